@@ -1,0 +1,3 @@
+from cell_scene.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,50 @@
+"""PackML's 17 states in the standard codes, and one report of a module's state."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from cell_scene.cell.model import Signal
+
+
+class State(IntEnum):
+    CLEARING = 1
+    STOPPED = 2
+    STARTING = 3
+    IDLE = 4
+    SUSPENDED = 5
+    EXECUTE = 6
+    STOPPING = 7
+    ABORTING = 8
+    ABORTED = 9
+    HOLDING = 10
+    HELD = 11
+    UNHOLDING = 12
+    SUSPENDING = 13
+    UNSUSPENDING = 14
+    RESETTING = 15
+    COMPLETING = 16
+    COMPLETE = 17
+
+
+NOT_REPORTED = 0
+PRODUCTION_MODE = 1
+
+
+@dataclass(frozen=True)
+class Status:
+    """One report about one module instance. Sources translate their own code tables first.
+
+    state: A standard code. Anything else is an unknown state, which widens the range and is reported.
+    capability: What runs or has just completed; empty if the source does not say.
+    mode: 0 not reported, 1 production; in any other the joints have their whole travel.
+    cycle: Rises by one with each run; 0 not reported. A larger step shows a missed run.
+    signals: The values that this report carries. Others keep their last value while the source lives.
+    """
+
+    instance: str
+    state: int
+    capability: str = ""
+    mode: int = NOT_REPORTED
+    cycle: int = NOT_REPORTED
+    signals: Mapping[str, Signal] = field(default_factory=dict)

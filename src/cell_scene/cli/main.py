@@ -1,0 +1,43 @@
+"""`cell-scene`: finds the command that was called, and imports that one alone."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from cell_scene.cli.output import report_error
+from cell_scene.errors import CellSceneError
+
+COMMANDS = {
+    "check": "judge a cell, a module or a scene binding, and list every finding",
+    "show": "list the entities, their poses and the joint ranges",
+    "verify": "prove a cell's plan clear, or name the contacts",
+    "replay": "rebuild the scene from a bag, and check the recorded motion",
+    "export": "write the cell for another planner",
+    "view": "draw a cell, a plan, a bag or the live cell in a browser",
+    "run": "validate a cell, then run the three ROS 2 nodes in one process",
+    "status": "show a running cell's sources, trust and applied revisions",
+    "init": "make a cell or a module from a URDF",
+    "demo": "record and replay one clamp cycle of the example cell",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 when all is well and 1 on a refusal or a result that is not clear and trusted; wrong usage exits 2."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="cell-scene", description="Keeps a robot cell's collision world true.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command_parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if words[:1] == [name]:
+            command = import_module(f"cell_scene.cli.{name}")
+            command.configure(command_parser)
+            command_parser.set_defaults(run=command.run, parser=command_parser)
+    args = parser.parse_args(words)
+    try:
+        return int(args.run(args))
+    except (CellSceneError, OSError) as error:
+        report_error(error, as_json=getattr(args, "json", False))
+        return 1
+    except KeyboardInterrupt:
+        return 130
