@@ -1,0 +1,75 @@
+"""`Baselines.advance` as one pass over memory, for large batches. Importing this loads numba."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from cell_scene.geometry.poses import Mask
+from cell_scene.registry.motion import UNCHANGED_SQUARED
+from cell_scene.registry.state import FloatArray
+
+
+@njit(inline="always")
+def _is_rigid(poses: FloatArray, k: int, tolerance: float) -> bool:
+    a, b, c, d, e, f = poses[k, 0], poses[k, 1], poses[k, 2], poses[k, 4], poses[k, 5], poses[k, 6]
+    g, h, i = poses[k, 8], poses[k, 9], poses[k, 10]
+    return bool(
+        (abs(a * a + d * d + g * g - 1) <= tolerance)
+        & (abs(b * b + e * e + h * h - 1) <= tolerance)
+        & (abs(c * c + f * f + i * i - 1) <= tolerance)
+        & (abs(a * b + d * e + g * h) <= tolerance)
+        & (abs(a * c + d * f + g * i) <= tolerance)
+        & (abs(b * c + e * f + h * i) <= tolerance)
+        & (a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g) > 0)
+        & (abs(poses[k, 12]) <= tolerance)
+        & (abs(poses[k, 13]) <= tolerance)
+        & (abs(poses[k, 14]) <= tolerance)
+        & (abs(poses[k, 15] - 1) <= tolerance)
+        & (abs(poses[k, 3]) + abs(poses[k, 7]) + abs(poses[k, 11]) < np.inf)
+    )
+
+
+@njit(inline="always")
+def _squared_gap(poses: FloatArray, baselines: FloatArray, k: int, a: int, b: int, c: int) -> float:
+    x, y, z = poses[k, a] - baselines[k, a], poses[k, b] - baselines[k, b], poses[k, c] - baselines[k, c]
+    gap: float = x * x + y * y + z * z
+    return gap
+
+
+@njit(cache=True)
+def scan(
+    poses: FloatArray,
+    baselines: FloatArray,
+    squared_limits: NDArray[np.float64],
+    tolerance: float,
+    collides: Mask,
+    moved_entities: Mask,
+    moved_rows: Mask,
+    invalid: Mask,
+) -> tuple[bool, bool]:
+    """Updates the (entities * envs, 16) baselines and fills the three masks. Returns (any moved, any invalid)."""
+    any_moved = any_invalid = False
+    count, envs = invalid.shape
+    for entity in range(count):
+        shift_limit, chord_limit = squared_limits[entity, 0], squared_limits[entity, 1]
+        for row in range(envs):
+            k = np.uint64(entity * envs + row)  # Unsigned, so that no index is tested for wrapping around.
+            shift = _squared_gap(poses, baselines, k, 3, 7, 11)
+            chord = (
+                _squared_gap(poses, baselines, k, 0, 1, 2)
+                + _squared_gap(poses, baselines, k, 4, 5, 6)
+                + _squared_gap(poses, baselines, k, 8, 9, 10)
+            )
+            corner = poses[k, 15] - baselines[k, 15]
+            reshaped = chord + _squared_gap(poses, baselines, k, 12, 13, 14) + corner * corner
+            within = (shift <= shift_limit) & (chord <= chord_limit)
+            if within & (reshaped <= UNCHANGED_SQUARED):
+                continue
+            if not _is_rigid(poses, k, tolerance):
+                invalid[entity, row] = any_invalid = True
+            elif not within:
+                for column in range(16):
+                    baselines[k, column] = poses[k, column]
+                moved_entities[entity] = any_moved = True
+                moved_rows[row] |= collides[entity]
+    return any_moved, any_invalid

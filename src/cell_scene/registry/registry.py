@@ -1,0 +1,241 @@
+"""The immutable catalog of a scene: canonical IDs, their sources, and the way to providers and planners."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Self
+
+from cell_scene.registry.affordances import ObjectSemantics
+from cell_scene.registry.catalog import SceneCatalog
+from cell_scene.registry.collision import (
+    CollisionPlanner,
+    CollisionWorldInfo,
+    DynamicObstacleSource,
+    contract_violations,
+)
+from cell_scene.registry.errors import CollisionContractError, UnsupportedSceneAffordanceError
+from cell_scene.registry.frozen import FrozenMapping
+from cell_scene.registry.motion import DEFAULT_ROTATION_THRESHOLD_RAD, DEFAULT_TRANSLATION_THRESHOLD_M
+from cell_scene.registry.provider import RegistrySceneProvider
+from cell_scene.registry.refs import (
+    SceneAffordanceRef,
+    SceneCollisionRole,
+    SceneCollisionWorldMode,
+    SceneEntityRef,
+    SceneObjectRef,
+)
+from cell_scene.registry.registration import SceneEntityRegistration
+from cell_scene.registry.simulation import Simulation, simulation_registrations
+from cell_scene.registry.state import SceneGeometryProvider
+
+
+class SceneRegistry(SceneCatalog):
+    """Register each entity once; resolve outside names here; use only canonical IDs from then on.
+
+    All that changes lives in the providers, so any number of runtimes can share one registry.
+    """
+
+    collision_world_entity_ids: tuple[str, ...]
+    """The STATIC and DYNAMIC entities. Like every tuple of IDs here, in the order of registration."""
+    dynamic_collision_entity_ids: tuple[str, ...]
+    static_collision_entity_ids: tuple[str, ...]
+    _registrations: dict[str, SceneEntityRegistration]
+
+    def __init__(
+        self,
+        registrations: Iterable[SceneEntityRegistration] = (),
+        *,
+        collision_world_mode: SceneCollisionWorldMode | None = None,
+        world_frame: str = "world",
+    ) -> None:
+        given = tuple(registrations)
+        for item in given:
+            if not isinstance(item, SceneEntityRegistration):
+                raise TypeError(f"registrations must be SceneEntityRegistration values, not {item!r}")
+        super().__init__(
+            (item.metadata for item in given), collision_world_mode=collision_world_mode, world_frame=world_frame
+        )
+
+        def ids_with(*roles: SceneCollisionRole) -> tuple[str, ...]:
+            return tuple(item.ref.entity_id for item in given if item.collision_role in roles)
+
+        vars(self).update(
+            _registrations={item.ref.entity_id: item.detached() for item in given},
+            collision_world_entity_ids=ids_with(SceneCollisionRole.STATIC, SceneCollisionRole.DYNAMIC),
+            dynamic_collision_entity_ids=ids_with(SceneCollisionRole.DYNAMIC),
+            static_collision_entity_ids=ids_with(SceneCollisionRole.STATIC),
+        )
+
+    @classmethod
+    def from_simulation(
+        cls,
+        simulation: Simulation,
+        *,
+        rigid_objects: Mapping[str, str] | None = None,
+        articulation_objects: Mapping[str, str] | None = None,
+        articulations: Mapping[str, str] | None = None,
+        collision_roles: Mapping[str, SceneCollisionRole] | None = None,
+        geometry_providers: Mapping[str, SceneGeometryProvider] | None = None,
+        collision_world_mode: SceneCollisionWorldMode | None = None,
+    ) -> Self:
+        """Register the simulator's entities that are listed, and no others.
+
+        Each mapping leads from a canonical ID to a simulator UID, which becomes an alias. `articulation_objects` are
+        articulations that are handled as one object. A rigid object is its own geometry source.
+        """
+        registrations = simulation_registrations(
+            simulation,
+            rigid_objects=rigid_objects or {},
+            articulation_objects=articulation_objects or {},
+            articulations=articulations or {},
+            collision_roles=collision_roles or {},
+            geometry_providers=geometry_providers or {},
+        )
+        return cls(registrations, collision_world_mode=collision_world_mode)
+
+    def __getitem__(self, identifier: str | SceneEntityRef) -> SceneEntityRegistration:
+        return self.lookup(identifier)
+
+    def __repr__(self) -> str:
+        return f"SceneRegistry({len(self)} entities, {len(self.collision_world_entity_ids)} in the collision world)"
+
+    @property
+    def registrations(self) -> tuple[SceneEntityRegistration, ...]:
+        return tuple(item.detached() for item in self._registrations.values())
+
+    def lookup(
+        self, identifier: str | SceneEntityRef, *, expected_type: type[SceneEntityRef] = SceneEntityRef
+    ) -> SceneEntityRegistration:
+        """The registration of what `resolve` finds. Altering its payload or pose leaves the registry as it is."""
+        return self._registrations[self.resolve(identifier, expected_type=expected_type).entity_id].detached()
+
+    def with_entities(self, registrations: Iterable[SceneEntityRegistration]) -> Self:
+        """A new registry that also holds these entities."""
+        return self._holding([*self._registrations.values(), *registrations])
+
+    def without_entities(self, identifiers: Iterable[str | SceneEntityRef]) -> Self:
+        """A new registry without these entities, their links and their affordances."""
+        names = [identifiers] if isinstance(identifiers, str) else identifiers
+        gone = {self.resolve(name) for name in names}
+        while orphans := {item.ref for item in self.entity_metadata if item.parent in gone} - gone:
+            gone |= orphans
+        return self._holding(
+            replace(
+                item, default_affordances={c: ref for c, ref in item.default_affordances.items() if ref not in gone}
+            )
+            for item in self._registrations.values()
+            if item.ref not in gone
+        )
+
+    def object_semantics(
+        self, object_ref: str | SceneObjectRef, *, affordance: str | SceneAffordanceRef
+    ) -> ObjectSemantics:
+        """An object's canonical ID and label, with a copy of the payload of one of its affordances."""
+        owner = self.lookup(object_ref, expected_type=SceneObjectRef)
+        child = self.lookup(affordance, expected_type=SceneAffordanceRef)
+        if child.parent != owner.ref or child.affordance is None:
+            raise UnsupportedSceneAffordanceError(
+                f"{child.ref.entity_id!r} is not a direct child of {owner.ref.entity_id!r}"
+            )
+        child.affordance.object_label = label = owner.semantic_type or "none"
+        return ObjectSemantics(affordance=child.affordance, entity_id=owner.ref.entity_id, label=label)
+
+    def make_scene_provider(
+        self,
+        *,
+        translation_threshold: float = DEFAULT_TRANSLATION_THRESHOLD_M,
+        rotation_threshold: float = DEFAULT_ROTATION_THRESHOLD_RAD,
+        batch_size: int | None = None,
+        robot_base: str | SceneEntityRef | None = None,
+    ) -> RegistrySceneProvider:
+        """A new, independent provider, for consumers that have no planner to agree with.
+
+        The thresholds are in metres and radians. In SHARED mode, environments are compared in the frame of the
+        entity `robot_base`; without one, their world frames are taken to be the same.
+        """
+        return RegistrySceneProvider(
+            self,
+            translation_threshold=translation_threshold,
+            rotation_threshold=rotation_threshold,
+            batch_size=batch_size,
+            robot_base=robot_base,
+        )
+
+    def make_planning_scene_provider(
+        self,
+        motion_generator: CollisionPlanner,
+        *,
+        batch_size: int,
+        translation_threshold: float = DEFAULT_TRANSLATION_THRESHOLD_M,
+        rotation_threshold: float = DEFAULT_ROTATION_THRESHOLD_RAD,
+        robot_base: str | SceneEntityRef | None = None,
+    ) -> RegistrySceneProvider:
+        """A new, independent provider, once the collision contract with the planner is seen to hold."""
+        provider = self.make_scene_provider(
+            translation_threshold=translation_threshold,
+            rotation_threshold=rotation_threshold,
+            batch_size=batch_size,
+            robot_base=robot_base,
+        )
+        self.validate_collision_integration(motion_generator, batch_size=batch_size, scene_provider=provider)
+        return provider
+
+    def collision_geometry_by_id(self, role: SceneCollisionRole | None = None) -> Mapping[str, object]:
+        """The geometry of the STATIC and DYNAMIC entities, or of those with exactly this role."""
+        geometry = self._read_geometry(role)
+        if bare := [entity_id for entity_id, value in geometry.items() if value is None]:
+            raise ValueError(f"the geometry_provider of {bare} returned None; a planner would miss these entities")
+        return FrozenMapping(geometry)
+
+    def resolve_collision_world_mode(self, *, batch_size: int) -> SceneCollisionWorldMode | None:
+        """The mode in effect: None without dynamic obstacles, and SHARED for one environment unless stated."""
+        if isinstance(batch_size, bool) or not isinstance(batch_size, Integral):
+            raise TypeError(f"batch_size must be an integer, not {batch_size!r}")
+        if batch_size < 1:
+            raise ValueError(f"batch_size must be positive, not {batch_size}")
+        if not self.dynamic_collision_entity_ids:
+            return None
+        if self.collision_world_mode is None and batch_size > 1:
+            raise ValueError(
+                f"dynamic obstacles in {batch_size} environments need an explicit collision_world_mode: "
+                "SHARED if they stand alike in all of them, else PER_ENV"
+            )
+        return self.collision_world_mode or SceneCollisionWorldMode.SHARED
+
+    def validate_collision_integration(
+        self,
+        motion_generator: CollisionPlanner,
+        *,
+        batch_size: int,
+        scene_provider: DynamicObstacleSource | None = None,
+    ) -> SceneCollisionWorldMode | None:
+        """The mode in effect, if the collision contract holds. CollisionContractError lists every breach."""
+        mode = self.resolve_collision_world_mode(batch_size=batch_size)
+        if not hasattr(motion_generator, "collision_world_info"):
+            raise TypeError("motion_generator must have the attribute collision_world_info")
+        if scene_provider is not None and getattr(scene_provider, "collision_entity_ids", None) is None:
+            raise TypeError("scene_provider must have the attribute collision_entity_ids")
+        if violations := contract_violations(
+            motion_generator.collision_world_info or CollisionWorldInfo(),
+            world_ids=self.collision_world_entity_ids,
+            dynamic_ids=self.dynamic_collision_entity_ids,
+            ids_with_geometry=[name for name, value in self._read_geometry(None).items() if value is not None],
+            mode=mode,
+            provider_ids=None if scene_provider is None else scene_provider.collision_entity_ids,
+            aliases=self._aliases,
+        ):
+            raise CollisionContractError(violations)
+        return mode
+
+    def _read_geometry(self, role: SceneCollisionRole | None) -> dict[str, object]:
+        if not isinstance(role, SceneCollisionRole | None):
+            raise TypeError(f"role must be a SceneCollisionRole, not {role!r}")
+        roles = (SceneCollisionRole.STATIC, SceneCollisionRole.DYNAMIC) if role is None else (role,)
+        return {
+            entity_id: item.geometry_provider.get_geometry()
+            for entity_id, item in self._registrations.items()
+            if item.collision_role in roles and item.geometry_provider is not None
+        }
+
+    def _holding(self, registrations: Iterable[SceneEntityRegistration]) -> Self:
+        return type(self)(registrations, collision_world_mode=self.collision_world_mode, world_frame=self.world_frame)

@@ -1,0 +1,129 @@
+"""The small protocol through which a simulator's entities are registered."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cell_scene.registry.refs import (
+    SceneArticulationRef,
+    SceneCollisionRole,
+    SceneEntityRef,
+    SceneObjectRef,
+    check_identifier,
+)
+from cell_scene.registry.registration import SceneEntityRegistration
+from cell_scene.registry.state import (
+    EntityState,
+    EnvIds,
+    FixedGeometry,
+    FloatArray,
+    ObservedArticulationJointState,
+    SceneGeometryProvider,
+)
+
+
+class SimulatedBody(Protocol):
+    def get_local_pose(self, to_matrix: Literal[True]) -> ArrayLike:
+        """The pose in its environment's frame: (4, 4), or (envs, 4, 4) with a row for every environment ID."""
+
+
+class SimulatedArticulation(SimulatedBody, Protocol):
+    @property
+    def joint_names(self) -> Sequence[str]: ...
+
+    def get_qpos(self, target: Literal[False]) -> ArrayLike:
+        """The measured joint positions, (envs, joints)."""
+
+
+class Simulation(Protocol):
+    """Finds entities by UID, and answers None for a UID that it does not have."""
+
+    def get_rigid_object(self, uid: str) -> SimulatedBody | None: ...
+
+    def get_articulation(self, uid: str) -> SimulatedArticulation | None: ...
+
+
+def _rows(values: FloatArray, env_ids: EnvIds) -> FloatArray:
+    if env_ids.min() < 0 or env_ids.max() >= len(values):
+        raise ValueError(f"env_ids {env_ids.tolist()} do not all name one of the {len(values)} simulated environments")
+    return values[env_ids]
+
+
+@dataclass(frozen=True)
+class SimulatedPose:
+    """The pose source of a simulated body."""
+
+    body: SimulatedBody
+
+    def observe(self, *, timestamp: float, env_ids: EnvIds) -> EntityState:
+        pose = np.asarray(self.body.get_local_pose(to_matrix=True))
+        return EntityState(_rows(pose, env_ids) if pose.ndim == 3 else pose)
+
+
+@dataclass(frozen=True)
+class SimulatedJoints:
+    """The joint source of a simulated articulation."""
+
+    articulation: SimulatedArticulation
+
+    def observe_joints(self, *, timestamp: float, env_ids: EnvIds) -> dict[str, ObservedArticulationJointState]:
+        positions = _rows(np.asarray(self.articulation.get_qpos(target=False)), env_ids)
+        return {
+            name: ObservedArticulationJointState(column[:, None])
+            for name, column in zip(self.articulation.joint_names, positions.T, strict=True)
+        }
+
+
+def simulation_registrations(
+    simulation: Simulation,
+    *,
+    rigid_objects: Mapping[str, str],
+    articulation_objects: Mapping[str, str],
+    articulations: Mapping[str, str],
+    collision_roles: Mapping[str, SceneCollisionRole],
+    geometry_providers: Mapping[str, SceneGeometryProvider],
+) -> list[SceneEntityRegistration]:
+    """The registrations behind `SceneRegistry.from_simulation`."""
+    selected = {*rigid_objects, *articulation_objects, *articulations}
+    if unselected := sorted({*collision_roles, *geometry_providers} - selected):
+        raise KeyError(f"collision_roles or geometry_providers name {unselected}, which are not selected registry IDs")
+
+    def register(
+        ref: SceneEntityRef,
+        uid: str,
+        body: SimulatedBody,
+        geometry: SceneGeometryProvider | None = None,
+        joints: SimulatedJoints | None = None,
+    ) -> SceneEntityRegistration:
+        return SceneEntityRegistration(
+            ref=ref,
+            state_provider=SimulatedPose(body),
+            aliases=(uid,),
+            geometry_provider=geometry_providers.get(ref.entity_id, geometry),
+            collision_role=collision_roles.get(ref.entity_id, SceneCollisionRole.NONE),
+            joint_state_provider=joints,
+        )
+
+    registrations = []
+    for entity_id, uid in rigid_objects.items():
+        body = find_entity(simulation.get_rigid_object, "rigid object", entity_id, uid)
+        registrations.append(register(SceneObjectRef(entity_id), uid, body, geometry=FixedGeometry(body)))
+    for entity_id, uid in articulation_objects.items():
+        body = find_entity(simulation.get_articulation, "articulation", entity_id, uid)
+        registrations.append(register(SceneObjectRef(entity_id), uid, body))
+    for entity_id, uid in articulations.items():
+        mechanism = find_entity(simulation.get_articulation, "articulation", entity_id, uid)
+        registrations.append(
+            register(SceneArticulationRef(entity_id), uid, mechanism, joints=SimulatedJoints(mechanism))
+        )
+    return registrations
+
+
+def find_entity[T](find: Callable[[str], T | None], kind: str, entity_id: str, uid: str) -> T:
+    check_identifier(uid, f"the UID of {entity_id!r}")
+    if (entity := find(uid)) is None:
+        raise KeyError(f"the simulation has no {kind} with the UID {uid!r}, which was selected for {entity_id!r}")
+    return entity
