@@ -27,6 +27,13 @@ class State(IntEnum):
     COMPLETE = 17
 
 
+RUNNING = frozenset({State.STARTING, State.EXECUTE, State.COMPLETING, State.UNHOLDING, State.UNSUSPENDING})
+PAUSED = frozenset({State.HOLDING, State.HELD, State.SUSPENDING, State.SUSPENDED})
+"""Interrupted, and the run may resume."""
+ENDED = frozenset({State.STOPPING, State.STOPPED, State.ABORTING, State.ABORTED, State.CLEARING})
+"""Interrupted for good."""
+KNOWN_CODES = frozenset(State)
+
 NOT_REPORTED = 0
 PRODUCTION_MODE = 1
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 type Floats = NDArray[np.float64]
 type Indices = NDArray[np.intp]
 type Mask = NDArray[np.bool_]
+type Nanoseconds = NDArray[np.int64]
 
 
 def frozen(values: ArrayLike) -> Floats:

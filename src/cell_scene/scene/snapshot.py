@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats
+from cell_scene.registry.faults import FaultKind, SceneFault
+from cell_scene.registry.snapshot import SceneSnapshot
+from cell_scene.registry.state import ObservedArticulationJointState
+from cell_scene.timing import SECOND_NS
 
 
 class Presence(IntEnum):
@@ -108,3 +112,48 @@ class CellSnapshot:
         joint = self.cell.instances[instance].joints[local_joint]
         low, high = self.joint_ranges[self.cell.kinematics.column[joint]].tolist()
         return low, high
+
+    def as_scene_snapshot(self) -> SceneSnapshot:
+        """The same moment in the registry's terms, as one environment. A pose that is not known is NaN."""
+        poses = np.where((self.presence <= Presence.STALE)[:, None, None], self.poses, np.nan)
+        changed = np.zeros(len(poses), dtype=bool)
+        changed[[self.cell.entity_row[entity_id] for entity_id in self.changed]] = True
+        joints = {
+            (name, local): ObservedArticulationJointState([[sum(span) / 2]], [span[0] == span[1]])
+            for name, instance in self.cell.instances.items()
+            for local in instance.joints
+            for span in [self.range_of(name, local)]
+        }
+        return SceneSnapshot.from_arrays(
+            timestamp=self.stamp_ns / SECOND_NS,
+            version=self.version,
+            entity_ids=self.cell.entity_ids,
+            poses=poses[:, None],
+            confidences=self.confidence,
+            collision_world_revision=(self.revision,),
+            collision_entity_ids=self.cell.registry.dynamic_collision_entity_ids,
+            articulation_joints=joints,
+            changed=changed,
+            world_frame=self.cell.world_frame,
+            faults=tuple(map(_as_fault, self.reasons)) + self._swept_links(),
+        )
+
+    def _swept_links(self) -> tuple[SceneFault, ...]:
+        """That snapshot has one pose for each link, which does not cover a link that is somewhere in a range."""
+        kinematics = self.cell.kinematics
+        swept = kinematics.moved_by[:, self.joint_ranges[:, 0] != self.joint_ranges[:, 1]].any(axis=1)
+        links = (link for link, is_swept in zip(kinematics.link_ids, swept, strict=True) if is_swept)
+        text = "a joint above it is known only as a range"
+        return tuple(SceneFault(link, FaultKind.INVALID_JOINT, text) for link in links if link in self.cell.shapes)
+
+
+_FAULT_KINDS = {
+    "SCENE_STALE": FaultKind.STALE,
+    "SCENE_CONFIDENCE_LOW": FaultKind.LOW_CONFIDENCE,
+    "SCENE_POSE_INVALID": FaultKind.INVALID_POSE,
+    "SCENE_STATIC_MOVED": FaultKind.STATIC_MOVED,
+}
+
+
+def _as_fault(reason: Reason) -> SceneFault:
+    return SceneFault(reason.subject, _FAULT_KINDS.get(reason.code, FaultKind.SOURCE_FAILED), reason.message)

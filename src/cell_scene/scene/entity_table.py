@@ -1,0 +1,64 @@
+"""Lays links, objects and whatever hangs on them into a snapshot's rows."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from cell_scene.cell.model import Cell
+from cell_scene.geometry.poses import IDENTITY, Floats, Mask
+from cell_scene.scene.objects import ObjectTracker
+from cell_scene.scene.snapshot import Attachment, Presence
+
+
+class EntityTable:
+    """The arrays are working copies. ``changed`` gathers rows until the owner clears it."""
+
+    def __init__(self, cell: Cell) -> None:
+        self._cell = cell
+        count, link_count = len(cell.entity_ids), len(cell.kinematics.link_ids)
+        self._links, self._objects = slice(link_count), slice(link_count, link_count + len(cell.objects))
+        self.poses = np.tile(IDENTITY, (count, 1, 1))
+        self.presence = np.full(count, Presence.UNSEEN, dtype=np.uint8)
+        self.confidence, self.padding_m = np.zeros(count), np.zeros(count)
+        self.presence[self._links], self.confidence[self._links] = Presence.KNOWN, 1.0
+        self.changed = np.ones(count, dtype=bool)
+        self._joint_state = np.full((len(cell.kinematics.movable), 4), np.nan)
+
+        # An instance stands where its root link does, and an affordance at an offset from its owner.
+        anchors = {name: (instance.root_link, IDENTITY, False) for name, instance in cell.instances.items()}
+        for entry in cell.registry.entity_metadata:
+            if entry.parent is not None and entry.relative_pose is not None:
+                owner = anchors.get(entry.parent.entity_id, (entry.parent.entity_id,))[0]
+                offset = np.reshape(entry.relative_pose, (4, 4))
+                anchors[entry.ref.entity_id] = owner, offset, entry.relative_frame == "world_axes"
+        anchors = {name: anchor for name, anchor in anchors.items() if name in cell.entity_row}
+        self._followers = np.array([cell.entity_row[name] for name in anchors], dtype=np.intp)
+        self._owners = np.array([cell.entity_row[owner] for owner, _, _ in anchors.values()], dtype=np.intp)
+        self._offsets = np.reshape([offset for _, offset, _ in anchors.values()], (-1, 4, 4))
+        self._in_world_axes = np.flatnonzero([world_axes for _, _, world_axes in anchors.values()])
+
+    def set_links(self, ranges: Floats, positions: Floats, stray: Floats) -> None:
+        kinematics = self._cell.kinematics
+        before, self._joint_state = self._joint_state, np.column_stack([ranges, positions, stray])
+        self.poses[self._links] = kinematics.forward(positions)
+        self.changed[self._links] |= kinematics.moved_by[:, (before != self._joint_state).any(axis=1)].any(axis=1)
+
+    def set_objects(self, objects: ObjectTracker, changed: Mask) -> None:
+        rows = self._objects
+        self.changed[rows] |= changed | (self.confidence[rows] != objects.confidence)
+        self.poses[rows], self.presence[rows] = objects.poses, objects.presence
+        self.confidence[rows], self.padding_m[rows] = objects.confidence, objects.padding_m
+
+    def carry_along(self, attachments: Mapping[str, Attachment]) -> None:
+        """Held objects follow their links, then instances and affordances their owners."""
+        for name, attachment in attachments.items():
+            row, link_row = self._cell.entity_row[name], self._cell.entity_row[attachment.link]
+            self.poses[row] = self.poses[link_row] @ attachment.link_from_object
+            self.changed[row] |= self.changed[link_row]
+        if not self._followers.size:
+            return
+        world_from_owner = self.poses[self._owners]
+        world_from_owner[self._in_world_axes, :3, :3] = np.eye(3)
+        self.poses[self._followers] = world_from_owner @ self._offsets
+        for column in (self.presence, self.confidence, self.changed):
+            column[self._followers] = column[self._owners]

@@ -1,0 +1,261 @@
+"""Turns observations, PackML reports and commands into versioned snapshots of one cell."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cell_scene.actuation.machine import Happened
+from cell_scene.actuation.module import ModuleTracker
+from cell_scene.actuation.packml import Status
+from cell_scene.actuation.ranges import JointRanges
+from cell_scene.cell.model import Capability, Cell
+from cell_scene.errors import CellSceneError, did_you_mean
+from cell_scene.geometry.poses import Floats, Indices, invert
+from cell_scene.registry.motion import rigid
+from cell_scene.scene.attachments import Attachments
+from cell_scene.scene.gripping import Gripping
+from cell_scene.scene.objects import NEVER_AGES, ObjectTracker
+from cell_scene.scene.pools import match_members
+from cell_scene.scene.publisher import Publisher
+from cell_scene.scene.snapshot import CellSnapshot, Presence, Reason
+
+__all__ = ["NEVER_AGES", "CellProvider", "CommandRefused"]
+
+MAX_REPORTS = 256
+"""Sources report under names that come off the wire. Past this many, one reason stands for the rest."""
+
+
+class CommandRefused(CellSceneError):
+    """Nothing has changed."""
+
+
+class CellProvider:
+    """Inputs are cheap, and ``tick`` does the work. Times are nanoseconds on the receiving clock.
+
+    It reads no clock and is not thread-safe, so the same calls always give the same snapshots.
+    """
+
+    def __init__(self, cell: Cell, epoch: int = 0) -> None:
+        self.cell, self.epoch = cell, epoch
+        self._joints, self._objects = JointRanges(cell), ObjectTracker(cell)
+        self._attachments = Attachments(cell, self._joints, self._objects)
+        self._gripping = Gripping(cell, self._objects, self._attachments)
+        self._publisher = Publisher(cell, self._joints, self._objects, self._attachments, self._gripping)
+        self._pools: dict[str, list[int]] = {}
+        for row, spec in enumerate(cell.objects.values()):
+            if spec.pool is not None:
+                self._pools.setdefault(spec.pool, []).append(row)
+        self._reports: dict[tuple[str, str], tuple[Reason, bool]] = {}
+        self._now_ns = self._ticked_ns = 0
+        self._stroke_began = False
+
+    def tick(self, now_ns: int) -> CellSnapshot:
+        """The same snapshot as before, unless something changed. Time that goes back begins a new epoch."""
+        if now_ns < self._ticked_ns:
+            self.new_epoch()
+        self._now_ns = self._ticked_ns = now_ns
+        self._joints.advance(now_ns)
+        self._act_on_events()
+        for name in list(self._gripping.doubts):
+            self._gripping.review(self._joints.trackers[name], now_ns)
+        stroke_began, self._stroke_began = self._stroke_began, False
+        return self._publisher.publish(self.epoch, now_ns, dict(self._reports.values()), stroke_began=stroke_began)
+
+    @property
+    def next_deadline_ns(self) -> int:
+        """With no further input, no tick before this time gives a new snapshot."""
+        return min(self._joints.deadline_ns, self._objects.deadline_ns) + 1
+
+    def ages_s(self, now_ns: int) -> dict[str, float]:
+        """Seconds since each observed object, measured joint and PackML instance was last heard of."""
+        heard = {name: tracker.liveness.heard_ns for name, tracker in self._joints.trackers.items()}
+        modules = {name: (now_ns - heard_ns) / 1e9 for name, heard_ns in heard.items() if heard_ns is not None}
+        return self._objects.ages_s(now_ns) | self._joints.measurements.ages_s(now_ns) | modules
+
+    def last_seen(self) -> dict[str, Floats]:
+        """The newest good pose of each free object. A snapshot's pose lags it by at most the thresholds."""
+        objects = self._objects
+        rows = np.flatnonzero(objects.located & ~objects.held).tolist()
+        return {objects.specs[row].entity_id: objects.latest[row].copy() for row in rows}
+
+    def observe_poses(
+        self, rows: ArrayLike, world_poses: Floats, fresh_ns: ArrayLike, confidence: ArrayLike = 1.0, *, now_ns: int
+    ) -> None:
+        """``rows`` index ``list(cell.objects)``. ``fresh_ns``: when each source's stamp advanced, or NEVER_AGES."""
+        self._now_ns = now_ns
+        indices: Indices = np.asarray(rows, dtype=np.intp)
+        if self._attachments.by_object and (held := self._objects.held[indices]).any():
+            for row, pose in zip(indices[held].tolist(), world_poses[held], strict=True):
+                self._attachments.note_sighting(self._objects.specs[row].entity_id, pose)
+            indices, world_poses = indices[~held], world_poses[~held]
+            fresh_ns, confidence = (np.broadcast_to(each, held.shape)[~held] for each in (fresh_ns, confidence))
+        self._objects.observe(indices, world_poses, fresh_ns, confidence)
+
+    def observe_class(self, pool: str, world_poses: Floats, confidence: ArrayLike, now_ns: int) -> None:
+        """All the parts of one class that one message shows."""
+        objects, members = self._objects, np.array(self._pools[pool])
+        valid = np.isfinite(world_poses).all(axis=(1, 2))
+        self._report_while(not valid.all(), "SCENE_POSE_INVALID", pool, f"A {pool} came with a pose that is not valid.")
+        world_poses, confidence = world_poses[valid], np.broadcast_to(confidence, valid.shape)[valid]
+        known_xyz = objects.latest[members, :3, 3]
+        for i in np.flatnonzero(objects.held[members]).tolist():
+            known_xyz[i] = self._attachments.object_pose(objects.specs[members[i]].entity_id, now_ns)[0][:3, 3]
+        gate_m = 2 * objects.radius_m[members] + objects.padding_m[members]
+        present = objects.located[members] & ~objects.absent[members]
+        member_of = match_members(known_xyz, gate_m, present, world_poses[:, :3, 3])
+        matched = member_of >= 0
+        text = f"More parts of class {pool!r} are seen than its {len(members)} registered IDs. Add IDs to the pool."
+        self._report_while(not matched.all(), "SCENE_POOL_EXHAUSTED", pool, text)
+        self.observe_poses(
+            members[member_of[matched]], world_poses[matched], now_ns, confidence[matched], now_ns=now_ns
+        )
+
+    def observe_joints(self, columns: ArrayLike, positions: ArrayLike, now_ns: int) -> None:
+        self._now_ns = now_ns
+        self._joints.measure(columns, positions, now_ns)
+
+    def observe_status(self, status: Status, now_ns: int) -> None:
+        tracker = self._tracker(status.instance)
+        self._now_ns = now_ns
+        self._joints.hear(status, now_ns)
+        self._act_on_events()
+        self._gripping.review(tracker, now_ns)
+
+    def source_alive(self, instance: str, now_ns: int, watchdog_s: float | None = None) -> None:
+        """A keep-alive from a source that sends values only when they change."""
+        tracker = self._tracker(instance)
+        self._now_ns = now_ns
+        self._joints.advance(now_ns)
+        tracker.liveness.keep_alive(now_ns, watchdog_s)
+        self._joints.record(tracker)
+
+    def source_lost(self, instance: str, why: str = "its source is gone, or messages were lost") -> None:
+        tracker = self._tracker(instance)
+        self._joints.record(tracker, tracker.lose(why, "SCENE_PACKML_SOURCE_LOST"))
+
+    def report(self, reason: Reason, distrust: bool) -> None:
+        """Stands in every snapshot until it is withdrawn; as a notice only, unless ``distrust``."""
+        if len(self._reports) >= MAX_REPORTS and (reason.code, reason.subject) not in self._reports:
+            if not distrust:
+                return
+            reason = Reason(reason.code, "", f"There are more reasons of this kind than the {MAX_REPORTS} listed.")
+        self._reports[reason.code, reason.subject] = reason, distrust
+
+    def withdraw(self, code: str, subject: str) -> None:
+        self._reports.pop((code, subject), None)
+        if len(self._reports) < MAX_REPORTS // 2:
+            self._reports.pop((code, ""), None)
+
+    def attach(self, entity: str, link: str, link_from_object: Floats | None = None) -> None:
+        """Fix an object to a link: where it is now, unless ``link_from_object`` is given."""
+        name, link = self._movable_object(entity), self._resolve(link)
+        if link not in self.cell.kinematics.link_row:
+            raise CommandRefused(f"{link} is not a module's link.{did_you_mean(link, self.cell.kinematics.link_ids)}")
+        if link_from_object is None:
+            world_from_link, exact = self._attachments.link_pose(link)
+            world_from_object, known = self._attachments.object_pose(name, self._now_ns)
+            if not (exact and known):
+                unsure = name if exact else link
+                raise CommandRefused(f"It is not known where {unsure} is now. Give the pose of {name} in {link}.")
+            link_from_object = invert(world_from_link) @ world_from_object
+        elif np.shape(link_from_object) != (4, 4) or not rigid(link_from_object):
+            raise CommandRefused(f"The pose of {name} in {link} is not a finite, rigid transform.")
+        self._act_on_events()
+        self._attachments.attach(name, link, link_from_object)
+        self._gripping.settle_doubt(self.cell.instance_of_link[link].name)
+
+    def detach(self, entity: str) -> None:
+        """Leave an attached object in the world, where it is now."""
+        name = self._movable_object(entity)
+        if not (holders := self._attachments.holders_of(name)):
+            raise CommandRefused(f"{name} is not attached. To say that a gripper is empty, confirm its release.")
+        self._act_on_events()
+        self._attachments.let_go(name, holders, self._now_ns)
+        for link in holders:
+            self._gripping.settle_doubt(self.cell.instance_of_link[link].name)
+
+    def set_presence(self, entity: str, present: bool) -> None:
+        """Take an object out of the cell, attached or not, or put it back. A sighting puts it back too."""
+        name = self._movable_object(entity)
+        if not present and self._attachments.holders_of(name):
+            self.detach(name)
+        self._objects.absent[self._objects.index[name]] = not present
+        self._objects.review()
+
+    def confirm_state(self, instance: str, capability: str) -> None:
+        """An operator's word that a module stands as this capability leaves it, holding what that makes it hold."""
+        tracker, verb = self._tracker(instance), self.capability(instance, capability)
+        tracker.confirm(verb)
+        self._joints.record(tracker)
+        self._act_on_events()
+        self._gripping.complete(tracker.instance, verb, self._now_ns)
+
+    def recover(self, previous: CellSnapshot) -> None:
+        """Take over what an earlier provider knew and no source will say again. What it held stays in doubt."""
+        for name, row in self._objects.index.items():
+            if name not in previous.cell.objects or name not in self.cell.registry.dynamic_collision_entity_ids:
+                continue
+            attachment, pose = previous.attachments.get(name), previous.pose_of(name)
+            if attachment is not None and attachment.link in self.cell.kinematics.link_row:
+                self._objects.padding_m[row] = previous.padding_m[previous.cell.entity_row[name]]
+                self._attachments.attach(name, attachment.link, attachment.link_from_object)
+                self._gripping.doubt(self.cell.instance_of_link[attachment.link].name, "the provider was restarted")
+            elif previous.presence[previous.cell.entity_row[name]] == Presence.ABSENT:
+                self._objects.absent[row] |= not self._objects.was_sighted(np.array([row]))[0]
+            elif pose is not None and not self._objects.was_sighted(np.array([row]))[0]:
+                self._recover_pose(row, pose, previous)
+        self._objects.review()
+
+    def new_epoch(self) -> None:
+        """Nothing old stays fresh, and versions start again."""
+        self.epoch += 1
+        self._ticked_ns = 0
+        self._objects.age_everything()
+        self._joints.forget("a new epoch began")
+
+    def capability(self, instance: str, name: str) -> Capability:
+        known = self._tracker(instance).instance.capabilities
+        if name not in known:
+            hint = did_you_mean(name, known) or f" It has: {', '.join(known) or 'none'}."
+            raise CommandRefused(f"{instance} has no capability {name!r}.{hint}")
+        return known[name]
+
+    def _recover_pose(self, row: int, pose: Floats, previous: CellSnapshot) -> None:
+        """A part that nothing watches stays where it was last put. Any other must be seen again."""
+        spec = self._objects.specs[row]
+        earlier = previous.cell.objects[spec.entity_id]
+        if spec.pose is None:
+            self._objects.put_down(row, pose, None)
+        elif earlier.pose is not None and np.array_equal(earlier.pose, spec.pose):
+            known = previous.presence[previous.cell.entity_row[spec.entity_id]] == Presence.KNOWN
+            self._objects.put_down(row, pose, self._now_ns if known else None)
+
+    def _act_on_events(self) -> None:
+        events, self._joints.events = self._joints.events, []
+        for tracker, event in events:
+            self._gripping.handle(tracker.instance, event, self._now_ns)
+            if event.happened is Happened.BEGAN and event.capability and event.capability.targets:
+                self._stroke_began = True
+
+    def _report_while(self, holds: bool, code: str, subject: str, text: str) -> None:
+        if holds:
+            self.report(Reason(code, subject, text), distrust=True)
+        else:
+            self.withdraw(code, subject)
+
+    def _tracker(self, instance: str) -> ModuleTracker:
+        if instance not in self._joints.trackers:
+            raise CommandRefused(f"The cell has no instance {instance!r}.{did_you_mean(instance, self.cell.instances)}")
+        return self._joints.trackers[instance]
+
+    def _resolve(self, name: str) -> str:
+        if name not in self.cell.registry:
+            raise CommandRefused(f"The cell has no entity {name!r}.{did_you_mean(name, self.cell.entity_ids)}")
+        return self.cell.registry.resolve(name).entity_id
+
+    def _movable_object(self, entity: str) -> str:
+        name = self._resolve(entity)
+        if name not in self.cell.objects or name in self.cell.registry.static_collision_entity_ids:
+            raise CommandRefused(
+                f"{name} is a fixed part of the cell. Only a scene_binding's dynamic objects can move."
+            )
+        return name

@@ -1,0 +1,121 @@
+"""Decides whether anything has changed, counts versions and revisions, and seals the snapshot."""
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cell_scene.actuation.module import ModuleTracker
+from cell_scene.actuation.ranges import JointRanges
+from cell_scene.cell.model import Cell
+from cell_scene.scene.attachments import Attachments
+from cell_scene.scene.entity_table import EntityTable
+from cell_scene.scene.gripping import Gripping
+from cell_scene.scene.objects import ObjectTracker
+from cell_scene.scene.snapshot import CellSnapshot, ModuleState, Reason
+
+
+class Publisher:
+    def __init__(
+        self, cell: Cell, joints: JointRanges, objects: ObjectTracker, attachments: Attachments, gripping: Gripping
+    ) -> None:
+        self._cell, self._joints, self._objects = cell, joints, objects
+        self._attachments, self._gripping = attachments, gripping
+        self._table = EntityTable(cell)
+        self._modules: Mapping[str, ModuleState] = MappingProxyType({})
+        self._notices: dict[str, tuple[Reason, ...]] = {}
+        self._stale_robots: frozenset[str] = frozenset()
+        self._joint_arrays = self._sealed_joints()
+        self.last: CellSnapshot | None = None
+
+    def publish(self, epoch: int, now_ns: int, reported: Mapping[Reason, bool], *, stroke_began: bool) -> CellSnapshot:
+        """``reported`` has what the sources say, each with whether it ends trust."""
+        last = self.last if self.last is not None and self.last.epoch == epoch else None
+        reshaped = self._settle(now_ns) or stroke_began
+        attachments, engaged = self._attachments.by_object, self._gripping.engaged
+        reasons = [*self._objects.reasons, *self._attachments.reasons(), *self._gripping.reasons()]
+        notices = [notice for each in self._notices.values() for notice in each]
+        for reason, ends_trust in reported.items():
+            (reasons if ends_trust else notices).append(reason)
+        words = tuple(sorted(reasons)), tuple(sorted(notices)), self._modules, self._stale_robots
+
+        table = self._table
+        if last is None:
+            table.changed[:] = True
+        else:
+            if attachments != last.attachments:
+                regripped = {name for name, _ in attachments.items() ^ last.attachments.items()}
+                table.changed[[self._cell.entity_row[name] for name in regripped]] = reshaped = True
+            reshaped = reshaped or engaged != last.engaged
+            same_words = words == (last.reasons, last.notices, last.modules, last.stale_robots)
+            if same_words and not reshaped and not table.changed.any():
+                return last
+        table.carry_along(attachments)
+        for name in attachments:
+            self._attachments.note_carried(name, table.poses[self._cell.entity_row[name]], now_ns)
+        entity_ids = self._cell.entity_ids
+        self.last = CellSnapshot(
+            cell=self._cell,
+            epoch=epoch,
+            version=0 if last is None else last.version + 1,
+            revision=0 if last is None else last.revision + reshaped,
+            stamp_ns=now_ns,
+            poses=_sealed(table.poses),
+            confidence=_sealed(table.confidence),
+            presence=_sealed(table.presence),
+            padding_m=_sealed(table.padding_m),
+            joint_ranges=self._joint_arrays[0],
+            joint_positions=self._joint_arrays[1],
+            joint_stray=self._joint_arrays[2],
+            stale_robots=self._stale_robots,
+            attachments=MappingProxyType(dict(attachments)),
+            engaged=engaged,
+            modules=self._modules,
+            reasons=words[0],
+            notices=words[1],
+            changed=tuple([entity_ids[row] for row in np.flatnonzero(table.changed).tolist()]),
+        )
+        table.changed[:] = False
+        return self.last
+
+    def _settle(self, now_ns: int) -> bool:
+        """Brings the table up to date, and returns whether an obstacle changed."""
+        changes = self._joints.settle()
+        self._describe(changes.modules)
+        if changes.joints or self.last is None:
+            self._joint_arrays = self._sealed_joints()
+            self._table.set_links(*self._joint_arrays)
+        if (objects := self._objects.settle(now_ns)) is None:
+            return changes.obstacles
+        changed, reshaped = objects
+        self._table.set_objects(self._objects, changed)
+        return changes.obstacles or bool(reshaped.any())
+
+    def _sealed_joints(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+        return _sealed(self._joints.ranges), _sealed(self._joints.positions), _sealed(self._joints.stray)
+
+    def _describe(self, trackers: Iterable[ModuleTracker]) -> None:
+        news = {}
+        for tracker in trackers:
+            name, running = tracker.instance.name, tracker.machine.running
+            state = ModuleState(int(tracker.machine.state or 0), running.name if running else "", tracker.basis)
+            if state != self._modules.get(name):
+                news[name] = state
+            if (name in self._stale_robots) != self._joints.is_stale_robot(tracker):
+                self._stale_robots ^= {name}
+            notices = [Reason(code, joint, f"{text}.") for joint, (code, text) in self._joints.doubts[name].items()]
+            if tracker.fault:
+                notices.append(Reason(tracker.fault, name, f"{name}: {tracker.basis}."))
+            if notices:
+                self._notices[name] = tuple(notices)
+            else:
+                self._notices.pop(name, None)
+        if news:
+            self._modules = MappingProxyType({**self._modules, **news})
+
+
+def _sealed(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy on immutable memory, so that not even `setflags` makes it writable."""
+    return np.ndarray(array.shape, array.dtype, array.tobytes())

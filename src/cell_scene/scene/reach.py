@@ -1,0 +1,54 @@
+"""Which object a capability closes on: the one between its jaws, or against its face."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cell_scene.cell.model import Capability, Cell, Instance
+from cell_scene.geometry.poses import Floats, invert, transform_points
+from cell_scene.geometry.shapes import outline_of
+
+REACH_M = 0.005
+"""An object this near to the grip, beyond its own padding, is at hand."""
+
+_STROKE_SAMPLES = 5
+
+
+def links_moved_by(cell: Cell, instance: Instance, capability: Capability) -> list[str]:
+    """The module's links with geometry that the capability moves; all of them if it moves none, as with suction."""
+    kinematics = cell.kinematics
+    driven = [(joint.mimic.leader if joint.mimic else joint.name) in capability.targets for joint in kinematics.movable]
+    solid = [link for link in instance.links if link in cell.shapes]
+    return [link for link in solid if kinematics.moved_by[kinematics.link_row[link], driven].any()] or solid
+
+
+class Grip:
+    """The box, in the attach link's frame, around all that a capability's links can reach."""
+
+    def __init__(self, cell: Cell, instance: Instance, capability: Capability) -> None:
+        kinematics = cell.kinematics
+        self._cell = cell
+        self.link = capability.attach_link or instance.root_link
+        self.moved_links = links_moved_by(cell, instance, capability)
+        stroke = np.tile(cell.initial_positions, (_STROKE_SAMPLES, 1))
+        for column in (kinematics.column[joint] for joint in capability.targets):
+            stroke[:, column] = np.linspace(kinematics.travel[column, 0], kinematics.travel[column, 1], _STROKE_SAMPLES)
+        world_from_link = kinematics.forward(stroke)
+        grip_from_world = invert(world_from_link[:, kinematics.link_row[self.link]])
+        points = [
+            transform_points(
+                grip_from_world @ world_from_link[:, kinematics.link_row[link]], outline_of(cell.shapes[link])
+            )
+            for link in self.moved_links
+        ]
+        corners = np.concatenate([each.reshape(-1, 3) for each in points]) if points else np.zeros((1, 3))
+        self._low, self._high = corners.min(axis=0), corners.max(axis=0)
+
+    def gaps_m(self, world_from_link: Floats, names: Sequence[str], world_from_objects: Floats) -> Floats:
+        """The gap between the grip's box and each object's box; negative where they overlap."""
+        gaps = []
+        for name, link_from_object in zip(names, invert(world_from_link) @ world_from_objects, strict=True):
+            outline = outline_of(self._cell.shapes[name]) if name in self._cell.shapes else np.zeros((1, 3))
+            points = transform_points(link_from_object, outline)
+            gaps.append(np.maximum(self._low - points.max(axis=0), points.min(axis=0) - self._high).max())
+        return np.array(gaps)
