@@ -10,7 +10,7 @@ from cell_scene.registry.state import FloatArray
 
 
 @njit(inline="always")
-def _is_rigid(poses: FloatArray, k: int, tolerance: float) -> bool:
+def _is_rigid(poses: FloatArray, k: np.uint64, tolerance: float) -> bool:
     a, b, c, d, e, f = poses[k, 0], poses[k, 1], poses[k, 2], poses[k, 4], poses[k, 5], poses[k, 6]
     g, h, i = poses[k, 8], poses[k, 9], poses[k, 10]
     return bool(
@@ -30,7 +30,7 @@ def _is_rigid(poses: FloatArray, k: int, tolerance: float) -> bool:
 
 
 @njit(inline="always")
-def _squared_gap(poses: FloatArray, baselines: FloatArray, k: int, a: int, b: int, c: int) -> float:
+def _squared_gap(poses: FloatArray, baselines: FloatArray, k: np.uint64, a: int, b: int, c: int) -> float:
     x, y, z = poses[k, a] - baselines[k, a], poses[k, b] - baselines[k, b], poses[k, c] - baselines[k, c]
     gap: float = x * x + y * y + z * z
     return gap

@@ -48,7 +48,7 @@ class _Articulation:
         unseen, displaced, unequal = np.zeros((3, 1, envs), dtype=bool)
         unseen |= bool(self.first.keys() - self.latest.keys())
         for name, state in self.latest.items():
-            unseen |= np.logical_not(state.valid_mask)
+            unseen |= state.valid_mask is not None and ~state.valid_mask
             if self.role is SceneCollisionRole.STATIC:
                 displaced |= _differs(state, self.first[name], self.tolerance)
             if shared:

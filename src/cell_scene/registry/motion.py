@@ -75,4 +75,4 @@ class MotionThresholds:
 
         It is twice the thresholds: that snapshot's pose and the present one may lie on opposite sides of the baseline.
         """
-        return 2.0 * (self.translation_m + np.minimum(self.rotation_rad, 1.0) * np.asarray(radius_m))
+        return np.asarray(2.0 * (self.translation_m + np.minimum(self.rotation_rad, 1.0) * np.asarray(radius_m)))

@@ -88,7 +88,7 @@ class _Batch:
 
     def __init__(self, entity_ids: tuple[str, ...], source: Any, world_frame: str) -> None:
         self._entity_ids, self._source, self._world_frame = entity_ids, source, world_frame
-        self._certain = np.ones(len(entity_ids))
+        self._certain: FloatArray = np.ones(len(entity_ids))
 
     def read(self, timestamp: float, env_ids: EnvIds) -> Reading:
         entity_ids = self._entity_ids

@@ -76,7 +76,7 @@ class SceneEntityRegistration:
             default_affordances=self.default_affordances,
             affordance_payload_type=None if self.affordance is None else type(self.affordance),
             affordance_revision=self.affordance_revision,
-            relative_pose=None if self.relative_pose is None else tuple(self.relative_pose.flat),
+            relative_pose=None if self.relative_pose is None else tuple(self.relative_pose.ravel().tolist()),
             pose_source_revision=self.pose_source_revision,
             relative_frame=self.relative_frame,
         )

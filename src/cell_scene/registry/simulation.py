@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cell_scene.geometry.poses import invert
 from cell_scene.registry.refs import (
     SceneArticulationRef,
     SceneCollisionRole,
@@ -37,6 +38,9 @@ class SimulatedArticulation(SimulatedBody, Protocol):
     def get_qpos(self, target: Literal[False]) -> ArrayLike:
         """The measured joint positions, (envs, joints)."""
 
+    def get_link_pose(self, link_name: str, to_matrix: Literal[True]) -> ArrayLike:
+        """As `get_local_pose`, for one link. Needed only where a scene binding names links."""
+
 
 class Simulation(Protocol):
     """Finds entities by UID, and answers None for a UID that it does not have."""
@@ -52,6 +56,11 @@ def _rows(values: FloatArray, env_ids: EnvIds) -> FloatArray:
     return values[env_ids]
 
 
+def _pose_rows(pose: ArrayLike, env_ids: EnvIds) -> FloatArray:
+    array = np.asarray(pose)
+    return _rows(array, env_ids) if array.ndim == 3 else array
+
+
 @dataclass(frozen=True)
 class SimulatedPose:
     """The pose source of a simulated body."""
@@ -59,8 +68,50 @@ class SimulatedPose:
     body: SimulatedBody
 
     def observe(self, *, timestamp: float, env_ids: EnvIds) -> EntityState:
-        pose = np.asarray(self.body.get_local_pose(to_matrix=True))
-        return EntityState(_rows(pose, env_ids) if pose.ndim == 3 else pose)
+        return EntityState(_pose_rows(self.body.get_local_pose(to_matrix=True), env_ids))
+
+
+@dataclass(frozen=True)
+class SimulatedLinkPose:
+    """The pose source of one link of a simulated articulation."""
+
+    articulation: SimulatedArticulation
+    link_name: str
+
+    def observe(self, *, timestamp: float, env_ids: EnvIds) -> EntityState:
+        return EntityState(_pose_rows(self.articulation.get_link_pose(self.link_name, to_matrix=True), env_ids))
+
+
+@dataclass(frozen=True)
+class RigidizedPose:
+    """The pose source of an articulation that is handled as one object. It fails while that is not true of it."""
+
+    articulation: SimulatedArticulation
+    locked_qpos: Mapping[str, float]
+    joint_position_tolerance: float
+    grasp_links: tuple[str, ...]
+    link_transform_tolerance: float
+
+    def __post_init__(self) -> None:
+        if set(self.locked_qpos) != set(self.articulation.joint_names):
+            raise ValueError(
+                f"locked_qpos names {sorted(self.locked_qpos)}, "
+                f"but the simulated articulation has the joints {sorted(self.articulation.joint_names)}"
+            )
+
+    def observe(self, *, timestamp: float, env_ids: EnvIds) -> EntityState:
+        for name, joint in (
+            SimulatedJoints(self.articulation).observe_joints(timestamp=timestamp, env_ids=env_ids).items()
+        ):
+            if np.abs(joint.position - self.locked_qpos[name]).max() > self.joint_position_tolerance:
+                raise ValueError(f"joint {name!r} has left its locked position {self.locked_qpos[name]}")
+        world_from_root = _pose_rows(self.articulation.get_local_pose(to_matrix=True), env_ids)
+        for link in self.grasp_links:
+            world_from_link = _pose_rows(self.articulation.get_link_pose(link, to_matrix=True), env_ids)
+            root_from_link = (invert(world_from_root.astype(float)) @ world_from_link).reshape(-1, 16)
+            if np.ptp(root_from_link, axis=0).max() > self.link_transform_tolerance:
+                raise ValueError(f"link {link!r} does not sit alike on the root in all environments")
+        return EntityState(world_from_root)
 
 
 @dataclass(frozen=True)
@@ -75,6 +126,11 @@ class SimulatedJoints:
             name: ObservedArticulationJointState(column[:, None])
             for name, column in zip(self.articulation.joint_names, positions.T, strict=True)
         }
+
+
+def geometry_source(body: Any) -> SceneGeometryProvider:
+    """A rigid object that has `get_geometry` describes itself. Any other is handed to the planner as it is."""
+    return body if hasattr(body, "get_geometry") else FixedGeometry(body)
 
 
 def simulation_registrations(
@@ -110,7 +166,7 @@ def simulation_registrations(
     registrations = []
     for entity_id, uid in rigid_objects.items():
         body = find_entity(simulation.get_rigid_object, "rigid object", entity_id, uid)
-        registrations.append(register(SceneObjectRef(entity_id), uid, body, geometry=FixedGeometry(body)))
+        registrations.append(register(SceneObjectRef(entity_id), uid, body, geometry=geometry_source(body)))
     for entity_id, uid in articulation_objects.items():
         body = find_entity(simulation.get_articulation, "articulation", entity_id, uid)
         registrations.append(register(SceneObjectRef(entity_id), uid, body))

@@ -24,7 +24,7 @@ class StaticWatch:
 
     def __init__(self, registrations: Sequence[SceneEntityRegistration], thresholds: MotionThresholds) -> None:
         self.entities = np.flatnonzero([item.collision_role is SceneCollisionRole.STATIC for item in registrations])
-        self._entity_ids = [registrations[index].ref.entity_id for index in self.entities]
+        self._entity_ids = [registrations[index].ref.entity_id for index in self.entities.tolist()]
         self._thresholds = thresholds[self.entities]
         self._first: FloatArray | None = None
         self._faults: list[SceneFault] = []
@@ -59,7 +59,7 @@ class SharedWatch:
             unequal = self._thresholds[suspects].exceeded(seen, seen[:, :1]) & known & known[:, :1]
             self._unequal[suspects] = unequal.any(axis=1)
             message = "its pose differs from row 0 in SHARED mode; use PER_ENV, or name the robot_base"
-            names = [self._entity_ids[index] for index in suspects]
+            names = [self._entity_ids[index] for index in suspects.tolist()]
             self._faults = faults_where(unequal, names, FaultKind.ROWS_DIFFER, message)
         return self._faults
 
