@@ -1,16 +1,16 @@
 """The joints of a whole cell as one tree, and its forward kinematics."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from math import inf
+from math import inf, prod
 from types import MappingProxyType
 
 import numpy as np
 
-from cell_scene.geometry.poses import IDENTITY, Floats, Mask, frozen, rotation_about
+from cell_scene.geometry.poses import IDENTITY, Floats, Indices, Mask, cross_matrix, frozen, rotation_about
 
 
 class JointKind(StrEnum):
@@ -58,6 +58,80 @@ class Joint:
         return self.parent_from_joint + position[..., None, None] * slide
 
 
+class Chain:
+    """Some movable joints of a tree, with everything between them made rigid.
+
+    Frame 0 is the world, and frame ``i + 1`` is the child link of ``joints[i]``, which hangs in frame ``parents[i]``.
+    Each link of the tree rides on the frame ``carriers[row]``, at ``carrier_from_link[row]``.
+    """
+
+    def __init__(self, tree: Sequence[Joint], moving: Collection[str], held_at: Mapping[str, float]) -> None:
+        """``tree`` has parents first. Movable joints that are not ``moving`` stay at ``held_at``."""
+        self.joints = tuple(joint for joint in tree if joint.name in moving)
+        placed: dict[str | None, tuple[int, Floats]] = {None: (0, IDENTITY)}
+        parents, origins = [], []
+        for joint in tree:
+            frame, above = placed[joint.parent]
+            if joint.name in moving:
+                parents.append(frame)
+                origins.append(above @ joint.parent_from_joint)
+                placed[joint.child] = len(parents), IDENTITY
+            elif joint.kind is JointKind.FIXED:
+                placed[joint.child] = frame, above @ joint.parent_from_joint
+            else:
+                placed[joint.child] = frame, above @ joint.parent_from_child(np.asarray(held_at[joint.name]))
+        self.parents: Indices = np.array(parents, dtype=np.intp)
+        self.parent_from_joint = frozen(np.reshape(origins, (-1, 4, 4)))
+        self.sliding: Mask = np.array([joint.kind is JointKind.PRISMATIC for joint in self.joints], dtype=bool)
+        self.carriers: Indices = np.array([placed[joint.child][0] for joint in tree], dtype=np.intp)
+        self.carrier_from_link = frozen(np.reshape([placed[joint.child][1] for joint in tree], (-1, 4, 4)))
+        terms = np.reshape([_motion_terms(joint) for joint in self.joints], (-1, 3, 4, 4))
+        self._terms = (self.parent_from_joint[:, None] @ terms).reshape(-1, 3, 16)
+        self._levels = _levels(parents)
+
+    @cached_property
+    def moved_by(self) -> Mask:
+        """(J + 1, J): whether the joint lies between the world and the frame."""
+        moved = np.eye(len(self.joints) + 1, len(self.joints), -1, dtype=bool)
+        for below, above in self._levels:
+            moved[below] |= moved[above]
+        return moved
+
+    def frames(self, positions: Floats) -> Floats:
+        """World poses (J + 1, K, 4, 4) of the frames at positions (K, J)."""
+        by_joint = positions.T
+        weights = np.ones((*by_joint.shape, 3))
+        weights[..., 1] = np.where(self.sliding[:, None], by_joint, np.sin(by_joint))
+        weights[..., 2] -= np.cos(by_joint)
+        frames = np.empty((len(by_joint) + 1, len(positions), 4, 4))
+        frames[0] = IDENTITY
+        frames[1:] = (weights @ self._terms).reshape(frames[1:].shape)
+        for below, above in self._levels:
+            frames[below] = frames[above] @ frames[below]
+        return frames
+
+
+def _motion_terms(joint: Joint) -> list[Floats]:
+    """The joint's motion is the sum of these, weighted by 1, by its position or sine, and by one less its cosine."""
+    if joint.kind is JointKind.PRISMATIC:
+        slide = np.zeros((4, 4))
+        slide[:3, 3] = joint.axis
+        return [IDENTITY, slide, np.zeros((4, 4))]
+    cross = cross_matrix(joint.axis)
+    return [IDENTITY, cross, cross @ cross]
+
+
+def _levels(parents: list[int]) -> list[tuple[Indices | int, Indices | int]]:
+    """Frames and their parents, by depth, so that one product serves every module of a cell. Roots need none."""
+    depths, by_depth = [0], defaultdict(list)
+    for frame, parent in enumerate(parents, start=1):
+        depths.append(depths[parent] + 1)
+        if parent:
+            by_depth[depths[frame]].append((frame, parent))
+    levels = (by_depth[depth] for depth in sorted(by_depth))
+    return [level[0] if len(level) == 1 else (np.array(level)[:, 0], np.array(level)[:, 1]) for level in levels]
+
+
 class Kinematics:
     """An immutable forest of links. Each link has one joint above it: ``joints[row]`` places ``link_ids[row]``.
 
@@ -92,25 +166,26 @@ class Kinematics:
     @cached_property
     def moved_by(self) -> Mask:
         """(L, J): whether the joint lies between the world and the link."""
-        moved = np.zeros((len(self.joints), len(self.movable)), dtype=bool)
-        for row, joint in enumerate(self.joints):
-            if joint.parent is not None:
-                moved[row] = moved[self.link_row[joint.parent]]
-            if joint.name in self.column:
-                moved[row, self.column[joint.name]] = True
+        moved = self._chain.moved_by[self._chain.carriers]
         moved.flags.writeable = False
         return moved
 
     def forward(self, positions: Floats) -> Floats:
         """World poses (..., L, 4, 4) of every link at positions (..., J). Followers obey their leaders."""
-        positions = self.with_followers(positions)
-        world_from_link = np.empty((*positions.shape[:-1], len(self.joints), 4, 4))
-        for row, joint in enumerate(self.joints):
-            column = self.column.get(joint.name)
-            local = joint.parent_from_joint if column is None else joint.parent_from_child(positions[..., column])
-            above = IDENTITY if joint.parent is None else world_from_link[..., self.link_row[joint.parent], :, :]
-            world_from_link[..., row, :, :] = above @ local
-        return world_from_link
+        chain, links, batch = self._chain, len(self.joints), positions.shape[:-1]
+        count = prod(batch)
+        frames = chain.frames(self.with_followers(positions).reshape(count, len(self.movable)))
+        world_from_link = frames[chain.carriers].reshape(links, 4 * count, 4) @ chain.carrier_from_link
+        return world_from_link.reshape(links, count, 4, 4).swapaxes(0, 1).reshape(*batch, links, 4, 4)
+
+    def chain_of(self, leaders: Collection[str], positions: Floats) -> Chain:
+        """The tree with only these joints and their followers movable, and the others held at positions (J,)."""
+        moving = {joint.name for joint in self.movable if (joint.mimic or Mimic(joint.name)).leader in leaders}
+        return Chain(self.joints, moving, dict(zip(self.column, self.with_followers(positions).tolist(), strict=True)))
+
+    @cached_property
+    def _chain(self) -> Chain:
+        return Chain(self.joints, self.column, {})
 
 
 def _parents_first(joints: list[Joint]) -> tuple[Joint, ...]:
