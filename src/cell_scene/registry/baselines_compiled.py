@@ -36,6 +36,13 @@ def _squared_gap(poses: FloatArray, baselines: FloatArray, k: np.uint64, a: int,
     return gap
 
 
+@njit
+def _flag_gaps(poses: FloatArray, baselines: FloatArray, limit: np.float32, flags: NDArray[np.uint8]) -> None:
+    """A flat loop, which the compiler turns into vector instructions."""
+    for index in range(len(flags)):
+        flags[index] = not abs(poses[index] - baselines[index]) <= limit
+
+
 @njit(cache=True)
 def scan(
     poses: FloatArray,
@@ -50,9 +57,17 @@ def scan(
     """Updates the (entities * envs, 16) baselines and fills the three masks. Returns (any moved, any invalid)."""
     any_moved = any_invalid = False
     count, envs = invalid.shape
+    flags = np.empty(envs * 16, dtype=np.uint8)
+    flags_by_row = flags.view(np.uint64).reshape(envs, 2)
+    flat_poses, flat_baselines = poses.reshape(count, -1), baselines.reshape(count, -1)
     for entity in range(count):
         shift_limit, chord_limit = squared_limits[entity, 0], squared_limits[entity, 1]
+        # A pose with no entry further off than this passes all three tests below, and most poses are such.
+        negligible = np.float32(np.sqrt(min(shift_limit, chord_limit, UNCHANGED_SQUARED)) / 4)
+        _flag_gaps(flat_poses[entity], flat_baselines[entity], negligible, flags)
         for row in range(envs):
+            if not flags_by_row[row, 0] | flags_by_row[row, 1]:
+                continue
             k = np.uint64(entity * envs + row)  # Unsigned, so that no index is tested for wrapping around.
             shift = _squared_gap(poses, baselines, k, 3, 7, 11)
             chord = (
