@@ -34,3 +34,4 @@ string[] text_signal_names
 string[] text_signal_values
 float64 watchdog_s        # The publisher promises its next report within this time.
 bool source_lost          # A gateway says that it lost its controller, or missed some of its reports.
+string why_unknown        # With state 0: what the controller said that the gateway could not translate.
