@@ -1,0 +1,65 @@
+"""Our shapes as Tesseract's, never smaller, and back.
+
+Tesseract's own hulls shrink their mesh, and its triangle meshes are hollow. So every mesh goes in as convex pieces,
+with our vertices as they are.
+"""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from cell_scene.errors import CellSceneError
+from cell_scene.geometry.convex import convex_pieces
+from cell_scene.geometry.hulls import Convex
+from cell_scene.geometry.poses import Floats
+from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
+from cell_scene.planners.tesseract.loading import require_tesseract
+
+require_tesseract()
+
+from tesseract_robotics import tesseract_geometry  # noqa: E402
+from tesseract_robotics.tesseract_common import Isometry3d  # noqa: E402
+
+
+def isometries(poses: Floats) -> list[Any]:
+    """Poses (N, 4, 4) as Tesseract's. Laying them out by columns first spares a conversion for each."""
+    return list(map(Isometry3d, poses.transpose(0, 2, 1).copy().transpose(0, 2, 1)))
+
+
+def tesseract_shapes(shapes: Iterable[Shape]) -> tuple[list[Any], list[Any]]:
+    """Convex geometries and their poses in the body's frame, as ``addCollisionObject`` takes them."""
+    pieces = [piece for shape in shapes for piece in convex_pieces(shape)]
+    poses = np.reshape([piece.body_from_shape for piece in pieces], (-1, 4, 4))
+    return list(map(_geometry, pieces)), isometries(poses)
+
+
+def shape_of(geometry: Any, body_from_shape: Any) -> Shape:
+    """What one of Tesseract's geometries really is."""
+    pose = body_from_shape.matrix
+    match geometry:
+        case tesseract_geometry.Box():
+            return Box((geometry.getX(), geometry.getY(), geometry.getZ()), body_from_shape=pose)
+        case tesseract_geometry.Cylinder():
+            return Cylinder(geometry.getRadius(), geometry.getLength(), body_from_shape=pose)
+        case tesseract_geometry.Sphere():
+            return Sphere(geometry.getRadius(), body_from_shape=pose)
+        case tesseract_geometry.ConvexMesh() if len(geometry.getFaces()) == 4 * geometry.getFaceCount():
+            faces = np.reshape(geometry.getFaces(), (-1, 4))[:, 1:].astype(np.int64)
+            return Convex(np.array(geometry.getVertices()), faces, body_from_shape=pose)
+    raise CellSceneError(f"Tesseract holds a {type(geometry).__name__} that it was never given.")
+
+
+@lru_cache(maxsize=16384)
+def _geometry(piece: Shape) -> Any:
+    match piece:
+        case Box():
+            return tesseract_geometry.Box(*piece.size_m)
+        case Cylinder():
+            return tesseract_geometry.Cylinder(piece.radius_m, piece.length_m)
+        case Sphere():
+            return tesseract_geometry.Sphere(piece.radius_m)
+    assert isinstance(piece, Convex)
+    faces = np.column_stack([np.full(len(piece.faces), 3), piece.faces]).astype(np.int32)
+    return tesseract_geometry.ConvexMesh(list(piece.vertices_m.copy()), faces.ravel())
