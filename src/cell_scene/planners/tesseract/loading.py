@@ -44,10 +44,9 @@ def _factory() -> Any:
     """Kept for good, because its managers run code from the plugins that it holds open."""
     require_tesseract()
     from tesseract_robotics.tesseract_collision import ContactManagersPluginFactory
-    from tesseract_robotics.tesseract_common import FilesystemPath, GeneralResourceLocator
+    from tesseract_robotics.tesseract_common import GeneralResourceLocator
 
-    locator = GeneralResourceLocator()
-    return ContactManagersPluginFactory(FilesystemPath(str(contact_plugins_path())), locator)
+    return ContactManagersPluginFactory(contact_plugins_path().read_text(), GeneralResourceLocator())
 
 
 def contact_plugins_path() -> Path:
