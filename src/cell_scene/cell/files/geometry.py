@@ -1,0 +1,116 @@
+"""Poses and shapes as files spell them."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from cell_scene.cell.files.entry import Entry, Name, Positive, Unread, Vector, fault
+from cell_scene.cell.findings import Findings, Place
+from cell_scene.cell.units import METRES_PER, unit_factor
+from cell_scene.cell.urdf import MeshRefused, find_file, load_mesh
+from cell_scene.geometry.poses import Floats, frozen, pose_from_xyz_rpy
+from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
+
+MIN_SIZE_M = 0.001
+"""A primitive whose longest side is shorter has metres written as millimetres."""
+
+Extents = Annotated[tuple[Positive, ...], Field(min_length=3, max_length=3)]
+_ZERO = (0.0, 0.0, 0.0)
+_DIMENSIONS = {"box": ("size",), "cylinder": ("radius", "length"), "sphere": ("radius",), "mesh": ("path",)}
+
+
+class PoseEntry(Entry):
+    """Millimetres, and fixed-axis roll, pitch and yaw in degrees."""
+
+    xyz_mm: Vector
+    rpy_deg: Vector = _ZERO
+
+    def matrix(self) -> Floats:
+        return frozen(pose_from_xyz_rpy(np.divide(self.xyz_mm, 1000), np.radians(self.rpy_deg)))
+
+
+class ShapePose(Entry):
+    """`xyz` in the shape's `units` and `rpy` in degrees, or `xyz_mm` and `rpy_deg`."""
+
+    xyz: Vector | None = None
+    rpy: Vector | None = None
+    xyz_mm: Vector | None = None
+    rpy_deg: Vector | None = None
+
+    @model_validator(mode="after")
+    def _one_spelling(self) -> Self:
+        if (self.xyz and self.xyz_mm) or (self.rpy and self.rpy_deg):
+            raise fault("The pose gives its position or its rotation twice.", "Keep one spelling of each.")
+        return self
+
+    def matrix(self, metres_per_unit: float) -> Floats:
+        xyz_m = np.divide(self.xyz_mm, 1000) if self.xyz_mm else np.multiply(self.xyz or _ZERO, metres_per_unit)
+        return pose_from_xyz_rpy(xyz_m, np.radians(self.rpy or self.rpy_deg or _ZERO))
+
+
+class ShapeEntry(Entry):
+    """A solid, centred on its pose. A cylinder lies along Z. A mesh file is in metres, times `scale`."""
+
+    id: Name | None = None
+    shape: Literal["box", "cylinder", "sphere", "mesh"]
+    size: Extents | None = None
+    radius: Positive | None = None
+    length: Positive | None = None
+    path: Name | None = None
+    scale: Positive | None = None
+    units: str | None = Field(None, description="mm, cm, m, in or ft. For a mesh, only of `pose.xyz`.")
+    pose: ShapePose | None = None
+    note: Unread = None
+    material: Unread = None
+
+    @model_validator(mode="after")
+    def _fits_its_shape(self) -> Self:
+        is_mesh = self.shape == "mesh"
+        needed = _DIMENSIONS[self.shape] + (() if is_mesh else ("units",))
+        if missing := [key for key in needed if getattr(self, key) is None]:
+            raise fault(f"A {self.shape} needs {' and '.join(missing)}.", f"Add `{missing[0]}:`.")
+        others = ("size", "radius", "length", "path") + (() if is_mesh else ("scale",))
+        if spare := [key for key in others if key not in needed and getattr(self, key) is not None]:
+            raise fault(f"A {self.shape} takes no {spare[0]}.", "Remove it, or correct `shape`.")
+        return self
+
+
+def shapes_of(
+    entries: Iterable[ShapeEntry], findings: Findings, package_paths: Sequence[Path] = ()
+) -> tuple[Shape, ...]:
+    """In metres. An entry that gives no shape is refused."""
+    shapes = (shape_of(entry, findings, package_paths) for entry in entries)
+    return tuple(shape for shape in shapes if shape is not None)
+
+
+def shape_of(entry: ShapeEntry, findings: Findings, package_paths: Sequence[Path] = ()) -> Shape | None:
+    unit_m = unit_factor("m" if entry.units is None else entry.units, METRES_PER, entry.place("units"), findings)
+    if unit_m is None:
+        return None
+    pose, label = (entry.pose or ShapePose()).matrix(unit_m), entry.id or ""
+    if entry.path is not None:
+        try:
+            path = find_file(entry.path, entry.folder("path"), package_paths)
+            return load_mesh(path, (entry.scale or 1.0,) * 3, pose, label)
+        except MeshRefused as refusal:
+            findings.add(refusal.code, entry.place("path"), refusal.cause, refusal.remedy)
+            return None
+    radius_m, length_m = (entry.radius or 0.0) * unit_m, (entry.length or 0.0) * unit_m
+    x, y, z = (side * unit_m for side in entry.size or _ZERO)
+    if not is_plausible(max(x, y, z, 2 * radius_m, length_m), entry.place("units"), findings):
+        return None
+    if entry.shape == "box":
+        return Box((x, y, z), body_from_shape=pose, label=label)
+    if entry.shape == "cylinder":
+        return Cylinder(radius_m, length_m, body_from_shape=pose, label=label)
+    return Sphere(radius_m, body_from_shape=pose, label=label)
+
+
+def is_plausible(longest_m: float, place: Place, findings: Findings) -> bool:
+    if longest_m < MIN_SIZE_M:
+        cause = f"This solid measures {longest_m * 1000:g} mm at its longest, which no planner would notice."
+        findings.add("SCENE_SIZE_IMPLAUSIBLE", place, cause, "If its numbers are metres, write `units: m`.")
+    return longest_m >= MIN_SIZE_M

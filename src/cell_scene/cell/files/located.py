@@ -1,0 +1,53 @@
+"""Plain mappings and lists that remember where each of their values was written."""
+
+from typing import Any
+
+from cell_scene.cell.findings import Place
+
+type Key = str | int
+
+
+class Located:
+    """``damaged``: something in it was refused and left out, so what seems to be missing here may not be."""
+
+    start: Place
+    places: Any
+    damaged = False
+
+    def place(self, *path: Key) -> Place:
+        """Of the value at this path or, if there is none, of the nearest one around it."""
+        place, value = self.start, self
+        for key in path:
+            if not holds(value, key):
+                break
+            place, value = value.places[key], value[key]  # type: ignore[index]
+        return place
+
+
+class Map(dict[str, Any], Located):
+    """Keys are always text, as written."""
+
+    known_keys: tuple[str, ...] = ()
+
+    def __init__(self, start: Place) -> None:
+        self.start = start
+        self.places: dict[str, Place] = {}
+
+    def put(self, key: str, value: object, place: Place) -> None:
+        self[key], self.places[key] = value, place
+
+
+class Items(list[Any], Located):
+    def __init__(self, start: Place) -> None:
+        self.start = start
+        self.places: list[Place] = []
+
+    def put(self, value: object, place: Place) -> None:
+        self.append(value)
+        self.places.append(place)
+
+
+def holds(value: object, key: Key) -> bool:
+    if isinstance(value, Items):
+        return isinstance(key, int) and key < len(value)
+    return isinstance(value, Map) and key in value
