@@ -25,6 +25,8 @@ SLIDES, TURNS = JointKind.PRISMATIC, JointKind.REVOLUTE
 ARM_JOINTS = tuple(f"arm__joint{number}" for number in range(1, 7))
 ABOVE_NEST = np.array([0.0, 0.0, np.pi / 2, 0.0, np.pi / 2, 0.0])
 """The tool points down, with its tip at (0.4, 0, 0.4)."""
+IN_NEST = np.array([0.0, 0.04575, 1.82864, 0.0, 1.2672, 0.0])
+"""Likewise, with its tip between the jaws at (0.4, 0, 0.28)."""
 
 
 def box(size, xyz=(0, 0, 0)):

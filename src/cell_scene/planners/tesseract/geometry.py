@@ -15,6 +15,7 @@ from cell_scene.geometry.convex import convex_pieces
 from cell_scene.geometry.hulls import Convex
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
+from cell_scene.planners.bodies import Body
 from cell_scene.planners.tesseract.loading import require_tesseract
 
 require_tesseract()
@@ -26,6 +27,11 @@ from tesseract_robotics.tesseract_common import Isometry3d  # noqa: E402
 def isometries(poses: Floats) -> list[Any]:
     """Poses (N, 4, 4) as Tesseract's. Laying them out by columns first spares a conversion for each."""
     return list(map(Isometry3d, poses.transpose(0, 2, 1).copy().transpose(0, 2, 1)))
+
+
+def held_shapes(body: Body) -> tuple[Shape, ...]:
+    """Convex pieces with the padding built in, where no planner profile's margins can override it."""
+    return tuple(piece for shape in body.grown_shapes() for piece in convex_pieces(shape))
 
 
 def tesseract_shapes(shapes: Iterable[Shape]) -> tuple[list[Any], list[Any]]:

@@ -1,5 +1,6 @@
 """Loads Tesseract, or says why it cannot and how to fix that."""
 
+import os
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -24,6 +25,7 @@ class TesseractUnavailable(CellSceneError):
 @cache
 def require_tesseract() -> None:
     """Call this before importing ``tesseract_robotics``."""
+    os.environ.setdefault("TRAJOPT_LOG_THRESH", "ERROR")  # Unset, TrajOpt writes a hint to standard output.
     try:
         import_module("tesseract_robotics.tesseract_collision")
     except ImportError as error:

@@ -1,0 +1,169 @@
+"""Proves that a planner holds a snapshot: each step is applied, read back and compared."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cell_scene.cell.model import Cell, Planner
+from cell_scene.errors import CellSceneError
+from cell_scene.geometry.poses import IDENTITY, Floats
+from cell_scene.geometry.shapes import Mesh, Shape
+from cell_scene.planners.backend import Ability, Backend, HeldBody, Holding
+from cell_scene.planners.chains import Robot
+from cell_scene.planners.world import Body, Change, Pairs, World, world_of
+from cell_scene.registry.collision import contract_violations
+from cell_scene.scene.snapshot import CellSnapshot
+
+POSE_TOLERANCE = 1e-6
+"""In metres, and in the entries of a rotation matrix: what a planner's own number formats may cost."""
+_PROBLEMS_TOLD = 10
+
+
+class ContractBroken(CellSceneError):
+    """A planner does not hold, or cannot hold, the cell. ``problems`` has every reason."""
+
+    def __init__(self, planner: Planner, problems: Sequence[str]) -> None:
+        self.problems = tuple(problems)
+        more = f"; and {len(problems) - _PROBLEMS_TOLD} more" if len(problems) > _PROBLEMS_TOLD else ""
+        told = "; ".join(problems[:_PROBLEMS_TOLD])
+        super().__init__(f"Planner {planner.name!r} ({planner.backend}) breaks the collision contract: {told}{more}.")
+
+
+class Contract:
+    """Drives one back end. ``applied`` is the last snapshot that was read back from it, and None after any failure."""
+
+    def __init__(self, backend: Backend) -> None:
+        needs = abilities_needed(backend.cell, backend.planner.robot)
+        if lacking := [(ability, name) for ability, name in needs.items() if ability not in backend.abilities]:
+            problems = [f"it cannot {ability}, which {name} needs; use another back end" for ability, name in lacking]
+            raise ContractBroken(backend.planner, problems)
+        self.backend = backend
+        self._world: World | None = None
+
+    @property
+    def applied(self) -> CellSnapshot | None:
+        return None if self._world is None else self._world.snapshot
+
+    def sync(self, snapshot: CellSnapshot) -> None:
+        """Sends what changed and reads that back. After a failure, the next call sends and reads everything."""
+        if snapshot.cell.digest != self.backend.cell.digest:
+            raise ContractBroken(self.backend.planner, ["the snapshot is of another cell than the planner's"])
+        older, self._world = self._world, None
+        world = world_of(snapshot, self.backend.planner.robot)
+        change = world.changes_since(older)
+        self.backend.apply(world, change)
+        problems = list(self._unapplied(world, change, older.exempt if older is not None else frozenset()))
+        if change.whole and not problems:
+            problems = list(self._breaches(world))
+        if problems and not change.whole:  # The planner may have been restarted since the last step.
+            return self.sync(snapshot)
+        if problems:
+            raise ContractBroken(self.backend.planner, problems)
+        self._world = world
+        return None
+
+    def verify(self) -> None:
+        """Reads everything back. A planner that was restarted or meddled with is refilled, and then judged again."""
+        world, self._world = self._world, None
+        if world is None:
+            raise ContractBroken(self.backend.planner, ["no snapshot is applied"])
+        if any(self._breaches(world)):
+            self.sync(world.snapshot)
+        else:
+            self._world = world
+
+    def _breaches(self, world: World) -> Iterator[str]:
+        """The five points, against the world expected at this revision; then each body and pair."""
+        holding, registry = self.backend.read_back(), world.cell.registry
+        expected = [name for name in world if name not in world.links or name in holding.bodies]
+        dynamic = frozenset(registry.dynamic_collision_entity_ids)
+        yield from contract_violations(
+            self.backend.describe(holding.bodies),
+            world_ids=expected,
+            dynamic_ids=[name for name in expected if name in dynamic],
+            ids_with_geometry=world.cell.shapes,
+            mode=registry.resolve_collision_world_mode(batch_size=1),
+            aliases=registry.aliases,
+        )
+        yield from self._differences(world, holding, [name for name in expected if name in holding.bodies])
+        yield from _wrong_pairs(world, holding, frozenset())
+
+    def _unapplied(self, world: World, change: Change, exempt_before: Pairs) -> Iterator[str]:
+        moved = change.moved
+        if moved and (poses := self.backend.read_poses(moved)) is not None:
+            rows = [world.cell.entity_row[name] for name in moved]
+            in_place = (np.abs(poses - world.poses[rows]) <= POSE_TOLERANCE).all(axis=(1, 2))
+            moved = tuple(moved[index] for index in (~in_place).nonzero()[0])
+        sent = list(dict.fromkeys((*change.reshaped, *change.repadded, *moved)))
+        if not sent and not change.removed and not change.pairs:
+            return
+        holding = self.backend.read_back([*sent, *change.removed])
+        if missing := [name for name in sent if name not in holding.bodies and name not in world.links]:
+            yield f"collision world: {missing} missing from the planner"
+        if left := [name for name in change.removed if name in holding.bodies]:
+            yield f"collision world: the planner still holds {left}"
+        yield from self._differences(world, holding, [name for name in sent if name in holding.bodies])
+        yield from _wrong_pairs(world, holding, exempt_before - world.exempt - world.resting)
+
+    def _differences(self, world: World, holding: Holding, names: Collection[str]) -> Iterator[str]:
+        for name in names:
+            body = world[name]
+            if difference := _difference(body, self.backend.represent(body), holding.bodies[name]):
+                yield f"{name} {difference}"
+
+
+def abilities_needed(cell: Cell, robot: str | None) -> dict[Ability, str]:
+    """Each ability that the cell calls for, with one entity that needs it."""
+    moved, needs = Robot(cell, robot), {}
+    for link in (link for link in cell.kinematics.link_ids if link in cell.shapes):
+        chain = moved.chain_to(link)
+        if chain.movable:
+            needs[Ability.UPDATES] = needs[Ability.SWEEPS] = link
+        if chain.carrier not in (None, link):
+            needs[Ability.ATTACHMENTS] = link
+    for name in cell.registry.dynamic_collision_entity_ids:
+        if name in cell.objects:  # Its padding grows with its speed, so its shape changes too.
+            needs[Ability.UPDATES] = needs[Ability.SWEEPS] = name
+    for instance in cell.instances.values():
+        for verb in instance.capabilities.values():
+            if verb.attaches and moved.chain_to(verb.attach_link or instance.root_link).carrier is not None:
+                needs[Ability.ATTACHMENTS] = verb.attaches[0]
+    return needs
+
+
+def _difference(body: Body, shapes: tuple[Shape, ...], held: HeldBody) -> str:
+    if held.carrier != body.carrier:
+        return f"is held on {held.carrier or 'the world'}, not on {body.carrier or 'the world'}"
+    (wanted, wanted_poses), (found, found_poses) = _composed(shapes, body.pose), _composed(held.shapes, held.pose)
+    if wanted != found:
+        return f"has other geometry in the planner ({len(found)} shapes, where {len(wanted)} were sent)"
+    if not (np.abs(wanted_poses - found_poses) <= POSE_TOLERANCE).all():
+        off_m = np.linalg.norm((wanted_poses - found_poses)[:, :3, 3], axis=1).max()
+        return f"has another pose in the planner ({off_m * 1000:.3f} mm away, or turned)"
+    return ""
+
+
+def _composed(shapes: tuple[Shape, ...], pose: Floats) -> tuple[list[str], Floats]:
+    """Each shape's hash and whole pose. Planners differ in how they order shapes and split a pose between the two."""
+    ordered = sorted((geometry_hash(shape), index) for index, shape in enumerate(shapes))
+    poses = np.reshape([shapes[index].body_from_shape for _, index in ordered], (-1, 4, 4))
+    return [digest for digest, _ in ordered], pose @ poses
+
+
+def geometry_hash(shape: Shape) -> str:
+    """Of the shape's kind and every dimension, vertex and face, but not of its pose."""
+    if isinstance(shape, Mesh):
+        return Mesh(shape.vertices_m, shape.faces).digest
+    return replace(shape, body_from_shape=IDENTITY).digest
+
+
+def _wrong_pairs(world: World, holding: Holding, withdrawn: Pairs) -> Iterator[str]:
+    """Pairs that others have allowed are theirs to answer for."""
+    if holding.exempt is None:
+        return
+    for pair in world.exempt - holding.exempt:
+        if all(name in world for name in pair) and not all(name in world.links for name in pair):
+            yield f"the planner does not exempt {sorted(pair)}"
+    for pair in withdrawn & holding.exempt:
+        yield f"the planner still exempts {sorted(pair)}"

@@ -1,0 +1,154 @@
+"""One long-lived contact manager that follows every revision, at a cost that follows what changed.
+
+An Environment cannot do that: each command costs time in proportion to all its links, and stays in its history.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy
+from cell_scene.geometry.shapes import Shape, Sphere
+from cell_scene.planners.backend import HeldBody, Holding
+from cell_scene.planners.tesseract.geometry import held_shapes, isometries, shape_of, tesseract_shapes
+from cell_scene.planners.tesseract.loading import new_discrete_manager
+from cell_scene.planners.tesseract.pairs import allowed_matrix, resting_margins
+from cell_scene.planners.world import Change, World
+
+# isort: split
+from tesseract_robotics.tesseract_collision import ContactRequest, ContactResultMap, ContactTestType
+from tesseract_robotics.tesseract_common import ACMContactAllowedValidator
+
+_PROBE = " probe"  # No ID begins with a space.
+_PROBE_RADIUS_M = 1e-4
+_PARKING_M = 1000.0
+_PROBE_PARKED = pose_from_xyz_rpy((0, 0, _PARKING_M))[None]
+
+
+class Touch(NamedTuple):
+    """Two bodies that overlap, padding included. ``a`` rides on the robot; ``distance_m`` is negative."""
+
+    a: str
+    b: str
+    distance_m: float
+
+
+class LiveManager:
+    """What rides on the robot waits far away, each body in its own place, except while a posture is tested.
+
+    Switching it off would not do: Bullet stays blind to an overlap that began while a body was off.
+    """
+
+    def __init__(self, world: World) -> None:
+        self._manager = new_discrete_manager()
+        self._manager.addCollisionObject(_PROBE, 0, *tesseract_shapes([Sphere(_PROBE_RADIUS_M)]))
+        self._place([_PROBE], _PROBE_PARKED)
+        self._request = ContactRequest(ContactTestType.ALL)
+        self._carriers: dict[str, str] = {}
+        self._inner_points: dict[str, Floats] = {}
+        self.world = world
+        self.apply(world, world.changes_since(None))
+
+    def apply(self, world: World, change: Change) -> None:
+        self.world = world
+        if change.reshaped or change.repadded or change.removed:
+            self._replace((*change.reshaped, *change.repadded), change.removed)
+        if change.moved:
+            self._place(change.moved, self._poses_of(change.moved) + self._parking(change.moved))
+        if change.pairs:
+            self._manager.setContactAllowedValidator(ACMContactAllowedValidator(allowed_matrix(world)))
+
+    def read_back(self, entity_ids: Collection[str] | None) -> Holding:
+        manager = self._manager
+        asked = manager.getCollisionObjects() if entity_ids is None else entity_ids
+        names = [name for name in asked if name != _PROBE and manager.hasCollisionObject(name)]
+        bodies = {}
+        for name, pose in zip(names, self.read_poses(names), strict=True):
+            poses = manager.getCollisionObjectGeometriesTransforms(name)
+            shapes = tuple(map(shape_of, manager.getCollisionObjectGeometries(name), poses))
+            bodies[name] = HeldBody(shapes, pose, self._carriers.get(name))
+        allowed = manager.getContactAllowedValidator()
+        return Holding(bodies, frozenset(pair for pair in self.world.exempt if allowed(min(pair), max(pair))))
+
+    def read_poses(self, names: Sequence[str]) -> Floats:
+        """A manager tells a pose only in a contact, so each body is touched with a probe where it ought to be.
+
+        That also proves that the broad phase finds it there. The pose of a body that is not found is NaN.
+        """
+        manager, found = self._manager, np.full((len(names), 4, 4), np.nan)
+        points = np.reshape([self._inner_points[name] for name in names], (-1, 4, 1))
+        probes = np.tile(IDENTITY, (len(names), 1, 1))
+        parking = self._parking(names)
+        probes[:, :, 3:] = (self._poses_of(names) + parking) @ points
+        for index, (name, probe) in enumerate(zip(names, isometries(probes), strict=True)):
+            manager.setCollisionObjectsTransform(_PROBE, probe)
+            for contact in self._contacts():
+                if name in (pair := contact.link_names):
+                    found[index] = contact.transform[pair[1] == name].matrix
+                    break
+        self._place([_PROBE], _PROBE_PARKED)
+        return found - parking
+
+    def touches(self, postures: Floats) -> tuple[int, list[Touch]] | None:
+        """The first of these joint positions (N, J) at which the robot touches something, and its contacts there."""
+        kinematics, names = self.world.cell.kinematics, list(self._carriers)
+        rows = [kinematics.link_row[carrier] for carrier in self._carriers.values()]
+        on_carriers = self._poses_of(names)
+        try:
+            for index, poses in enumerate(kinematics.forward(postures)[:, rows] @ on_carriers):
+                self._place(names, poses)
+                if contacts := self._contacts():
+                    return index, self._deepest(contacts)
+            return None
+        finally:
+            self._place(names, on_carriers + self._parking(names))
+
+    def _replace(self, sent: Iterable[str], removed: Iterable[str]) -> None:
+        manager = self._manager
+        for name in (*sent, *removed):
+            manager.removeCollisionObject(name)
+            self._carriers.pop(name, None)
+            self._inner_points.pop(name, None)
+        for name in sent:
+            body = self.world[name]
+            shapes = held_shapes(body)
+            manager.addCollisionObject(name, 0, *tesseract_shapes(shapes))
+            if body.carrier is not None:
+                self._carriers[name] = body.carrier
+            # At once, for bodies that wait at the origin all overlap, and Bullet keeps a record of each such pair.
+            self._place([name], body.pose[None] + self._parking([name]))
+            self._inner_points[name] = _inner_point(shapes[0])
+        manager.setActiveCollisionObjects([_PROBE, *self._carriers])
+        manager.setCollisionMarginPairData(resting_margins(self.world))
+
+    def _poses_of(self, names: Sequence[str]) -> Floats:
+        return self.world.poses.take(list(map(self.world.cell.entity_row.__getitem__, names)), axis=0)
+
+    def _parking(self, names: Sequence[str]) -> Floats | float:
+        """What to add to these bodies' poses: nothing for an obstacle."""
+        if self._carriers.keys().isdisjoint(names):
+            return 0.0
+        shifts, row = np.zeros((len(names), 4, 4)), self.world.cell.entity_row
+        shifts[:, 2, 3] = [-_PARKING_M * (1 + row[name]) * (name in self._carriers) for name in names]
+        return shifts
+
+    def _place(self, names: Sequence[str], poses: Floats) -> None:
+        self._manager.setCollisionObjectsTransform(names, isometries(poses))
+
+    def _contacts(self) -> list[Any]:
+        results = ContactResultMap()  # A new one each time, because a test adds to what is there.
+        self._manager.contactTest(results, self._request)
+        flat = results.flattenCopyResults()
+        return [flat[index] for index in range(len(flat))]
+
+    def _deepest(self, contacts: list[Any]) -> list[Touch]:
+        by_pair: dict[tuple[str, str], float] = {}
+        for contact in contacts:
+            a, b = sorted(contact.link_names, key=lambda name: (name not in self._carriers, name))
+            by_pair[a, b] = min(contact.distance, by_pair.get((a, b), np.inf))
+        return [Touch(a, b, distance_m) for (a, b), distance_m in sorted(by_pair.items())]
+
+
+def _inner_point(convex: Shape) -> Floats:
+    return np.append(convex.outline.mean(axis=0), 1.0)

@@ -1,0 +1,75 @@
+"""Which points lie in which shapes, worked out without the code under test."""
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from cell_scene.geometry.hulls import Convex
+from cell_scene.geometry.poses import invert, transform_points
+from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Sphere
+
+_SLACK_M = 1e-9
+
+
+def holds(shapes, points):
+    """For each point (N, 3) in the body's frame, whether a shape contains it."""
+    inside = np.zeros(len(points), dtype=bool)
+    for shape in shapes:
+        low, high = shape.outline.min(axis=0) - _SLACK_M, shape.outline.max(axis=0) + _SLACK_M
+        near = np.flatnonzero(~inside & (points >= low).all(axis=1) & (points <= high).all(axis=1))
+        if near.size:
+            inside[near] = _holds(shape, transform_points(invert(shape.body_from_shape), points[near]))
+    return inside
+
+
+def _holds(shape, points):
+    match shape:
+        case Box():
+            return (np.abs(points) <= np.array(shape.size_m) / 2 + _SLACK_M).all(axis=1)
+        case Cylinder():
+            along = np.abs(points[:, 2]) <= shape.length_m / 2 + _SLACK_M
+            return along & (np.linalg.norm(points[:, :2], axis=1) <= shape.radius_m + _SLACK_M)
+        case Sphere():
+            return np.linalg.norm(points, axis=1) <= shape.radius_m + _SLACK_M
+        case Convex():
+            planes = ConvexHull(shape.vertices_m).equations
+            return (points @ planes[:, :3].T + planes[:, 3] <= _SLACK_M).all(axis=1)
+    return np.array([abs(_winding(shape.vertices_m[shape.faces] - point)) > 0.5 for point in points])
+
+
+def _winding(triangles):
+    """How often the triangles wrap around the origin."""
+    a, b, c = triangles.swapaxes(0, 1)
+    la, lb, lc = np.linalg.norm(triangles, axis=2).T
+    below = la * lb * lc + (a * b).sum(axis=1) * lc + (b * c).sum(axis=1) * la + (c * a).sum(axis=1) * lb
+    return np.arctan2(np.linalg.det(triangles), below).sum() / (2 * np.pi)
+
+
+def surface_points(shapes, count, rng):
+    """Points on the shapes' surfaces in the body's frame: every vertex, and about ``count`` more for each shape."""
+    return np.concatenate([transform_points(s.body_from_shape, _surface_points(s, count, rng)) for s in shapes])
+
+
+def _surface_points(shape, count, rng):
+    directions = rng.normal(size=(count, 3))
+    match shape:
+        case Box():
+            signs = np.concatenate([directions / np.abs(directions).max(axis=1, keepdims=True), np.sign(directions)])
+            return signs * shape.size_m / 2
+        case Cylinder():
+            around = directions[:, :2] / np.linalg.norm(directions[:, :2], axis=1, keepdims=True)
+            return np.column_stack([around * shape.radius_m, np.clip(directions[:, 2], -1, 1) * shape.length_m / 2])
+        case Sphere():
+            return directions / np.linalg.norm(directions, axis=1, keepdims=True) * shape.radius_m
+    triangles = shape.vertices_m[shape.faces]
+    areas = np.linalg.norm(np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]), axis=1)
+    chosen = triangles[rng.choice(len(areas), count, p=areas / areas.sum())]
+    return np.concatenate([shape.vertices_m, (rng.dirichlet(np.ones(3), count)[..., None] * chosen).sum(axis=1)])
+
+
+def channel():
+    """A U of 0.2 x 0.2 x 0.1 m standing on the origin. Its walls and floor are 50 mm thick, and it is open along Y."""
+    from manifold3d import Manifold
+
+    solid = Manifold.cube((0.2, 0.2, 0.1)) - Manifold.cube((0.1, 0.4, 0.1)).translate((0.05, -0.1, 0.05))
+    mesh = solid.translate((-0.1, -0.1, 0)).to_mesh64()
+    return Mesh(np.array(mesh.vert_properties), np.array(mesh.tri_verts))
