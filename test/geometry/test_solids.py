@@ -78,7 +78,9 @@ def test_facets_lie_on_the_asked_side_of_round_shapes(radius_m):
     for shape, surface in cases:
         assert all(solid_of(shape).winding_number(transform_points(pose, surface * (1 - 1e-9))))
         assert not any(solid_of(shape).winding_number(transform_points(pose, surface * (1.0003 + 3e-5 / radius_m))))
-        assert not any(solid_of(shape, inscribed=True).winding_number(transform_points(pose, surface * (1 + 1e-6))))
+        assert not any(
+            solid_of(shape, inscribed=True).winding_number(transform_points(pose, surface * (1 + 1e-6 / radius_m)))
+        )
 
 
 def test_a_solid_survives_becoming_a_mesh():

@@ -69,7 +69,7 @@ class Enclosure:
     def _holds_core(self, box: Box, tolerance_m: float) -> bool:
         """The usual case, flush faces included: what is left when even the corners lose only the tolerance."""
         x, y, z = np.subtract(box.size_m, 2 * tolerance_m / np.sqrt(3))
-        return min(x, y, z) > 0 and (solid_of(replace(box, size_m=(x, y, z))) - self._solid).is_empty()
+        return min(x, y, z) > 0 and bool((solid_of(replace(box, size_m=(x, y, z))) - self._solid).is_empty())
 
 
 def _skin(triangles: Floats, piece: Manifold, thickness_m: float) -> Manifold:

@@ -17,7 +17,7 @@ type Faces = NDArray[np.int64]
 ROUNDING_M = 2e-5
 """How far a faceted cylinder's surface lies from the true one, at most."""
 _MAX_SPHERE_SEGMENTS = 256
-_SKIN_M = 1e-6
+_SKIN_M = 1e-5
 
 
 class NotASolid(CellSceneError):
@@ -120,7 +120,7 @@ def _manifold(vertices_m: Floats, faces: Faces) -> Manifold:
 
 def _shells(mesh: Mesh, closed_faces: Faces) -> list[Manifold]:
     try:
-        return _manifold(mesh.vertices_m, closed_faces).decompose()
+        return list(_manifold(mesh.vertices_m, closed_faces).decompose())
     except ManifoldError as error:
         raise NotASolid(mesh.label, f"is no proper surface ({error})") from error
 

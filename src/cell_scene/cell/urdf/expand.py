@@ -1,0 +1,63 @@
+"""Expands xacro in a process of its own, where its expressions are confined and its time and memory bounded."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from cell_scene.cell.urdf.refusal import Refusal
+from cell_scene.cell.urdf.xml import Element, local_name, parse_xml
+
+FAILED = "SCENE_XACRO_FAILED"
+MAX_CPU_S = 10
+MAX_MEMORY_BYTES = 2_000_000_000
+_MAX_WAIT_S = 120
+_DIRECTIVES = frozenset({"include", "macro", "property", "arg", "if", "unless", "element", "attribute", "call"})
+
+
+def is_xacro_element(element: Element) -> bool:
+    return element.prefix == "xacro" or element.tag.startswith("xacro:")
+
+
+def needs_expansion(robot: Element, path: Path) -> bool:
+    """Goes by content, since plain URDF is often named ``.xacro``. Top-level macro calls left in a ``.urdf`` stay."""
+    for element in robot.iter():
+        if is_xacro_element(element):
+            if path.suffix == ".xacro" or local_name(element) in _DIRECTIVES or element.getparent() is not robot:
+                return True
+        elif any("${" in value or "$(" in value for value in map(str, element.values())):
+            return True
+    return False
+
+
+def expand_xacro(path: Path, package_paths: Sequence[Path], arguments: Mapping[str, str]) -> tuple[Element, list[Path]]:
+    """The expanded document, whose elements still say where they were written, and the files that it includes."""
+    request = {
+        "path": str(path.absolute()),
+        "package_paths": list(map(str, package_paths)),
+        "arguments": dict(arguments),
+    }
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-BP", "-m", "cell_scene.cell.urdf.xacro_worker"]
+    endless = Refusal(
+        "SCENE_INPUT_TOO_LARGE",
+        f"Expanding the xacro did not end within {MAX_CPU_S} s of processor time.",
+        "Look for a macro that calls itself, or an expression that grows without bound.",
+    )
+    try:
+        worker = subprocess.run(
+            command, input=json.dumps(request), env=environment, capture_output=True, text=True, timeout=_MAX_WAIT_S
+        )
+    except subprocess.TimeoutExpired as error:
+        raise endless from error
+    if worker.returncode < 0:
+        raise endless
+    if worker.returncode:
+        cause = f"xacro could not be run: {worker.stderr.strip().rpartition('\n')[2]}."
+        raise Refusal(FAILED, cause, "Check that the xacro package is installed.")
+    answer = json.loads(worker.stdout)
+    if "urdf" not in answer:
+        raise Refusal(answer["code"], answer["cause"], answer["remedy"], answer["line"], Path(answer["file"]))
+    return parse_xml(answer["urdf"].encode(), FAILED), list(map(Path, answer["included"]))

@@ -1,0 +1,155 @@
+"""<joint> elements: kinds, axes, limits and mimic chains."""
+
+from dataclasses import replace
+from math import hypot, inf, isclose, isfinite
+
+from cell_scene.cell.findings import Place
+from cell_scene.cell.urdf.origins import origin_of
+from cell_scene.cell.urdf.xml import (
+    Element,
+    Fault,
+    Report,
+    allow_attributes,
+    numbers_of,
+    only_child,
+    refuse_misspelt_children,
+    text_of,
+)
+from cell_scene.errors import did_you_mean
+from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
+
+_LIMIT_SLACK = 1e-6
+
+
+class JointReader:
+    """A joint with a fault keeps what could be read of it, so that the tree holds and later checks still run."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self.joints: dict[str, Joint] = {}
+        self.places: dict[str, Place] = {}
+        self.limit_faults: dict[str, str] = {}
+
+    def read(self, element: Element) -> None:
+        name = text_of(element, "name")
+        if name in self.joints:
+            raise Fault(element, f"Joint {name!r} is already defined, on line {self.places[name].line}.", "Rename one.")
+        joint = Joint(name, JointKind.FIXED, _link_named(element, "parent"), _link_named(element, "child"))
+        with self._report.gathering():
+            refuse_misspelt_children(element, "origin", "parent", "child", "axis", "limit", "mimic", "dynamics")
+        with self._report.gathering():
+            joint = replace(joint, parent_from_joint=origin_of(element))
+        with self._report.gathering():
+            joint = replace(joint, kind=_kind(element))
+        if joint.kind is not JointKind.FIXED:
+            with self._report.gathering():
+                joint = replace(joint, axis=_axis(element))
+            with self._report.gathering():
+                joint = replace(joint, mimic=_mimic(element))
+        if joint.kind in (JointKind.PRISMATIC, JointKind.REVOLUTE):
+            with self._report.gathering():
+                joint = self._with_limits(joint, only_child(element, "limit"))
+        self.joints[name] = joint
+        self.places[name] = self._report.place(element)
+
+    def _with_limits(self, joint: Joint, limit: Element | None) -> Joint:
+        if limit is None:
+            fault = "has no <limit>"
+        elif absent := [bound for bound in ("lower", "upper") if limit.get(bound) is None]:
+            fault = f"has no {' and no '.join(absent)} limit"
+        else:
+            (lower,), (upper,) = numbers_of(limit, "lower", 1), numbers_of(limit, "upper", 1)
+            if lower > upper:
+                raise Fault(limit, f"Joint {joint.name!r} has its lower limit above its upper one.", "Swap them.")
+            if lower or upper:
+                return replace(joint, lower=lower, upper=upper)
+            fault = "has both limits at 0, which CAD exporters write when none were set"
+        if joint.mimic is None:
+            self.limit_faults[joint.name] = fault
+        return joint
+
+    def resolve_followers(self) -> None:
+        """Makes each follower follow a true leader, over the travel which that gives it."""
+        followers = {name: joint.mimic for name, joint in self.joints.items() if joint.mimic is not None}
+        while followers:
+            chain = dict([followers.popitem()])
+            while (leader := next(reversed(chain.values())).leader) in followers:
+                chain[leader] = followers.pop(leader)
+            for name, mimic in reversed(chain.items()):
+                self.joints[name] = self._following(self.joints[name], mimic, loops=leader in chain)
+
+    def _following(self, joint: Joint, mimic: Mimic, *, loops: bool) -> Joint:
+        says = f"Joint {joint.name!r} mimics {mimic.leader!r}"
+        leader = self.joints.get(mimic.leader)
+        if leader is None:
+            cause = f"{says}, which is not a joint.{did_you_mean(mimic.leader, self.joints)}"
+            return self._unfollowed(joint, cause, "Name the joint that drives it.")
+        if loops or leader.kind is JointKind.FIXED:
+            cause = f"{says}, which {'leads round in a loop' if loops else 'is fixed'}."
+            return self._unfollowed(joint, cause, "Name a movable joint that follows no other in the end.")
+        if above := leader.mimic:
+            leader = self.joints[above.leader]
+            mimic = Mimic(
+                leader.name, mimic.multiplier * above.multiplier, mimic.multiplier * above.offset + mimic.offset
+            )
+        repeats_each_turn = joint.kind is not JointKind.PRISMATIC and isclose(
+            mimic.multiplier, round(mimic.multiplier, 0)
+        )
+        if leader.kind is JointKind.CONTINUOUS and not repeats_each_turn:
+            cause = f"{says}, which turns without end, so one turn of that does not cover where this can be."
+            remedy = f"Make {leader.name!r} revolute, with limits that span all its turns."
+            return self._unfollowed(joint, cause, remedy, "SCENE_JOINT_UNSUPPORTED")
+        return self._with_travel_of(leader, joint, mimic)
+
+    def _with_travel_of(self, leader: Joint, joint: Joint, mimic: Mimic) -> Joint:
+        if joint.kind is JointKind.CONTINUOUS or not isfinite(leader.upper - leader.lower):
+            return replace(joint, mimic=mimic, lower=-inf, upper=inf)
+        lower, upper = sorted(bound * mimic.multiplier + mimic.offset for bound in (leader.lower, leader.upper))
+        if lower < joint.lower - _LIMIT_SLACK or upper > joint.upper + _LIMIT_SLACK:
+            cause = (
+                f"{leader.name!r} drives its follower {joint.name!r} over [{lower:g}, {upper:g}], "
+                f"past the follower's own limits [{joint.lower:g}, {joint.upper:g}]."
+            )
+            remedy = "The leader's travel is used. Widen the follower's limits to match."
+            self._report.add("SCENE_MIMIC_OUT_OF_LIMIT", self.places[joint.name], cause, remedy)
+        return replace(joint, mimic=mimic, lower=lower, upper=upper)
+
+    def _unfollowed(self, joint: Joint, cause: str, remedy: str, code: str = "SCENE_URDF_INVALID") -> Joint:
+        self._report.add(code, self.places[joint.name], cause, remedy)
+        return replace(joint, mimic=None)
+
+
+def _link_named(element: Element, role: str) -> str:
+    if (child := only_child(element, role)) is None:
+        raise Fault(element, f"Joint {element.get('name')!r} has no <{role}>.", f'Add <{role} link="..."/>.')
+    return text_of(child, "link")
+
+
+def _kind(element: Element) -> JointKind:
+    kind = text_of(element, "type")
+    if kind in JointKind:
+        return JointKind(kind)
+    if kind in ("floating", "planar"):
+        cause = f"Joint {element.get('name')!r} is {kind}, so nothing bounds where its link can be."
+        remedy = "Model it as prismatic and revolute joints with limits, or as a tracked object of the scene_binding."
+        raise Fault(element, cause, remedy, "SCENE_JOINT_UNSUPPORTED")
+    known = [each.value for each in JointKind]
+    raise Fault(element, f"{kind!r} is no joint type.{did_you_mean(kind.lower(), known)}", f"Use {', '.join(known)}.")
+
+
+def _axis(element: Element) -> tuple[float, float, float]:
+    if (axis := only_child(element, "axis")) is None:
+        return (1.0, 0.0, 0.0)
+    allow_attributes(axis, "xyz", "rpy")
+    x, y, z = numbers_of(axis, "xyz", 3)
+    if not 1e-9 < (length := hypot(x, y, z)) < inf:
+        raise Fault(axis, f"The axis of joint {element.get('name')!r} has no direction.", 'Give one, such as "0 0 1".')
+    return (x / length, y / length, z / length)
+
+
+def _mimic(element: Element) -> Mimic | None:
+    if (mimic := only_child(element, "mimic")) is None:
+        return None
+    allow_attributes(mimic, "joint", "multiplier", "offset")
+    (multiplier,), (offset,) = numbers_of(mimic, "multiplier", 1, [1.0]), numbers_of(mimic, "offset", 1, [0.0])
+    return Mimic(text_of(mimic, "joint"), multiplier, offset)

@@ -1,0 +1,144 @@
+"""<link> elements and their collision geometry."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cell_scene.cell.urdf.fragment import Link
+from cell_scene.cell.urdf.locate import find_file, package_of
+from cell_scene.cell.urdf.meshes import Triangles, placed_mesh, read_triangles
+from cell_scene.cell.urdf.origins import origin_of
+from cell_scene.cell.urdf.refusal import MAX_FRAGMENT_TRIANGLES, MAX_SIZE_M, MeshRefused
+from cell_scene.cell.urdf.xml import (
+    Element,
+    Fault,
+    Report,
+    allow_attributes,
+    local_name,
+    numbers_of,
+    refuse_misspelt_children,
+    text_of,
+)
+from cell_scene.errors import did_you_mean
+from cell_scene.geometry.poses import Floats, pose_from_xyz_rpy
+from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
+
+# Franka's and early urdfdom's coarse stand-ins, beside the real <collision>.
+_SECOND_GEOMETRIES = ("self_collision_checking", "collision_checking")
+_SHAPES = ("box", "cylinder", "sphere", "capsule", "mesh")
+
+
+class LinkReader:
+    def __init__(self, report: Report, package_paths: Sequence[Path]) -> None:
+        self._report = report
+        self._package_paths = package_paths
+        self._packages: dict[Path, str] = {}
+        self._triangle_count = 0
+        self.meshes: dict[Path, Triangles | MeshRefused] = {}
+
+    def read(self, element: Element) -> Link:
+        name = text_of(element, "name")
+        shapes: list[Shape] = []
+        has_collision = False
+        for child in element:
+            with self._report.gathering():
+                if child.tag == "collision":
+                    has_collision = True
+                    shapes += self._collision(child)
+                elif (stray := _stray_geometry(child)) is not None:
+                    has_collision = True
+                    cause = f"Link {name!r} holds <{local_name(stray)}> where no planner looks for geometry."
+                    hint = "" if stray.tag == "collision" else did_you_mean(stray.tag.lower(), ["collision"])
+                    raise Fault(stray, cause + hint, "Put it in a <collision> directly under the <link>.")
+        return Link(name, tuple(shapes), element.find("visual") is not None, has_collision, self._report.place(element))
+
+    def _collision(self, collision: Element) -> list[Shape]:
+        refuse_misspelt_children(collision, "origin", "geometry")
+        for child in collision:
+            if child.tag in (*_SHAPES, "collision"):
+                raise Fault(child, f"<{child.tag}> lies directly in <collision>.", "Shapes belong in <geometry>.")
+        link_from_shape = origin_of(collision)
+        elements = [element for geometry in collision.findall("geometry") for element in geometry]
+        if not elements:
+            raise Fault(
+                collision, "<collision> holds no shape.", "Add a <geometry> with a box, cylinder, sphere or mesh."
+            )
+        return [shape for element in elements for shape in self._shapes(element, link_from_shape)]
+
+    def _shapes(self, element: Element, link_from_shape: Floats) -> list[Shape]:
+        kind = local_name(element)
+        if kind in _SHAPES and element.find("origin") is not None:
+            raise Fault(element, f"<{kind}> holds an <origin>.", "Move it up into <collision>.")
+        match kind:
+            case "box":
+                allow_attributes(element, "size")
+                x, y, z = _lengths(element, "size", 3)
+                return [Box((x, y, z), body_from_shape=link_from_shape, label=kind)]
+            case "sphere":
+                allow_attributes(element, "radius")
+                return [Sphere(_lengths(element, "radius")[0], body_from_shape=link_from_shape, label=kind)]
+            case "cylinder" | "capsule":
+                allow_attributes(element, "radius", "length")
+                (radius_m,), (length_m,) = _lengths(element, "radius"), _lengths(element, "length")
+                ends = (-length_m / 2, length_m / 2) if kind == "capsule" else ()
+                caps = [link_from_shape @ pose_from_xyz_rpy((0, 0, z)) for z in ends]
+                return [
+                    Cylinder(radius_m, length_m, body_from_shape=link_from_shape, label=kind),
+                    *(Sphere(radius_m, body_from_shape=cap, label=kind) for cap in caps),
+                ]
+            case "mesh":
+                try:
+                    return [self._mesh(element, link_from_shape)]
+                except MeshRefused as refusal:
+                    raise Fault(element, refusal.cause, refusal.remedy, refusal.code) from refusal
+        cause = f"<{kind}> is no shape that can be read.{did_you_mean(kind.lower(), _SHAPES)}"
+        raise Fault(element, cause, f"Use {', '.join(_SHAPES)}.")
+
+    def _mesh(self, element: Element, link_from_shape: Floats) -> Shape:
+        allow_attributes(element, "filename", "scale")
+        uri = text_of(element, "filename").strip()
+        scale = numbers_of(element, "scale", 3, (1.0, 1.0, 1.0))
+        path = find_file(uri, self._report.path.parent, self._package_paths)
+        if (package := package_of(uri)) and (other := self._packages.setdefault(path, package)) != package:
+            cause = f"Packages {other!r} and {package!r} both lead to {path}, so one of them was not really found."
+            raise MeshRefused("SCENE_MESH_MISSING", cause, "Add their folders to package_paths.")
+        self._count(0)
+        triangles = self._triangles(path)
+        self._count(len(triangles.faces))
+        return placed_mesh(triangles, scale, link_from_shape, path.name)
+
+    def _triangles(self, path: Path) -> Triangles:
+        if path not in self.meshes:
+            try:
+                self.meshes[path] = read_triangles(path)
+            except MeshRefused as refusal:
+                self.meshes[path] = refusal
+        if isinstance(found := self.meshes[path], MeshRefused):
+            raise found
+        return found
+
+    def _count(self, triangles: int) -> None:
+        self._triangle_count += triangles
+        if self._triangle_count > MAX_FRAGMENT_TRIANGLES:
+            cause = f"The collision meshes add up to over {MAX_FRAGMENT_TRIANGLES:,} triangles."
+            raise MeshRefused("SCENE_INPUT_TOO_LARGE", cause, "Export coarser meshes for collision checking.")
+
+
+def _stray_geometry(child: Element) -> Element | None:
+    """The element, in a link's child other than <collision>, that looks meant as collision geometry."""
+    if child.tag in _SECOND_GEOMETRIES:
+        return None
+    if child.tag in ("visual", "inertial"):
+        return child.find(".//collision")
+    holds_shape = next(child.iter("geometry", *_SHAPES), None) is not None
+    return child if holds_shape or did_you_mean(child.tag.lower(), ["collision"]) else None
+
+
+def _lengths(element: Element, attribute: str, count: int = 1) -> list[float]:
+    lengths_m = numbers_of(element, attribute, count)
+    if min(lengths_m) <= 0:
+        cause = f'A {local_name(element)} with {attribute}="{element.get(attribute)}" has no volume.'
+        raise Fault(element, cause, "Give its true size, or remove the <collision> if the link has no body.")
+    if max(lengths_m) > MAX_SIZE_M:
+        cause = f"The {local_name(element)} measures {max(lengths_m):g} m."
+        raise Fault(element, cause, "URDF lengths are metres, not mm.", "SCENE_MESH_IMPLAUSIBLE")
+    return lengths_m

@@ -1,0 +1,107 @@
+"""Mesh files as collision shapes: merged, scaled to metres, and of a size that can be meant."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cell_scene.cell.urdf.collada import read_collada
+from cell_scene.cell.urdf.mesh_formats import Faces, read_obj, read_stl
+from cell_scene.cell.urdf.refusal import MAX_MESH_BYTES, MAX_SIZE_M, MeshRefused, Refusal, read_bytes
+from cell_scene.geometry.poses import IDENTITY, Floats
+from cell_scene.geometry.shapes import Mesh
+
+MIN_SIZE_M = 0.002
+MAX_UNSCALED_SIZE_M = 10.0
+"""Beyond this, a mesh that nothing scales is far more often in millimetres than a hall-sized machine."""
+
+_READERS: dict[str, Callable[[bytes], tuple[Floats, Faces, float]]] = {
+    ".stl": read_stl,
+    ".obj": read_obj,
+    ".dae": read_collada,
+}
+_INVALID = "SCENE_MESH_INVALID"
+
+
+class Triangles(NamedTuple):
+    """A file's content, in its own unit; ``unit_m`` is 1 unless the file states another."""
+
+    name: str
+    vertices: Floats
+    faces: Faces
+    unit_m: float
+
+
+def load_mesh(
+    path: Path, scale: Sequence[float] = (1.0, 1.0, 1.0), body_from_shape: Floats = IDENTITY, label: str = ""
+) -> Mesh:
+    """Every body of an STL, OBJ or COLLADA file, as one shape. Raises ``MeshRefused``."""
+    return placed_mesh(read_triangles(path), scale, body_from_shape, label or path.name)
+
+
+def read_triangles(path: Path) -> Triangles:
+    try:
+        data = read_bytes(path, MAX_MESH_BYTES, "SCENE_MESH_MISSING")
+    except Refusal as refusal:
+        raise MeshRefused(refusal.code, refusal.cause, refusal.remedy) from refusal
+    if (read := _READERS.get(path.suffix.lower())) is None:
+        raise MeshRefused(_INVALID, f"{path.name} is not an STL, OBJ or DAE file.", "Convert it to one of those.")
+    try:
+        with np.errstate(all="ignore"):
+            vertices, faces, unit_m = read(data)
+            return Triangles(path.name, *_merged(vertices, faces), unit_m)
+    except Refusal as refusal:
+        raise MeshRefused(
+            refusal.code, f"The mesh {path.name} cannot be used. {refusal.cause}", refusal.remedy
+        ) from refusal
+    except (ValueError, OverflowError) as error:
+        remedy = "Export it again. If it comes from Git LFS, run `git lfs pull`."
+        raise MeshRefused(_INVALID, f"The mesh {path.name} cannot be used: {str(error)[:200]}.", remedy) from error
+
+
+def placed_mesh(triangles: Triangles, scale: Sequence[float], body_from_shape: Floats, label: str) -> Mesh:
+    factors = np.multiply(scale, triangles.unit_m)
+    if not factors.all():
+        raise MeshRefused(_INVALID, f"A scale of 0 flattens the mesh {triangles.name}.", "Give its true scale.")
+    vertices_m = triangles.vertices * factors
+    _check_size(triangles.name, vertices_m, scaled=bool((np.abs(factors) != 1).any()))
+    mirrored = np.prod(np.sign(factors)) < 0
+    faces = triangles.faces[:, ::-1] if mirrored else triangles.faces
+    return Mesh(vertices_m, faces, body_from_shape=body_from_shape, label=label)
+
+
+def _check_size(name: str, vertices_m: Floats, *, scaled: bool) -> None:
+    size_m, reach_m = np.ptp(vertices_m, axis=0).max(), np.abs(vertices_m).max()
+    millimetres = "If the file is in millimetres, scale it by 0.001 or export it in metres."
+    if size_m >= (MAX_SIZE_M if scaled else MAX_UNSCALED_SIZE_M):
+        cause, remedy = f"would be {size_m:.4g} m across", millimetres
+    elif reach_m >= MAX_SIZE_M:
+        cause, remedy = f"would lie {reach_m:.4g} m from its origin", millimetres
+    elif size_m < MIN_SIZE_M:
+        cause, remedy = f"would be only {size_m * 1000:.3g} mm across", "If the file is in metres, remove its scale."
+    else:
+        return
+    raise MeshRefused("SCENE_MESH_IMPLAUSIBLE", f"The mesh {name} {cause}.", remedy)
+
+
+def _merged(vertices: Floats, faces: Faces) -> tuple[Floats, Faces]:
+    """Equal vertices become one, so that a closed surface is seen to be closed. Faces keep their order."""
+    if not len(faces):
+        raise ValueError("it holds no triangles")
+    if faces.min() < 0 or faces.max() >= len(vertices):
+        raise ValueError("a face names a vertex that the file does not hold")
+    used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
+    rounded = np.round(vertices[used], 9)
+    if not np.isfinite(rounded).all():
+        raise ValueError("a coordinate is not a finite number")
+    order = np.lexsort(rounded.T)
+    ordered = rounded[order]
+    is_new = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])
+    renumbered = np.zeros(len(vertices), dtype=np.int64)
+    renumbered[np.flatnonzero(used)[order]] = np.cumsum(is_new) - 1
+    faces = renumbered[faces]
+    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+    if not len(faces):
+        raise ValueError("none of its triangles has an area")
+    return ordered[is_new], faces

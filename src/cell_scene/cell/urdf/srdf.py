@@ -1,0 +1,54 @@
+"""The pairs of links that an SRDF exempts from collision checking."""
+
+from itertools import product
+from pathlib import Path
+
+from cell_scene.cell.findings import Finding
+from cell_scene.cell.urdf.expand import expand_xacro, needs_expansion
+from cell_scene.cell.urdf.fragment import Fragment
+from cell_scene.cell.urdf.refusal import MAX_XML_BYTES, Refusal, read_bytes
+from cell_scene.cell.urdf.xml import Element, Fault, Report, parse_xml
+from cell_scene.errors import did_you_mean
+
+_INVALID = "SCENE_SRDF_INVALID"
+_PAIR = ("link1", "link2")
+
+
+def read_srdf(path: Path, fragment: Fragment) -> tuple[tuple[tuple[str, str], ...], list[Finding]]:
+    """Sorted pairs of local link names, and findings. Rules apply in MoveIt's order: defaults, enabled, disabled."""
+    report = Report(path)
+    try:
+        robot = parse_xml(read_bytes(path, MAX_XML_BYTES, "OCM_NOT_FOUND"), _INVALID)
+        if needs_expansion(robot, path):
+            robot, _ = expand_xacro(path, fragment.package_paths, fragment.xacro_args)
+        if robot.tag != "robot" or robot.find("link") is not None:
+            raise Refusal(_INVALID, "The file is not an SRDF.", "Name the .srdf of the robot's MoveIt configuration.")
+    except Refusal as refusal:
+        report.add_refusal(refusal)
+        return (), report.findings
+
+    def named(tag: str, attributes: tuple[str, ...]) -> set[frozenset[str]]:
+        found = set()
+        for element in robot.findall(tag):
+            with report.gathering():
+                found.add(frozenset(_link(element, attribute, fragment) for attribute in attributes))
+        return found
+
+    by_default = {
+        links | {other} for links, other in product(named("disable_default_collisions", ("link",)), fragment.links)
+    }
+    pairs = (by_default - named("enable_collisions", _PAIR)) | named("disable_collisions", _PAIR)
+    return tuple(sorted((min(pair), max(pair)) for pair in pairs if len(pair) == 2)), report.findings
+
+
+def _link(element: Element, attribute: str, fragment: Fragment) -> str:
+    link = element.get(attribute)
+    if link is None:
+        raise Fault(element, f"<{element.tag}> has no {attribute}.", f'Add {attribute}="...".', _INVALID)
+    if link not in fragment.links:
+        cause = f"{fragment.path.name} has no link {link!r}.{did_you_mean(link, fragment.links)}"
+        # Ignoring a rule that enables a pair could leave the pair that was meant unchecked.
+        if element.tag == "enable_collisions" and did_you_mean(link, fragment.links):
+            raise Fault(element, cause, "Correct the name, or remove the rule.", _INVALID)
+        raise Fault(element, cause, "The rule is ignored. Correct the name, or remove it.", "SCENE_SRDF_UNKNOWN_LINK")
+    return link
