@@ -1,0 +1,118 @@
+"""sensor_msgs/JointState from any number of drivers. Each set of names on a topic is a source with its own stamps."""
+
+from dataclasses import dataclass
+
+from cell_scene.cell.model import Cell
+from cell_scene.scene.provider import CellProvider
+from cell_scene.sources.cdr import LayoutReader, Malformed, sparse_form
+from cell_scene.sources.reports import shortened
+from cell_scene.sources.stamps import Order, StampWatch, Timebase
+from cell_scene.timing import SECOND_NS, to_ns
+
+OWN_FRAME_ID = "cell_scene"
+"""Marks the joint states that we publish for MoveIt. They are no measurements, and must not narrow a range."""
+
+MAX_JOINTS = 10_000
+
+_MAX_LAYOUTS = 256
+
+type Sample = tuple[int, tuple[int, ...], tuple[float, ...]]
+"""The receiving time, columns of the cell's kinematics, and their positions."""
+
+
+class _Layout:
+    """Where the stamp and the cell's joints lie in one driver's messages."""
+
+    def __init__(self, raw: bytes, ros1: bool, column_of: dict[str, int]) -> None:
+        reader = LayoutReader(raw, ros1)
+        stamp, is_ours = reader.stamp_field(), reader.string() == OWN_FRAME_ID
+        if (count := reader.count()) > MAX_JOINTS:
+            raise Malformed(f"it has {count} joints, and the limit is {MAX_JOINTS}")
+        self.names = [reader.string() for _ in range(count)]
+        positions = reader.count()
+        positions_at = reader.skip(8 * positions, 8)
+        for _velocity_then_effort in range(2):
+            reader.skip(8 * reader.count(), 8)
+        self.matches = reader.matcher()
+        if positions not in (0, count):
+            raise Malformed(f"it has {count} names but {positions} positions")
+        measured = [] if is_ours else self.names[:positions]
+        known = [(i, column_of[name]) for i, name in enumerate(measured) if name in column_of]
+        self.columns = tuple(column for _, column in known)
+        if len(set(self.columns)) < len(known):
+            raise Malformed("it names one joint twice")
+        self.read = sparse_form(reader.order, [stamp, *((positions_at + 8 * i, "d") for i, _ in known)]).unpack_from
+
+
+@dataclass(eq=False)
+class _Driver:
+    layout: _Layout
+    watch: StampWatch
+
+
+class JointStates:
+    """At ``flush`` each driver's newest message wins."""
+
+    def __init__(self, cell: Cell, provider: CellProvider, timebase: Timebase, ros1: bool = False) -> None:
+        self._cell, self._provider, self._timebase, self._ros1 = cell, provider, timebase, ros1
+        self._column_of = {name: cell.kinematics.column[joint] for name, joint in cell.joint_names.items()}
+        self._drivers: dict[tuple[str, int], list[_Driver]] = {}
+        self._watches: dict[tuple[str, frozenset[int]], StampWatch] = {}
+        self._layouts = 0
+        self.waiting: dict[_Driver, tuple[float, ...]] = {}
+        self.names_heard: set[str] = set()
+        self._samples: list[Sample] | None = None
+
+    def hear(self, topic: str, raw: bytes, now_ns: int) -> None:
+        for driver in self._drivers.get((topic, len(raw)), ()):
+            if driver.layout.matches(raw):
+                break
+        else:
+            driver = self._new_driver(topic, raw)
+        if not (columns := driver.layout.columns):
+            return
+        values = driver.layout.read(raw)
+        order = driver.watch.admit(values[0] * SECOND_NS + values[1], now_ns)
+        if order is Order.NEWER or order is Order.SAME:
+            self.waiting.pop(driver, None)
+            self.waiting[driver] = positions = values[2:]
+            if self._samples is not None:
+                self._samples.append((now_ns, columns, positions))
+
+    def flush(self) -> None:
+        for driver, positions in self.waiting.items():
+            self._provider.observe_joints(driver.layout.columns, positions, driver.watch.fresh_ns)
+        self.waiting.clear()
+
+    def keep_samples(self) -> None:
+        """From now on every message is kept for ``take_samples``."""
+        self._samples = []
+
+    def take_samples(self) -> list[Sample]:
+        samples, self._samples = self._samples or [], []
+        return samples
+
+    def forget(self) -> None:
+        self._drivers, self._watches, self._layouts = {}, {}, 0
+        self.waiting.clear()
+
+    def _new_driver(self, topic: str, raw: bytes) -> _Driver:
+        layout = _Layout(raw, self._ros1, self._column_of)
+        self._layouts += 1
+        if self._layouts > _MAX_LAYOUTS:
+            self._drivers, self._layouts = {}, 0
+        if len(self.names_heard) < MAX_JOINTS:
+            self.names_heard.update(map(shortened, layout.names))
+        key = topic, frozenset(layout.columns)
+        if key not in self._watches:
+            if len(self._watches) >= MAX_JOINTS:
+                del self._watches[next(iter(self._watches))]
+            self._watches[key] = self._new_watch(topic, layout.columns)
+        driver = _Driver(layout, self._watches[key])
+        self._drivers.setdefault((topic, len(raw)), []).append(driver)
+        return driver
+
+    def _new_watch(self, topic: str, columns: tuple[int, ...]) -> StampWatch:
+        joints = [self._cell.kinematics.movable[column] for column in columns]
+        max_age_s = min((self._cell.instance_of_link[joint.child].max_age_s for joint in joints), default=0.0)
+        return StampWatch(f"{joints[0].name} on {topic}" if joints else topic, self._timebase, to_ns(max_age_s))

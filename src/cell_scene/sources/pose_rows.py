@@ -1,0 +1,47 @@
+"""Poses as they come off the wire: x, y, z, then a quaternion's x, y, z, w, with nothing yet checked."""
+
+from math import acos, sin
+
+import numpy as np
+
+from cell_scene.geometry.poses import Floats, pose_from_xyz_xyzw
+
+type Row = tuple[float, ...]
+
+ROW_BYTES = 56
+IDENTITY_ROW: Row = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
+
+_FARTHEST_M = 1e8  # Room for coordinates on the Earth, and far from overflow.
+_NORM_TOLERANCE = 0.01  # Of the squared norm, as tf2 documents it.
+_QUATERNION_PARTS = np.array([0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0])
+
+
+def is_valid(row: Row) -> bool:
+    x, y, z, qx, qy, qz, qw = row
+    near = abs(x) < _FARTHEST_M and abs(y) < _FARTHEST_M and abs(z) < _FARTHEST_M
+    return near and abs(qx * qx + qy * qy + qz * qz + qw * qw - 1.0) < _NORM_TOLERANCE
+
+
+def checked_poses(rows: Floats) -> Floats:
+    """Poses (N, 4, 4) from rows (N, 7): all NaN where a row is not valid."""
+    if np.abs(rows).max() < _FARTHEST_M and np.abs((rows * rows).dot(_QUATERNION_PARTS) - 1.0).max() < _NORM_TOLERANCE:
+        return pose_from_xyz_xyzw(rows)
+    valid = np.array([is_valid(row) for row in rows.tolist()])
+    poses = pose_from_xyz_xyzw(np.where(valid[:, None], rows, IDENTITY_ROW))
+    poses[~valid] = np.nan
+    return poses
+
+
+def interpolate(before: Row, after: Row, fraction: float) -> Row:
+    """Along the straight line, and the shorter arc."""
+    cosine = sum(a * b for a, b in zip(before[3:], after[3:], strict=True))
+    weight_before, weight_after = 1.0 - fraction, fraction
+    if abs(cosine) < 1.0 - 1e-12:
+        angle = acos(abs(cosine))
+        weight_before, weight_after = sin(weight_before * angle) / sin(angle), sin(fraction * angle) / sin(angle)
+    if cosine < 0.0:
+        weight_after = -weight_after
+    return (
+        *(a + fraction * (b - a) for a, b in zip(before[:3], after[:3], strict=True)),
+        *(weight_before * a + weight_after * b for a, b in zip(before[3:], after[3:], strict=True)),
+    )

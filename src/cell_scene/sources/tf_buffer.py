@@ -1,0 +1,38 @@
+"""Poses from a `tf2_ros.Buffer`, in place of our own tree. Nothing here imports ROS."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from cell_scene.sources.pose_rows import Row
+from cell_scene.sources.tf_message import encode_transforms
+from cell_scene.timing import SECOND_NS
+
+
+class BufferPoses:
+    """Asks the buffer for frames in the world, and words its answers as TF messages, so that they replay as any other.
+
+    ``time_from_ns`` makes the buffer's time type: ``lambda ns: rclpy.time.Time(nanoseconds=ns)``.
+    """
+
+    def __init__(self, buffer: Any, time_from_ns: Callable[[int], object]) -> None:
+        self._buffer, self._time_from_ns = buffer, time_from_ns
+        self._answers: dict[str, tuple[int, Row]] = {}
+
+    def poll(self, world: str, wanted: Iterable[tuple[str, int]]) -> Iterator[tuple[bool, bytes]]:
+        """For frames with their times (0 for the latest), each new answer as a message, and whether it is static."""
+        for frame, time_ns in wanted:
+            time = self._time_from_ns(time_ns)
+            if frame == world or not self._buffer.can_transform(world, frame, time):
+                continue
+            try:
+                answer = self._buffer.lookup_transform(world, frame, time)
+            except Exception:  # Its listener's thread cleared it meanwhile; tf2's error types need ROS.
+                continue
+            stamp, move, turn = answer.header.stamp, answer.transform.translation, answer.transform.rotation
+            stamp_ns, row = (
+                stamp.sec * SECOND_NS + stamp.nanosec,
+                (move.x, move.y, move.z, turn.x, turn.y, turn.z, turn.w),
+            )
+            if self._answers.get(frame) != (stamp_ns, row):
+                self._answers[frame] = stamp_ns, row
+                yield stamp_ns == 0, encode_transforms([(stamp_ns, world, frame, row)])

@@ -1,0 +1,175 @@
+"""The world poses of all objects that follow a TF frame, worked out together."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import groupby
+
+import numpy as np
+
+from cell_scene.cell.model import Cell
+from cell_scene.geometry.poses import IDENTITY, Floats, invert
+from cell_scene.scene.provider import NEVER_AGES, CellProvider
+from cell_scene.sources.pose_rows import IDENTITY_ROW, checked_poses
+from cell_scene.sources.reports import Reports
+from cell_scene.sources.tf_tracks import Track, TransformUnavailable, pack_rows
+from cell_scene.sources.tf_tree import TfTree
+from cell_scene.timing import to_ns
+
+type Step = tuple[str, bool]
+"""An edge by its child frame, and whether the chain runs through it from child to parent."""
+
+
+@dataclass
+class _Group:
+    """Objects whose chains have the same tracks, and so the same time and age."""
+
+    children: dict[Track, tuple[str, ...]]
+    objects: list[int] = field(default_factory=list)
+    rows: bytes = b""
+    updates: int = -1
+    fresh_ns: int = NEVER_AGES
+
+
+class FrameFollower:
+    """The chains are compiled into one table of poses, and again whenever the tree changes shape."""
+
+    def __init__(self, cell: Cell, tree: TfTree, provider: CellProvider, reports: Reports) -> None:
+        self._tree, self._provider, self._reports = tree, provider, reports
+        self._world = cell.world_frame.removeprefix("/")
+        self._specs = list(cell.objects.values())
+        self.frames = {row: spec.frame.removeprefix("/") for row, spec in enumerate(self._specs) if spec.frame}
+        self._shape = -1
+        self._compiled: object = None
+        self._groups: list[_Group] = []
+        self._fixed: set[int] = set()
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.frames) and (self._tree.has_news or self._shape != self._tree.shape)
+
+    def flush(self, now_ns: int) -> None:
+        if not self.has_news:
+            return
+        if self._shape != self._tree.shape:
+            self._compile(now_ns)
+        self._tree.has_news = False
+        news = [self._read(group, now_ns) for group in self._groups]
+        if not any(news):
+            return
+        moving = checked_poses(np.frombuffer(b"".join([group.rows for group in self._groups]), "<f8").reshape(-1, 7))
+        self._table[: len(moving)] = moving
+        if self._inverted.size:
+            self._table[len(moving) : len(moving) + len(self._inverted)] = invert(moving[self._inverted])
+        poses = reduce(np.matmul, self._table.take(self._steps, axis=0))
+        if len(news) == 1:
+            self._provider.observe_poses(self._objects, poses, self._groups[0].fresh_ns, now_ns=now_ns)
+            return
+        chosen = np.array(news)[self._group_of]
+        fresh_ns = np.array([group.fresh_ns for group in self._groups])[self._group_of]
+        self._provider.observe_poses(self._objects[chosen], poses[chosen], fresh_ns[chosen], now_ns=now_ns)
+
+    def unconnected(self) -> dict[str, str]:
+        """For each object whose frame TF does not connect to the world, why."""
+        lost = [row for row, frame in self.frames.items() if self._chain(frame) is None]
+        return {self._specs[row].entity_id: self._tree.explain(self.frames[row], self._world) for row in lost}
+
+    def _read(self, group: _Group, now_ns: int) -> bool:
+        """Fetches a group's transforms at the latest time that all its tracks cover; returns whether they are news."""
+        tracks = group.children
+        if (updates := sum([track.updates for track in tracks])) == group.updates:
+            return False
+        group.updates = updates
+        time_ns = min([track.watch.newest_ns for track in tracks])
+        try:
+            group.rows = b"".join([_rows_at(track, children, time_ns) for track, children in tracks.items()])
+        except TransformUnavailable as failure:
+            name = self._specs[group.objects[0]].entity_id
+            text = f"The transforms that place {name} share no moment: {failure}. Check their publishers' clocks."
+            self._reports.notice("SCENE_TF_NO_COMMON_TIME", name, text, now_ns)
+            return False
+        group.fresh_ns = min([track.watch.fresh_ns for track in tracks])
+        return True
+
+    def _chain(self, frame: str) -> list[Step] | None:
+        try:
+            down, up = self._tree.chain(self._world, frame)
+        except TransformUnavailable:
+            return None
+        return [(child, True) for child in down] + [(child, False) for child in reversed(up)]
+
+    def _compile(self, now_ns: int) -> None:
+        tracks, self._shape = self._tree.tracks, self._tree.shape
+        chains = {row: chain for row, frame in self.frames.items() if (chain := self._chain(frame)) is not None}
+        edges = dict.fromkeys(child for chain in chains.values() for child, _ in chain)
+        compiled = chains, [tracks.get(child) or self._tree.static[child] for child in edges]
+        if compiled == self._compiled:  # Other frames changed, and that is no new sighting of ours.
+            return
+        self._compiled = compiled
+        by_tracks: defaultdict[frozenset[Track], list[int]] = defaultdict(list)
+        for row, chain in chains.items():
+            by_tracks[frozenset(tracks[child] for child, _ in chain if child in tracks)].append(row)
+        self._place_fixed({row: chains[row] for row in by_tracks.pop(frozenset(), [])}, now_ns)
+        self._groups = [self._group(rows, chains) for rows in by_tracks.values()]
+        self._objects = np.array([row for group in self._groups for row in group.objects], dtype=np.intp)
+        self._group_of = np.repeat(np.arange(len(self._groups)), [len(group.objects) for group in self._groups])
+        self._lay_out_table(chains)
+
+    def _place_fixed(self, chains: dict[int, list[Step]], now_ns: int) -> None:
+        """Objects on static edges alone never age, so one whose chain is static no more must lose its pose."""
+        poses = {row: np.full((4, 4), np.nan) for row in sorted(self._fixed - chains.keys())}
+        poses |= {row: self._static_pose(chain) for row, chain in chains.items()}
+        self._fixed = set(chains)
+        if poses:
+            self._provider.observe_poses(list(poses), np.array(list(poses.values())), NEVER_AGES, now_ns=now_ns)
+
+    def _group(self, rows: list[int], chains: dict[int, list[Step]]) -> _Group:
+        tracks, children = self._tree.tracks, {}
+        used = dict.fromkeys(child for row in rows for child, _ in chains[row] if child in tracks)
+        max_age_ns = to_ns(min(self._specs[row].max_age_s for row in rows))
+        for track in dict.fromkeys(tracks[child] for child in used):
+            children[track] = tuple(child for child in track.parents if child in used)
+            track.watch.name = f"TF frame {children[track][0]!r}"
+            track.watch.allowed_lag_ns = min(max_age_ns, track.watch.allowed_lag_ns or max_age_ns)
+        return _Group(children, rows, pack_rows([IDENTITY_ROW] * len(used)))
+
+    def _lay_out_table(self, chains: dict[int, list[Step]]) -> None:
+        """The table has each group's moving edges, then the inverses that are needed, then the constant poses."""
+        edges = [
+            (i, child) for i, group in enumerate(self._groups) for each in group.children.values() for child in each
+        ]
+        entry = {(i, (child, False)): index for index, (i, child) in enumerate(edges)}
+        members = list(zip(self._group_of.tolist(), self._objects.tolist(), strict=True))
+        backwards = ((i, child) for i, row in members for child, is_inverted in chains[row] if is_inverted)
+        inverted = [(i, child) for i, child in dict.fromkeys(backwards) if child in self._tree.tracks]
+        self._inverted = np.array([entry[i, (child, False)] for i, child in inverted], dtype=np.intp)
+        entry |= {(i, (child, True)): len(edges) + index for index, (i, child) in enumerate(inverted)}
+        table, lines = [IDENTITY] * (len(entry) + 1), []
+        for i, row in members:
+            line = []
+            for moves, steps in groupby(chains[row], key=lambda step: step[0] in self._tree.tracks):
+                if moves:
+                    line += [entry[i, step] for step in steps]
+                else:
+                    line.append(len(table))
+                    table.append(self._static_pose(list(steps)))
+            lines.append(line)
+        depth = max(map(len, lines), default=0)
+        self._table = np.array(table)
+        self._steps = np.array([line + [len(entry)] * (depth - len(line)) for line in lines], dtype=np.intp).T
+
+    def _static_pose(self, steps: list[Step]) -> Floats:
+        pose = IDENTITY
+        for child, inverted in steps:
+            parent_from_child = checked_poses(np.array([self._tree.static[child][1]]))[0]
+            pose = pose @ (invert(parent_from_child) if inverted else parent_from_child)
+        return pose
+
+
+def _rows_at(track: Track, children: tuple[str, ...], time_ns: int) -> bytes:
+    if track.watch.newest_ns == time_ns:
+        return track.newest_rows(children)
+    edges = [track.edge_at(child, time_ns) for child in children]
+    if [parent for parent, _ in edges] != [track.parents[child] for child in children]:
+        raise TransformUnavailable(f"frame {children[0]!r} has had a new parent since")
+    return pack_rows(row for _, row in edges)
