@@ -7,9 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cell_scene.cell.binding.load import load_scene_registry as load_scene_registry
+    from cell_scene.cell.findings import CellRefused as CellRefused
     from cell_scene.cell.model import Cell as Cell
     from cell_scene.errors import CellSceneError as CellSceneError
     from cell_scene.registry import *  # noqa: F403
+    from cell_scene.scene.offline import OfflineScene as OfflineScene
+    from cell_scene.scene.provider import CellProvider as CellProvider
     from cell_scene.scene.snapshot import CellSnapshot as CellSnapshot
 
 _MODULES = {
@@ -20,6 +24,7 @@ _MODULES = {
     "CellSnapshot": "scene.snapshot",
     "OfflineScene": "scene.offline",
     "load_cell": "cell.load",
+    "load_scene_registry": "cell.binding.load",
 }
 
 

@@ -17,6 +17,8 @@ class Conflict(NamedTuple):
 
     position: int
     field: str
+    name: str
+    """The value in dispute."""
     error: ValueError | TypeError
 
 
@@ -26,14 +28,14 @@ def find_conflicts(entries: Sequence[SceneEntityMetadata]) -> Iterator[Conflict]
     for position, entry in enumerate(entries):
         entity_id = entry.ref.entity_id
         if entity_id in by_id:
-            yield Conflict(position, "ref", ValueError(f"duplicate canonical ID {entity_id!r}; rename one of them"))
+            yield Conflict(position, "ref", entity_id, ValueError(f"duplicate canonical ID {entity_id!r}"))
         by_id.setdefault(entity_id, entry)
     yield from _alias_conflicts(entries, by_id)
     yield from _parent_conflicts(entries, by_id)
     for position, entry in enumerate(entries):
         for capability in entry.default_affordances:
             if error := _default_error(entry, capability, by_id):
-                yield Conflict(position, "default_affordances", error)
+                yield Conflict(position, "default_affordances", capability, error)
 
 
 def _alias_conflicts(
@@ -49,29 +51,28 @@ def _alias_conflicts(
                 message = f"alias {alias!r} is ambiguous: it names both {owners[alias]!r} and {entity_id!r}"
             else:
                 continue
-            yield Conflict(position, "aliases", ValueError(message))
+            yield Conflict(position, "aliases", alias, ValueError(message))
 
 
 def _parent_conflicts(
     entries: Sequence[SceneEntityMetadata], by_id: Mapping[str, SceneEntityMetadata]
 ) -> Iterator[Conflict]:
-    members: dict[tuple[str, str, str | None], str] = {}
+    members: dict[tuple[str, str, str], str] = {}
     for position, entry in enumerate(entries):
-        if entry.parent is None:
+        if entry.parent is None or entry.native_name is None:
             continue
         entity_id, parent_id = entry.ref.entity_id, entry.parent.entity_id
         parent = by_id.get(parent_id)
         if parent is None or parent is entry:
-            yield Conflict(position, "parent", ValueError(f"{entity_id!r} has the unregistered parent {parent_id!r}"))
+            yield Conflict(
+                position, "parent", parent_id, ValueError(f"{entity_id!r} has the unregistered parent {parent_id!r}")
+            )
         elif parent.ref != entry.parent:
-            yield Conflict(position, "parent", _wrong_type(parent.ref, type(entry.parent)))
+            yield Conflict(position, "parent", parent_id, _wrong_type(parent.ref, type(entry.parent)))
         first = members.setdefault((entry.ref.kind, parent_id, entry.native_name), entity_id)
         if first != entity_id:
-            message = (
-                f"native_name {entry.native_name!r} of {parent_id!r} is already registered as {first!r}; "
-                f"make {entity_id!r} an alias of that, or give it another native_name"
-            )
-            yield Conflict(position, "native_name", ValueError(message))
+            message = f"the native_name {entry.native_name!r} of {parent_id!r} is already registered as {first!r}"
+            yield Conflict(position, "native_name", entry.native_name, ValueError(message))
 
 
 def _default_error(

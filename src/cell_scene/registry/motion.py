@@ -26,14 +26,14 @@ def _sums() -> FloatArray:
 _SUMS = _sums()
 
 
-def rigid(poses: FloatArray) -> Mask:
+def rigid(poses: FloatArray, tolerance: float = RIGID_TOLERANCE) -> Mask:
     """Which of the (..., 4, 4) poses are finite, and neither scale, shear nor mirror."""
     rotations = poses[..., :3, :3]
     with np.errstate(invalid="ignore", over="ignore"):
         errors = poses - IDENTITY
         errors[..., :3, :3] = rotations.swapaxes(-1, -2) @ rotations - IDENTITY[:3, :3]
         errors[..., :3, 3] *= 0.0  # Any translation is fine, but infinity becomes NaN.
-        return np.asarray((np.abs(errors).max(axis=(-1, -2)) <= RIGID_TOLERANCE) & (np.linalg.det(rotations) > 0.0))
+        return np.asarray((np.abs(errors).max(axis=(-1, -2)) <= tolerance) & (np.linalg.det(rotations) > 0.0))
 
 
 class MotionThresholds:

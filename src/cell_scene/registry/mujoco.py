@@ -144,6 +144,4 @@ class MujocoArticulation(_Subtree):
         return np.array([data.qpos[list(self._columns.values())] for data in self._simulation.environments])
 
     def get_link_pose(self, link_name: str, to_matrix: Literal[True] = True) -> Floats:
-        if link_name not in self._links:
-            raise KeyError(f"the MuJoCo body {self.uid!r} has no link {link_name!r}; it has {list(self._links)}")
         return self._simulation.world_from_body(self._links[link_name])

@@ -38,6 +38,9 @@ class SimulatedArticulation(SimulatedBody, Protocol):
     def get_qpos(self, target: Literal[False]) -> ArrayLike:
         """The measured joint positions, (envs, joints)."""
 
+    @property
+    def link_names(self) -> Sequence[str]: ...
+
     def get_link_pose(self, link_name: str, to_matrix: Literal[True]) -> ArrayLike:
         """As `get_local_pose`, for one link. Needed only where a scene binding names links."""
 
@@ -54,6 +57,11 @@ def _rows(values: FloatArray, env_ids: EnvIds) -> FloatArray:
     if env_ids.min() < 0 or env_ids.max() >= len(values):
         raise ValueError(f"env_ids {env_ids.tolist()} do not all name one of the {len(values)} simulated environments")
     return values[env_ids]
+
+
+def _check_links(articulation: SimulatedArticulation, names: Sequence[str]) -> None:
+    if unknown := [name for name in names if name not in articulation.link_names]:
+        raise KeyError(f"the simulated articulation has no link {unknown[0]!r}; it has {list(articulation.link_names)}")
 
 
 def _pose_rows(pose: ArrayLike, env_ids: EnvIds) -> FloatArray:
@@ -78,6 +86,9 @@ class SimulatedLinkPose:
     articulation: SimulatedArticulation
     link_name: str
 
+    def __post_init__(self) -> None:
+        _check_links(self.articulation, [self.link_name])
+
     def observe(self, *, timestamp: float, env_ids: EnvIds) -> EntityState:
         return EntityState(_pose_rows(self.articulation.get_link_pose(self.link_name, to_matrix=True), env_ids))
 
@@ -93,6 +104,7 @@ class RigidizedPose:
     link_transform_tolerance: float
 
     def __post_init__(self) -> None:
+        _check_links(self.articulation, self.grasp_links)
         if set(self.locked_qpos) != set(self.articulation.joint_names):
             raise ValueError(
                 f"locked_qpos names {sorted(self.locked_qpos)}, "

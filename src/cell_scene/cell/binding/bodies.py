@@ -1,0 +1,106 @@
+"""An entry's geometry, and how its pose is followed."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from cell_scene.cell.binding.entries import BodyEntry, RigidizedArticulationEntry, matrix_of
+from cell_scene.cell.findings import Findings
+from cell_scene.cell.model import SceneObject
+from cell_scene.geometry.shapes import Shape
+from cell_scene.registry import SceneCollisionRole, SceneDynamics
+
+_POSE_SOURCES = ("frame", "pose_topic", "pose", "pool")
+_ROLE_CONFLICT = "SCENE_COLLISION_ROLE_CONFLICT"
+
+
+def collision_role(entry: BodyEntry, has_geometry: bool, findings: Findings) -> SceneCollisionRole:
+    """The role to register: the one stated, unless that is refused."""
+    name, role, place = repr(entry.entity_id), entry.collision_role, entry.place("collision_role")
+    if entry.geometry and "collision_role" not in entry.model_fields_set and not entry.damaged:
+        cause = f"{name} has geometry but no collision_role, so no planner would see it."
+        remedy = "Add `collision_role: dynamic` if it can move, `static` if it cannot, or `none` to leave it out."
+        findings.add("SCENE_COLLISION_ROLE_MISSING", entry.place("geometry"), cause, remedy)
+    if role is SceneCollisionRole.NONE:
+        return role
+    if isinstance(entry, RigidizedArticulationEntry):
+        cause = f"{name} is a rigidized articulation, which cannot have a collision_role."
+        findings.add(_ROLE_CONFLICT, place, cause, "List it under `rigid_objects` or `articulations`, with geometry.")
+        return SceneCollisionRole.NONE
+    if not has_geometry:
+        if not entry.geometry and not entry.damaged:
+            cause = f"{name} has the collision_role {role.value!r} but no geometry."
+            findings.add("SCENE_GEOMETRY_MISSING", place, cause, "Add `geometry:` with shapes that cover it.")
+        return SceneCollisionRole.NONE
+    if role is SceneCollisionRole.STATIC and (sign := _sign_of_moving(entry)):
+        cause = f"{name} has {sign}, but no planner follows an obstacle whose collision_role is 'static'."
+        findings.add(_ROLE_CONFLICT, place, cause, "Write `collision_role: dynamic`.")
+        return SceneCollisionRole.DYNAMIC
+    return role
+
+
+def _sign_of_moving(entry: BodyEntry) -> str | None:
+    signs = {
+        "`dynamics: dynamic`": entry.dynamics is SceneDynamics.DYNAMIC,
+        "a `pool`": entry.pool is not None,
+        "`present: false`": entry.present is False,
+    }
+    return next((sign for sign, shown in signs.items() if shown), None)
+
+
+def stated_limits(entry: BodyEntry) -> dict[str, Any]:
+    """The limits that the entry gives, under the names and in the units of a SceneObject."""
+    limits = {
+        "max_age_s": (entry.max_age_s, 1.0),
+        "min_confidence": (entry.min_confidence, 1.0),
+        "pose_error_m": (entry.pose_error_mm, 1e-3),
+        "max_speed_m_s": (entry.max_speed_mm_s, 1e-3),
+        "translation_threshold_m": (entry.translation_threshold_mm, 1e-3),
+        "rotation_threshold_rad": (entry.rotation_threshold_deg, math.pi / 180),
+    }
+    return {name: value * factor for name, (value, factor) in limits.items() if value is not None}
+
+
+def scene_object(entry: BodyEntry, region: tuple[Shape, ...], defaults: SceneObject, findings: Findings) -> SceneObject:
+    sources = [key for key in _POSE_SOURCES if getattr(entry, key) is not None]
+    if len(sources) > 1:
+        cause = f"{entry.entity_id!r} takes its pose from both `{sources[0]}` and `{sources[1]}`."
+        remedy = "Keep one. To say where an observed object usually is, write `nominal_pose`."
+        findings.add("SCENE_POSE_SOURCE_CONFLICT", entry.place(sources[1]), cause, remedy)
+    elif entry.pose is not None and entry.nominal_pose is not None:
+        cause = f"{entry.entity_id!r} has a fixed `pose`, so its `nominal_pose` would never be used."
+        findings.add("SCENE_POSE_SOURCE_CONFLICT", entry.place("nominal_pose"), cause, "Keep one of them.")
+    return replace(
+        defaults,
+        entity_id=entry.entity_id,
+        frame=entry.frame,
+        pose_topic=entry.pose_topic,
+        pose=None if entry.pose is None else matrix_of(entry.pose),
+        nominal_pose=None if entry.nominal_pose is None else matrix_of(entry.nominal_pose),
+        region=region,
+        pool=entry.pool,
+        present=entry.pool is None if entry.present is None else entry.present,
+        **stated_limits(entry),
+    )
+
+
+def check_region(entry: BodyEntry, tracked: SceneObject, shapes: tuple[Shape, ...], findings: Findings) -> None:
+    """The region stands in for the object when that is lost, so it must hold all of it, not only its origin."""
+    pose = tracked.nominal_pose if tracked.pose is None else tracked.pose
+    if pose is None or not tracked.region:
+        return
+    from cell_scene.geometry.containment import Enclosure
+    from cell_scene.geometry.solids import NotASolid
+
+    place, code = entry.place("region"), "SCENE_REGION_INVALID"
+    try:
+        enclosure = Enclosure(tracked.region)
+    except NotASolid as error:
+        findings.add(code, place, f"The region of {entry.entity_id!r} is no solid: {error.cause}", "Use closed shapes.")
+        return
+    placed = (replace(shape, body_from_shape=pose @ shape.body_from_shape) for shape in shapes)
+    if distances := [protrusion.distance_m for shape in placed if (protrusion := enclosure.protrusion(shape))]:
+        cause = (
+            f"At the pose given for it, {entry.entity_id!r} sticks {max(distances) * 1000:.1f} mm out of its region."
+        )
+        findings.add(code, place, cause, "Enlarge the region, which is in the world frame, to hold the whole object.")
