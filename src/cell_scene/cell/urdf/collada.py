@@ -4,10 +4,12 @@ The unit applies and ``up_axis`` does not, as in RViz. Whatever could hold geome
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cell_scene.cell.urdf.mesh_formats import Faces, triangulated
+from cell_scene.cell.urdf.mesh_formats import Faces, numbers_in, triangulated
 from cell_scene.cell.urdf.refusal import check_triangle_count
 from cell_scene.cell.urdf.xml import Element, parse_xml
 from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy, rotation_about, transform_points
@@ -86,13 +88,13 @@ class _Document:
 
 def _part(mesh: Element, primitives: list[Element]) -> tuple[Floats, Faces]:
     points = _positions(mesh)
-    used, faces = np.unique(np.concatenate([_faces(each, points) for each in primitives]), return_inverse=True)
-    return points[used], faces.reshape(-1, 3)
+    faces = np.concatenate([_faces(each, points) for each in primitives])
+    used = np.bincount(faces.ravel(), minlength=len(points)) > 0
+    return points[used], (np.cumsum(used) - 1)[faces]
 
 
-def _numbers(element: Element | None) -> Floats:
-    text = "" if element is None else element.text or ""
-    return np.array(text.split(), dtype=np.float64)
+def _numbers(element: Element | None, dtype: type[np.number] = np.float64) -> NDArray[Any]:
+    return numbers_in(("" if element is None else element.text or "").encode(), dtype)
 
 
 def _transform(element: Element) -> Floats:
@@ -129,13 +131,13 @@ def _faces(primitive: Element, points: Floats) -> Faces:
     column = slice(dict(offsets)["VERTEX"], None, max(offset for _, offset in offsets) + 1)
     check_triangle_count(int(primitive.get("count", "0")))
     # The holes of a <ph> polygon are filled: that only adds.
-    lists = [_numbers(each)[column].astype(np.int64) for each in primitive.iter("p")]
+    lists = [_numbers(each, np.int64)[column] for each in primitive.iter("p")]
     corners = np.concatenate([np.empty(0, dtype=np.int64), *lists])
     sizes = np.array([len(each) for each in lists], dtype=np.int64)
     if primitive.tag == "triangles":
         sizes = np.full(len(corners) // 3, 3)
     elif primitive.tag == "polylist":
-        sizes = _numbers(primitive.find("vcount")).astype(np.int64)
+        sizes = _numbers(primitive.find("vcount"), np.int64)
     if len(sizes) < int(primitive.get("count", "0")):
         raise ValueError(
             f"it is cut short, with {len(sizes):,} {primitive.tag} where it counts {primitive.get('count')}"

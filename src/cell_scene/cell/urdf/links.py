@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cell_scene.cell.urdf.fragment import Link
-from cell_scene.cell.urdf.locate import find_file, package_of
+from cell_scene.cell.urdf.locate import Locator
 from cell_scene.cell.urdf.meshes import Triangles, placed_mesh, read_triangles
 from cell_scene.cell.urdf.origins import origin_of
 from cell_scene.cell.urdf.refusal import MAX_FRAGMENT_TRIANGLES, MAX_SIZE_M, MeshRefused
@@ -30,8 +30,7 @@ _SHAPES = ("box", "cylinder", "sphere", "capsule", "mesh")
 class LinkReader:
     def __init__(self, report: Report, package_paths: Sequence[Path]) -> None:
         self._report = report
-        self._package_paths = package_paths
-        self._packages: dict[Path, str] = {}
+        self._locator = Locator(report.path.parent, package_paths)
         self._triangle_count = 0
         self.meshes: dict[Path, Triangles | MeshRefused] = {}
 
@@ -97,11 +96,8 @@ class LinkReader:
         allow_attributes(element, "filename", "scale")
         uri = text_of(element, "filename").strip()
         scale = numbers_of(element, "scale", 3, (1.0, 1.0, 1.0))
-        path = find_file(uri, self._report.path.parent, self._package_paths)
-        if (package := package_of(uri)) and (other := self._packages.setdefault(path, package)) != package:
-            cause = f"Packages {other!r} and {package!r} both lead to {path}, so one of them was not really found."
-            raise MeshRefused("SCENE_MESH_MISSING", cause, "Add their folders to package_paths.")
-        self._count(0)
+        path = self._locator.find(uri)
+        self._count(0)  # Once past the limit, no further file is read.
         triangles = self._triangles(path)
         self._count(len(triangles.faces))
         return placed_mesh(triangles, scale, link_from_shape, path.name)

@@ -4,6 +4,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache, cached_property, partial
 from os.path import isdir, isfile  # Unlike Path's, these never raise on a name that is too long.
 from pathlib import Path
 from urllib.parse import unquote
@@ -16,25 +18,51 @@ _MISSING = "SCENE_MESH_MISSING"
 PACKAGE_REMEDY = "Source the workspace that holds it, or add its folder to package_paths."
 
 
-def package_of(uri: str) -> str:
-    """The package that a ``package://`` URI names; empty for any other."""
-    return uri.removeprefix("package://").partition("/")[0] if uri.startswith("package://") else ""
-
-
 def find_file(uri: str, beside: Path, package_paths: Sequence[Path] = ()) -> Path:
     """The file that ``uri`` names in a description that lies in the folder ``beside``."""
-    scheme, _, rest = uri.rpartition("://")
-    if package := package_of(uri):
-        path = _in_package(package, rest.partition("/")[2].lstrip("/"), beside, package_paths)
-    elif scheme in ("", "file"):
-        path = beside / (unquote(rest) if scheme else rest)
-    else:
-        raise MeshRefused(_MISSING, f"{uri} is not a local file.", "Use a relative path, package:// or file://.")
-    if not isfile(path):
-        siblings = (each.name for each in path.parent.glob("*")) if isdir(path.parent) else ()
-        cause = f"The mesh {uri} does not exist (looked for {path}).{did_you_mean(path.name, siblings)}"
-        raise MeshRefused(_MISSING, cause, "Correct the path, or add the file.")
-    return path.resolve()
+    return Locator(beside, package_paths).find(uri)
+
+
+class Locator:
+    """Finds the files of one description, and searches for each package once."""
+
+    def __init__(self, beside: Path, package_paths: Sequence[Path]) -> None:
+        self._beside = beside.resolve()
+        self._package = cache(partial(find_package, beside=self._beside, package_paths=package_paths))
+        self._stands_in_for: dict[Path, str] = {}
+
+    def find(self, uri: str) -> Path:
+        scheme, _, rest = uri.rpartition("://")
+        if scheme == "package":
+            package, _, inside = rest.partition("/")
+            folder = self._package(package)
+            path = self._copied_out(package, inside.lstrip("/")) if folder is None else folder / inside.lstrip("/")
+        elif scheme in ("", "file"):
+            path = self._beside / (unquote(rest) if scheme else rest)
+        else:
+            raise MeshRefused(_MISSING, f"{uri} is not a local file.", "Use a relative path, package:// or file://.")
+        if not isfile(path):
+            siblings = (each.name for each in path.parent.glob("*")) if isdir(path.parent) else ()
+            cause = f"The mesh {uri} does not exist (looked for {path}).{did_you_mean(path.name, siblings)}"
+            raise MeshRefused(_MISSING, cause, "Correct the path, or add the file.")
+        return path.resolve() if ".." in path.parts else path
+
+    @cached_property
+    def _loose_folders(self) -> list[Path]:
+        """The meshes in a package's own folder are that package's, and stand in for no other's."""
+        return [folder for folder in (self._beside, self._beside.parent) if not isfile(folder / "package.xml")]
+
+    def _copied_out(self, package: str, inside: str) -> Path:
+        """A description copied out of its package keeps its meshes beside it, or one folder up."""
+        tails = (inside, "meshes/" + f"/{inside}".partition("/meshes/")[2])
+        path = next(filter(isfile, (folder / tail for folder in self._loose_folders for tail in tails)), None)
+        if path is None:
+            cause = f"The package {package!r} was not found, nor {inside} beside the description."
+            raise MeshRefused(_MISSING, cause, PACKAGE_REMEDY)
+        if (other := self._stands_in_for.setdefault(path, package)) != package:
+            cause = f"The packages {other!r} and {package!r} were not found, and {path} cannot belong to both."
+            raise MeshRefused(_MISSING, cause, PACKAGE_REMEDY)
+        return path
 
 
 def find_package(name: str, beside: Path, package_paths: Sequence[Path]) -> Path | None:
@@ -49,26 +77,12 @@ def find_package(name: str, beside: Path, package_paths: Sequence[Path]) -> Path
     return next(filter(isdir, (prefix / "share" / name for prefix in _folders_in("AMENT_PREFIX_PATH"))), None)
 
 
-def _in_package(package: str, inside: str, beside: Path, package_paths: Sequence[Path]) -> Path:
-    if (folder := find_package(package, beside, package_paths)) is not None:
-        return folder / inside
-    # A description copied out of its package keeps its meshes beside it, or one folder up.
-    tails = (inside, "meshes/" + f"/{inside}".partition("/meshes/")[2])
-    folders = (folder for folder in (beside, beside.resolve().parent) if not isfile(folder / "package.xml"))
-    copied = next(filter(isfile, (folder / tail for folder in folders for tail in tails)), None)
-    if copied is None:
-        cause = f"The package {package!r} was not found, nor {inside} beside the description."
-        raise MeshRefused(_MISSING, cause, PACKAGE_REMEDY)
-    return copied
-
-
 def _package_name(folder: Path) -> str:
     """What its package.xml says, else the folder's own name."""
-    try:
-        manifest = parse_xml(read_bytes(folder / "package.xml", MAX_XML_BYTES, _MISSING), _MISSING)
-    except Refusal:
-        return folder.name
-    return manifest.findtext("name", "").strip()
+    if isfile(manifest := folder / "package.xml"):
+        with suppress(Refusal):
+            return parse_xml(read_bytes(manifest, MAX_XML_BYTES, _MISSING), _MISSING).findtext("name", "").strip()
+    return folder.name
 
 
 def _folders_in(variable: str) -> Iterator[Path]:

@@ -1,6 +1,7 @@
 """Mesh files as collision shapes: merged, scaled to metres, and of a size that can be meant."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ _READERS: dict[str, Callable[[bytes], tuple[Floats, Faces, float]]] = {
     ".dae": read_collada,
 }
 _INVALID = "SCENE_MESH_INVALID"
+_LARGEST_COORDINATE = 1e9
+_HASH_FACTORS = np.array([0x1E3779B97F4A7C15, 0x3F58476D1CE4E5B9, 0x14D049BB133111EB])
 
 
 class Triangles(NamedTuple):
@@ -61,18 +64,18 @@ def read_triangles(path: Path) -> Triangles:
 
 
 def placed_mesh(triangles: Triangles, scale: Sequence[float], body_from_shape: Floats, label: str) -> Mesh:
-    factors = np.multiply(scale, triangles.unit_m)
-    if not factors.all():
+    factors = [each * triangles.unit_m for each in scale]
+    if not all(factors):
         raise MeshRefused(_INVALID, f"A scale of 0 flattens the mesh {triangles.name}.", "Give its true scale.")
     vertices_m = triangles.vertices * factors
-    _check_size(triangles.name, vertices_m, scaled=bool((np.abs(factors) != 1).any()))
-    mirrored = np.prod(np.sign(factors)) < 0
+    _check_size(triangles.name, vertices_m, scaled=any(abs(each) != 1 for each in factors))
+    mirrored = prod(factors) < 0
     faces = triangles.faces[:, ::-1] if mirrored else triangles.faces
     return Mesh(vertices_m, faces, body_from_shape=body_from_shape, label=label)
 
 
 def _check_size(name: str, vertices_m: Floats, *, scaled: bool) -> None:
-    size_m, reach_m = np.ptp(vertices_m, axis=0).max(), np.abs(vertices_m).max()
+    size_m, reach_m = max(np.ptp(column) for column in vertices_m.T), np.abs(vertices_m).max()
     millimetres = "If the file is in millimetres, scale it by 0.001 or export it in metres."
     if size_m >= (MAX_SIZE_M if scaled else MAX_UNSCALED_SIZE_M):
         cause, remedy = f"would be {size_m:.4g} m across", millimetres
@@ -89,19 +92,18 @@ def _merged(vertices: Floats, faces: Faces) -> tuple[Floats, Faces]:
     """Equal vertices become one, so that a closed surface is seen to be closed. Faces keep their order."""
     if not len(faces):
         raise ValueError("it holds no triangles")
-    if faces.min() < 0 or faces.max() >= len(vertices):
-        raise ValueError("a face names a vertex that the file does not hold")
-    used = np.bincount(faces.ravel(), minlength=len(vertices)) > 0
-    rounded = np.round(vertices[used], 9)
-    if not np.isfinite(rounded).all():
-        raise ValueError("a coordinate is not a finite number")
-    order = np.lexsort(rounded.T)
-    ordered = rounded[order]
-    is_new = np.concatenate([[True], (ordered[1:] != ordered[:-1]).any(axis=1)])
-    renumbered = np.zeros(len(vertices), dtype=np.int64)
-    renumbered[np.flatnonzero(used)[order]] = np.cumsum(is_new) - 1
-    faces = renumbered[faces]
-    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
-    if not len(faces):
+    if not -_LARGEST_COORDINATE < vertices.min() <= vertices.max() < _LARGEST_COORDINATE:
+        raise ValueError("a coordinate is not a finite number of any plausible size")
+    nanos = np.rint(vertices * 1e9).astype(np.int64)
+    # Sorting by one hash is several times quicker than by three coordinates; equality is still judged on those.
+    order = np.argsort(nanos @ _HASH_FACTORS)
+    ordered = nanos.take(order, axis=0)
+    x, y, z = (ordered[1:] != ordered[:-1]).T
+    is_new = np.concatenate([[True], x | y | z])
+    renumbered = np.empty(len(vertices), dtype=np.int64)
+    renumbered[order] = np.cumsum(is_new) - 1
+    faces = renumbered.take(faces)
+    a, b, c = faces.T
+    if not (has_area := (a != b) & (b != c) & (c != a)).any():
         raise ValueError("none of its triangles has an area")
-    return ordered[is_new], faces
+    return ordered.compress(is_new, axis=0) / 1e9, faces.compress(has_area, axis=0)

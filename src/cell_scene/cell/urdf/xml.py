@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from math import isfinite
 from pathlib import Path
 
@@ -119,10 +120,13 @@ def allow_attributes(element: Element, *known: str) -> None:
             raise Fault(element, cause, f"Use {', '.join(known)}.")
 
 
+_hint = lru_cache(did_you_mean)  # The same few foreign tags stand in every joint.
+
+
 def refuse_misspelt_children(element: Element, *known: str) -> None:
     """Unknown elements are allowed, since tools add their own, unless they look like one that matters."""
     for child in element:
-        if child.tag not in known and (hint := did_you_mean(child.tag.lower(), known)):
+        if child.tag not in known and (hint := _hint(child.tag.lower(), known)):
             raise Fault(child, f"<{child.tag}> means nothing in <{element.tag}>.{hint}", "Correct or remove it.")
 
 
