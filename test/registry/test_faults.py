@@ -143,6 +143,14 @@ def test_geometry_that_changes_is_a_fault(describe):
     assert faults(observe()) == [("table", "source_failed")]
 
 
+def test_geometry_altered_in_place_is_found_within_one_round():
+    boxes = [{"size": np.ones(3)} for _ in range(3)]
+    shapes = [Resizable(lambda size, box=box: box) for box in boxes]
+    observe = Observer(*(entity(f"e{i}", role="static", geometry_provider=shape) for i, shape in enumerate(shapes)))
+    boxes[2]["size"][0] = 2.0
+    assert [observe().trusted for _ in range(5)] == [True, True, False, False, False]
+
+
 def test_geometry_that_cannot_be_compared_is_not_taken_for_changed():
     assert Observer(entity("table", role="static", geometry_provider=Resizable(lambda size: object())))().trusted
 

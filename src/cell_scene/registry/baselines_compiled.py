@@ -36,7 +36,7 @@ def _squared_gap(poses: FloatArray, baselines: FloatArray, k: np.uint64, a: int,
     return gap
 
 
-@njit
+@njit(inline="always")
 def _flag_gaps(poses: FloatArray, baselines: FloatArray, limit: np.float32, flags: NDArray[np.uint8]) -> None:
     """A flat loop, which the compiler turns into vector instructions."""
     for index in range(len(flags)):

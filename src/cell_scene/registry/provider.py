@@ -13,6 +13,7 @@ from cell_scene.geometry.poses import Mask
 from cell_scene.registry.baselines import Baselines
 from cell_scene.registry.faults import INVALID_POSE_MESSAGE, FaultKind, SceneFault, faults_where
 from cell_scene.registry.frozen import sealed_view
+from cell_scene.registry.geometry_watch import GeometryWatch
 from cell_scene.registry.joints import JointTracker
 from cell_scene.registry.motion import DEFAULT_ROTATION_THRESHOLD_RAD, DEFAULT_TRANSLATION_THRESHOLD_M, MotionThresholds
 from cell_scene.registry.reading import PoseReader, Reading
@@ -20,7 +21,7 @@ from cell_scene.registry.refs import SceneCollisionRole, SceneCollisionWorldMode
 from cell_scene.registry.registration import check_non_negative
 from cell_scene.registry.snapshot import SceneSnapshot
 from cell_scene.registry.state import EnvIds, FloatArray
-from cell_scene.registry.watches import GeometryWatch, QualityWatch, SharedWatch, StaticWatch
+from cell_scene.registry.watches import QualityWatch, SharedWatch, StaticWatch
 
 if TYPE_CHECKING:
     from cell_scene.registry.registry import SceneRegistry

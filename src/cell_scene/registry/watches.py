@@ -1,18 +1,15 @@
 """Checks of what a provider observes against what the catalog promised a planner."""
 
-import operator
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import fields, is_dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
 from cell_scene.geometry.poses import Mask, invert
-from cell_scene.registry.faults import FaultKind, SceneFault, faults_where, source_failure
+from cell_scene.registry.faults import FaultKind, SceneFault, faults_where
 from cell_scene.registry.motion import MotionThresholds
 from cell_scene.registry.refs import SceneCollisionRole
 from cell_scene.registry.registration import SceneEntityRegistration
-from cell_scene.registry.state import FixedGeometry, FloatArray
+from cell_scene.registry.state import FloatArray
 
 DEFAULT_MAX_AGE_S = 0.5
 
@@ -99,51 +96,3 @@ def _age_message(age_s: float, max_age_s: float) -> str:
     if age_s < 0.0:
         return f"its observed_at lies {-age_s:.3g} s ahead; it must be on the clock of the timestamps"
     return f"its pose is {age_s:.3g} s old, and max_age_s is {max_age_s:g}"
-
-
-class GeometryWatch:
-    """A planner keeps the geometry that it was built with, so a source must go on giving the same."""
-
-    def __init__(self, registrations: Sequence[SceneEntityRegistration]) -> None:
-        self._entity_ids: list[str] = []
-        self._getters: list[Callable[[], object]] = []
-        self._known: list[object] = []
-        for item in registrations:
-            source = item.geometry_provider
-            if source is None or item.collision_role is SceneCollisionRole.NONE or type(source) is FixedGeometry:
-                continue
-            geometry = source.get_geometry()
-            # A source that builds a new, incomparable object at each call cannot be watched.
-            if _same(geometry, source.get_geometry()):
-                self._entity_ids.append(item.ref.entity_id)
-                self._getters.append(source.get_geometry)
-                self._known.append(geometry)
-
-    def faults(self) -> list[SceneFault]:
-        with suppress(Exception):  # The slow path below names the source that failed.
-            if all(map(operator.is_, map(operator.call, self._getters), self._known)):
-                return []
-        faults = []
-        for entity_id, get_geometry, known in zip(self._entity_ids, self._getters, self._known, strict=True):
-            try:
-                if not _same(get_geometry(), known):
-                    message = "its geometry changed; build the planner's world and the provider again"
-                    faults.append(SceneFault(entity_id, FaultKind.GEOMETRY_CHANGED, message))
-            except Exception as error:
-                faults.append(source_failure(entity_id, error, "geometry"))
-        return faults
-
-
-def _same(a: object, b: object) -> bool:
-    """Equality by value, through containers and dataclasses that may hold arrays."""
-    if a is b:
-        return True
-    if type(a) is not type(b):
-        return False
-    if isinstance(a, Mapping) and isinstance(b, Mapping):
-        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
-    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(_same, a, b))
-    if is_dataclass(a):
-        return all(_same(getattr(a, field.name), getattr(b, field.name)) for field in fields(a))
-    return bool(np.array_equal(a, b) if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) else a == b)
