@@ -125,6 +125,17 @@ def build_scaling():
     return Ratio("registry build, 12 times 1,000 entities against 10,000", 12 * small_s / large_s, 1, detail)
 
 
+def build_against_peer(peer, torch):
+    theirs, ours = (
+        [Source(lib.EntityState(eye))] * 1000 for lib, eye in ((peer, torch.eye(4)), (cell_scene, np.eye(4)))
+    )
+    assert build_registry(peer, theirs).aliases == build_registry(cell_scene, ours).aliases
+    peer_s = best_seconds(lambda: build_registry(peer, theirs))
+    our_s = best_seconds(lambda: build_registry(cell_scene, ours))
+    detail = f"{our_s * 1e3:.1f} ms against {peer_s * 1e3:.1f} ms"
+    return Ratio("registry build, 1,000 entities, against EmbodiChain", peer_s / our_s, 2, detail)
+
+
 def memory_growth():
     scene = Scene(100, 4)
     observe = scene.observer(cell_scene, [BatchSource(scene.world)] * 100, np.arange(4))
@@ -151,5 +162,6 @@ def measure():
     import torch
 
     torch.set_num_threads(1)
+    yield build_against_peer(load_peer(), torch)
     for entities, envs in itertools.product((10, 100, 1000), (1, 64, 1024)):
         yield from snapshot_ratios(load_peer(), torch, entities, envs)

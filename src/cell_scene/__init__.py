@@ -37,5 +37,6 @@ def __getattr__(name: str) -> Any:
         return __dir__()
     # Lower-case names that are not listed are submodules, which the import system looks for here first.
     if name in _MODULES or (name[:1].isupper() and name in __dir__()):
-        return getattr(import_module(f"cell_scene.{_MODULES.get(name, 'registry')}"), name)
+        globals()[name] = getattr(import_module(f"cell_scene.{_MODULES.get(name, 'registry')}"), name)
+        return globals()[name]
     raise AttributeError(f"module 'cell_scene' has no attribute {name!r}")

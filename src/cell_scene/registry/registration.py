@@ -126,8 +126,10 @@ class SceneEntityRegistration:
 
 
 def _check_protocol(source: object, name: str, role: str, *methods: str) -> None:
-    if source is not None and not any(callable(getattr(source, method, None)) for method in methods):
-        raise TypeError(f"{name}: {role} must have the method {' or '.join(methods)}, which {source!r} lacks")
+    for method in methods:
+        if source is None or callable(getattr(source, method, None)):
+            return
+    raise TypeError(f"{name}: {role} must have the method {' or '.join(methods)}, which {source!r} lacks")
 
 
 def _rigid_copy(pose: FloatArray) -> FloatArray:

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 type FloatArray = NDArray[np.floating[Any]]
 type EnvIds = NDArray[np.int64]
 
+_POSE_TYPES = frozenset(map(np.dtype, (np.float32, np.float64)))
+
 
 def _as_poses(value: ArrayLike) -> FloatArray:
     """float32 stays float32, which halves the memory traffic of large batches. All else becomes float64."""
     array = np.asarray(value)
-    return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+    return array if array.dtype in _POSE_TYPES else array.astype(np.float64)
 
 
 def _check_confidences(confidences: FloatArray) -> None:
@@ -49,10 +51,16 @@ class EntityState:
             confidence = values if values.ndim else float(values)
         if observed_at is not None and not math.isfinite(observed_at):
             raise ValueError(f"observed_at must be finite, not {observed_at!r}")
-        object.__setattr__(self, "pose", owned)
-        object.__setattr__(self, "confidence", confidence)
-        object.__setattr__(self, "observed_at", observed_at)
-        object.__setattr__(self, "frame", frame)
+        # Sources build one for each entity at each snapshot, and this is the quickest way past `frozen`.
+        _set_pose(self, owned)
+        _set_confidence(self, confidence)
+        _set_observed_at(self, observed_at)
+        _set_frame(self, frame)
+
+
+_set_pose, _set_confidence, _set_observed_at, _set_frame = (
+    vars(EntityState)[name].__set__ for name in ("pose", "confidence", "observed_at", "frame")
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False, init=False)

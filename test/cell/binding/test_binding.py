@@ -161,7 +161,11 @@ def module_link(fields):
 
 
 SCHEMA = "OCM_SCHEMA_INVALID"
-PLACES = "rigid_objects:\n- entity_id: a\n  affordances:\n  - {entity_id: p, kind: container, native_name: n, is_default: true}\n"
+PLACES = """rigid_objects:
+- entity_id: a
+  affordances:
+  - {entity_id: p, kind: container, native_name: n, is_default: true}
+"""
 REFUSED = [
     # The fault always stands on the last line.
     ("antipodal_grasps: []", SCHEMA, "takes no key 'antipodal_grasps'"),

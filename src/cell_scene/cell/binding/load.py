@@ -101,6 +101,8 @@ def load_scene_registry(
             state_provider=poses.get(item.ref.entity_id, item.state_provider),
             joint_state_provider=joints.get(item.ref.entity_id),
         )
+        if item.ref.entity_id in poses or item.ref.entity_id in joints
+        else item
         for item in bound.registrations
     )
     return SceneRegistry(registrations, collision_world_mode=bound.mode, world_frame=file.world_frame)
