@@ -13,7 +13,7 @@ from itertools import count
 import numpy as np
 from manifold3d import Manifold
 
-from cell_scene.geometry.poses import Floats, invert, transform_points
+from cell_scene.geometry.poses import Floats, Indices, invert, transform_points
 from cell_scene.geometry.shapes import Box, Mesh, Shape
 from cell_scene.geometry.solids import mesh_of, solid_of, union_of
 
@@ -85,24 +85,29 @@ def _skin(triangles: Floats, piece: Manifold, thickness_m: float) -> Manifold:
 def _farthest_point(piece: Manifold, triangles: Floats) -> tuple[float, Floats]:
     """Branch and bound. Distance to one triangle is convex, so over a box it is greatest at a corner."""
     best_m, best_point = -1.0, np.zeros(3)
-    waiting: list[tuple[float, int, Manifold, Floats]] = []
+    waiting: list[tuple[float, int, Manifold, Indices]] = []
     order = count()
-    cells = [piece]
+    centres = triangles.mean(axis=1)
+    radii_m = np.linalg.norm(triangles - centres[:, None], axis=2).max(axis=1)
+    cells, near = [piece], np.arange(len(triangles))
     for _ in range(_MAX_SEARCH_CELLS):
         for cell in (cell for cell in cells if not cell.is_empty()):
             low, high = np.reshape(cell.bounding_box(), (2, 3))
             corners = (low + high) / 2 + _UNIT_CORNERS * (high - low)
             probes = _points_of(cell, corners)
-            distances = _distances(np.concatenate([corners, probes]), triangles)
+            to_centres = _point_distances(np.concatenate([[(low + high) / 2], probes]), centres[near])
+            at_least = to_centres - radii_m[near]
+            nearest = near[(at_least <= to_centres.min(axis=1, keepdims=True)).any(axis=0)]
+            distances = _distances(np.concatenate([corners, probes]), triangles[nearest])
             bound_m = distances[:8].max(axis=0).min()
             reached = distances[8:].min(axis=1)
             if reached.max() > best_m + 1e-9:
                 best_m, best_point = float(reached.max()), probes[np.argmax(reached > reached.max() - 1e-9)]
-            may_be_nearest = distances.min(axis=0) <= bound_m + np.linalg.norm(high - low) / 2
-            heapq.heappush(waiting, (-bound_m, next(order), cell, triangles[may_be_nearest]))
+            may_be_nearest = at_least[0] <= bound_m + np.linalg.norm(high - low) / 2
+            heapq.heappush(waiting, (-bound_m, next(order), cell, near[may_be_nearest]))
         if not waiting or -waiting[0][0] <= best_m * (1 + _SEARCH_PRECISION):
             break
-        _, _, cell, triangles = heapq.heappop(waiting)
+        _, _, cell, near = heapq.heappop(waiting)
         cells = _halves(cell)
     return best_m, best_point
 
@@ -110,7 +115,7 @@ def _farthest_point(piece: Manifold, triangles: Floats) -> tuple[float, Floats]:
 def _points_of(cell: Manifold, corners: Floats) -> Floats:
     """Points of the cell: the middle of its box if that is in it, and the vertex nearest to each corner."""
     vertices = mesh_of(cell).vertices_m
-    nearest = vertices[np.square(vertices[None] - corners[:, None]).sum(axis=2).argmin(axis=1)]
+    nearest = vertices[_point_distances(corners, vertices).argmin(axis=1)]
     middle = corners.mean(axis=0, keepdims=True)
     return np.concatenate([middle[np.asarray(cell.winding_number(middle)) > 0], nearest])
 
@@ -119,6 +124,13 @@ def _halves(cell: Manifold) -> list[Manifold]:
     low, high = np.reshape(cell.bounding_box(), (2, 3))
     axis = np.argmax(high - low)
     return list(cell.split_by_plane(np.eye(3)[axis], (low[axis] + high[axis]) / 2))
+
+
+def _point_distances(a: Floats, b: Floats) -> Floats:
+    """(A, B), by one matrix product."""
+    squares = np.einsum("ax,ax->a", a, a)[:, None] + np.einsum("bx,bx->b", b, b) - 2 * a @ b.T
+    distances: Floats = np.sqrt(np.maximum(squares, 0.0))
+    return distances
 
 
 def _distances(points: Floats, triangles: Floats) -> Floats:

@@ -18,6 +18,7 @@ ROUNDING_M = 2e-5
 """How far a faceted cylinder's surface lies from the true one, at most."""
 _MAX_SPHERE_SEGMENTS = 256
 _SKIN_M = 1e-5
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class NotASolid(CellSceneError):
@@ -99,10 +100,19 @@ def _united_shells(mesh: Mesh) -> Manifold:
 
 def _edge_sums(faces: Faces) -> NDArray[np.uint64]:
     """A number for each face such that a set of faces sums to zero when every edge has its reverse."""
-    keys = np.random.default_rng(0).integers(2**64, size=(2, int(faces.max()) + 1), dtype=np.uint64)
-    start, end = faces, np.roll(faces, -1, axis=1)
-    sums: NDArray[np.uint64] = (keys[0, start] * keys[1, end] - keys[0, end] * keys[1, start]).sum(axis=1)
+    start = faces.astype(np.uint64)
+    end = start[:, (1, 2, 0)]
+    sums: NDArray[np.uint64] = (_edge_hashes(start, end) - _edge_hashes(end, start)).sum(axis=1)
     return sums
+
+
+def _edge_hashes(start: NDArray[np.uint64], end: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    half = np.uint64(32)
+    hashes = start << half | end
+    for _ in range(3):
+        hashes *= _MIXER
+        hashes ^= hashes >> half
+    return hashes
 
 
 def _closed_runs(faces: Faces) -> list[Faces]:

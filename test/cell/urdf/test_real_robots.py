@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from support.shared_data import shared_data
 from support.urdf_text import codes, joint, link, read_text, robot
 
 from cell_scene.cell.urdf import load_mesh, read_urdf
+from cell_scene.geometry.shapes import digest_of
 from cell_scene.geometry.solids import cover_of
 from cell_scene.planners.tesseract.loading import require_tesseract
 
@@ -62,6 +64,23 @@ def test_real_meshes_equal_trimesh_s_and_lie_in_their_covers():
         cover = cover_of(ours)
         assert cover.bounding_box() == pytest.approx(bounds, abs=1e-4), path
         assert cover.volume() >= 0.999 * theirs.is_volume * (theirs.body_count == 1) * theirs.volume * scale**3, path
+
+
+def test_a_vendor_s_xacro_equals_the_urdf_that_was_made_of_it(tmp_path):
+    require_tesseract()
+    support = import_module("tesseract_robotics").get_tesseract_support_path()
+    (tmp_path / "tesseract_support").symlink_to(support)
+    (ours, findings), (shipped, _) = (
+        read_urdf(support / "urdf" / f"lbr_iiwa_14_r820.{suffix}", [tmp_path, support.parent])
+        for suffix in ("xacro", "urdf")
+    )
+    assert findings == []
+    assert ours.links.keys() == shipped.links.keys()
+    for name, each in ours.links.items():
+        assert digest_of(each.shapes) == digest_of(shipped.links[name].shapes)
+    np.testing.assert_allclose(
+        ours.kinematics().forward(np.ones(7)), shipped.kinematics().forward(np.ones(7)), atol=1e-9
+    )
 
 
 def skeleton(path):

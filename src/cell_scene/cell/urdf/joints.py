@@ -82,7 +82,7 @@ class JointReader:
         says = f"Joint {joint.name!r} mimics {mimic.leader!r}"
         leader = self.joints.get(mimic.leader)
         if leader is None:
-            cause = f"{says}, which is not a joint.{did_you_mean(mimic.leader, self.joints)}"
+            cause = f"{says}, which is not a joint.{self._report.suggest(mimic.leader, self.joints)}"
             return self._unfollowed(joint, cause, "Name the joint that drives it.")
         if loops or leader.kind is JointKind.FIXED:
             cause = f"{says}, which {'leads round in a loop' if loops else 'is fixed'}."

@@ -10,6 +10,7 @@ from os.path import isdir, isfile  # Unlike Path's, these never raise on a name 
 from pathlib import Path
 from urllib.parse import unquote
 
+from cell_scene.cell.findings import MAX_SUGGESTIONS
 from cell_scene.cell.urdf.refusal import MAX_XML_BYTES, MeshRefused, Refusal, read_bytes
 from cell_scene.cell.urdf.xml import parse_xml
 from cell_scene.errors import did_you_mean
@@ -30,6 +31,7 @@ class Locator:
         self._beside = beside.resolve()
         self._package = cache(partial(find_package, beside=self._beside, package_paths=package_paths))
         self._stands_in_for: dict[Path, str] = {}
+        self._misses = 0
 
     def find(self, uri: str) -> Path:
         scheme, _, rest = uri.rpartition("://")
@@ -42,7 +44,9 @@ class Locator:
         else:
             raise MeshRefused(_MISSING, f"{uri} is not a local file.", "Use a relative path, package:// or file://.")
         if not isfile(path):
-            siblings = (each.name for each in path.parent.glob("*")) if isdir(path.parent) else ()
+            self._misses += 1
+            suggests = self._misses <= MAX_SUGGESTIONS and isdir(path.parent)
+            siblings = (each.name for each in path.parent.glob("*")) if suggests else ()
             cause = f"The mesh {uri} does not exist (looked for {path}).{did_you_mean(path.name, siblings)}"
             raise MeshRefused(_MISSING, cause, "Correct the path, or add the file.")
         return path.resolve() if ".." in path.parts else path

@@ -93,9 +93,7 @@ def _root_of(links: Mapping[str, Link], joints: JointReader, report: Report, rob
     for name, joint in joints.joints.items():
         for link in (str(joint.parent), joint.child):
             if link not in links:
-                # Suggestions cost a pass over all names each, so only the first few get one.
-                hint = did_you_mean(link, links) if len(report.findings) < before + 20 else ""
-                cause = f"Joint {name!r} names the link {link!r}, which is not defined.{hint}"
+                cause = f"Joint {name!r} names the link {link!r}, which is not defined.{report.suggest(link, links)}"
                 report.add(_NOT_A_TREE, joints.places[name], cause, "Add that <link>, or correct the name.")
         if (first := joint_above.setdefault(joint.child, name)) != name:
             cause = f"Link {joint.child!r} is the child of both {first!r} and {name!r}."

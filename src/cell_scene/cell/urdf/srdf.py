@@ -8,9 +8,9 @@ from cell_scene.cell.urdf.expand import expand_xacro, needs_expansion
 from cell_scene.cell.urdf.fragment import Fragment
 from cell_scene.cell.urdf.refusal import MAX_XML_BYTES, Refusal, read_bytes
 from cell_scene.cell.urdf.xml import Element, Fault, Report, parse_xml
-from cell_scene.errors import did_you_mean
 
 _INVALID = "SCENE_SRDF_INVALID"
+_MAX_DEFAULT_PAIRS = 1_000_000
 _PAIR = ("link1", "link2")
 
 
@@ -23,6 +23,9 @@ def read_srdf(path: Path, fragment: Fragment) -> tuple[tuple[tuple[str, str], ..
             robot, _ = expand_xacro(path, fragment.package_paths, fragment.xacro_args)
         if robot.tag != "robot" or robot.find("link") is not None:
             raise Refusal(_INVALID, "The file is not an SRDF.", "Name the .srdf of the robot's MoveIt configuration.")
+        if len(robot.findall("disable_default_collisions")) * len(fragment.links) > _MAX_DEFAULT_PAIRS:
+            cause = f"Its defaults exempt over {_MAX_DEFAULT_PAIRS:,} pairs of links."
+            raise Refusal("SCENE_INPUT_TOO_LARGE", cause, "Exempt only the pairs that touch by design.")
     except Refusal as refusal:
         report.add_refusal(refusal)
         return (), report.findings
@@ -31,7 +34,7 @@ def read_srdf(path: Path, fragment: Fragment) -> tuple[tuple[tuple[str, str], ..
         found = set()
         for element in robot.findall(tag):
             with report.gathering():
-                found.add(frozenset(_link(element, attribute, fragment) for attribute in attributes))
+                found.add(frozenset(_link(element, attribute, fragment, report) for attribute in attributes))
         return found
 
     by_default = {
@@ -41,14 +44,14 @@ def read_srdf(path: Path, fragment: Fragment) -> tuple[tuple[tuple[str, str], ..
     return tuple(sorted((min(pair), max(pair)) for pair in pairs if len(pair) == 2)), report.findings
 
 
-def _link(element: Element, attribute: str, fragment: Fragment) -> str:
+def _link(element: Element, attribute: str, fragment: Fragment, report: Report) -> str:
     link = element.get(attribute)
     if link is None:
         raise Fault(element, f"<{element.tag}> has no {attribute}.", f'Add {attribute}="...".', _INVALID)
     if link not in fragment.links:
-        cause = f"{fragment.path.name} has no link {link!r}.{did_you_mean(link, fragment.links)}"
+        cause = f"{fragment.path.name} has no link {link!r}.{report.suggest(link, fragment.links)}"
         # Ignoring a rule that enables a pair could leave the pair that was meant unchecked.
-        if element.tag == "enable_collisions" and did_you_mean(link, fragment.links):
+        if element.tag == "enable_collisions":
             raise Fault(element, cause, "Correct the name, or remove the rule.", _INVALID)
         raise Fault(element, cause, "The rule is ignored. Correct the name, or remove it.", "SCENE_SRDF_UNKNOWN_LINK")
     return link

@@ -1,6 +1,6 @@
 """XML with entities and the network off, and findings that point into it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from math import isfinite
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lxml import etree
 
-from cell_scene.cell.findings import Finding, Place
+from cell_scene.cell.findings import MAX_SUGGESTIONS, Finding, Place
 from cell_scene.cell.urdf.refusal import Refusal
 from cell_scene.errors import did_you_mean
 
@@ -77,6 +77,9 @@ class Report:
 
     def add(self, code: str, place: Place, cause: str, remedy: str) -> None:
         self.findings.append(Finding(code, place, cause, remedy))
+
+    def suggest(self, name: str, known: Iterable[str]) -> str:
+        return did_you_mean(name, known) if len(self.findings) < MAX_SUGGESTIONS else ""
 
     def add_refusal(self, refusal: Refusal) -> None:
         self.add(refusal.code, Place(refusal.file or self.path, refusal.line), refusal.cause, refusal.remedy)
