@@ -66,7 +66,9 @@ def test_a_chain_places_links_as_the_whole_tree_does(seed):
     chain = kinematics.chain_of(leaders, held)
     columns = [kinematics.column[joint.name] for joint in chain.joints]
     frames = chain.frames(kinematics.with_followers(moved)[None, columns])[:, 0]
-    np.testing.assert_allclose(frames[chain.carriers] @ chain.carrier_from_link, kinematics.forward(moved), atol=1e-12)
+    for link, before, after in zip(kinematics.link_ids, *kinematics.forward(np.array([held, moved])), strict=True):
+        frame, frame_from_link = chain.placed.get(link, (0, before))
+        np.testing.assert_allclose(frames[frame] @ frame_from_link, after, atol=1e-12)
 
 
 def test_moved_by_lists_the_joints_above_each_link():

@@ -62,7 +62,7 @@ class Chain:
     """Some movable joints of a tree, with everything between them made rigid.
 
     Frame 0 is the world, and frame ``i + 1`` is the child link of ``joints[i]``, which hangs in frame ``parents[i]``.
-    Each link of the tree rides on the frame ``carriers[row]``, at ``carrier_from_link[row]``.
+    ``placed`` gives for each link the frame that it rides on, and its pose in that frame.
     """
 
     def __init__(self, tree: Sequence[Joint], moving: Collection[str], held_at: Mapping[str, float]) -> None:
@@ -83,8 +83,7 @@ class Chain:
         self.parents: Indices = np.array(parents, dtype=np.intp)
         self.parent_from_joint = frozen(np.reshape(origins, (-1, 4, 4)))
         self.sliding: Mask = np.array([joint.kind is JointKind.PRISMATIC for joint in self.joints], dtype=bool)
-        self.carriers: Indices = np.array([placed[joint.child][0] for joint in tree], dtype=np.intp)
-        self.carrier_from_link = frozen(np.reshape([placed[joint.child][1] for joint in tree], (-1, 4, 4)))
+        self.placed: Mapping[str | None, tuple[int, Floats]] = placed
         terms = np.reshape([_motion_terms(joint) for joint in self.joints], (-1, 3, 4, 4))
         self._terms = (self.parent_from_joint[:, None] @ terms).reshape(-1, 3, 16)
         self._levels = _levels(parents)
@@ -166,26 +165,45 @@ class Kinematics:
     @cached_property
     def moved_by(self) -> Mask:
         """(L, J): whether the joint lies between the world and the link."""
-        moved = self._chain.moved_by[self._chain.carriers]
+        moved = self._chain.moved_by[self._placement[0]]
         moved.flags.writeable = False
         return moved
 
     def forward(self, positions: Floats) -> Floats:
         """World poses (..., L, 4, 4) of every link at positions (..., J). Followers obey their leaders."""
-        chain, links, batch = self._chain, len(self.joints), positions.shape[:-1]
-        count = prod(batch)
-        frames = chain.frames(self.with_followers(positions).reshape(count, len(self.movable)))
-        world_from_link = frames[chain.carriers].reshape(links, 4 * count, 4) @ chain.carrier_from_link
+        (frame_of_link, frame_from_link), batch = self._placement, positions.shape[:-1]
+        links, count = len(self.joints), prod(batch)
+        frames = self._chain.frames(self.with_followers(positions).reshape(count, len(self.movable)))
+        world_from_link = frames[frame_of_link].reshape(links, 4 * count, 4) @ frame_from_link
         return world_from_link.reshape(links, count, 4, 4).swapaxes(0, 1).reshape(*batch, links, 4, 4)
 
-    def chain_of(self, leaders: Collection[str], positions: Floats) -> Chain:
-        """The tree with only these joints and their followers movable, and the others held at positions (J,)."""
-        moving = {joint.name for joint in self.movable if (joint.mimic or Mimic(joint.name)).leader in leaders}
-        return Chain(self.joints, moving, dict(zip(self.column, self.with_followers(positions).tolist(), strict=True)))
+    def driven_by(self, leaders: Iterable[str]) -> Mask:
+        """(J,): these joints and their followers."""
+        chosen = np.zeros(len(self.movable), dtype=bool)
+        chosen[[self.column[name] for name in leaders]] = True
+        return chosen[self._leaders]
+
+    def chain_of(self, leaders: Iterable[str], positions: Floats) -> Chain:
+        """The links above and below these joints and their followers, with other joints held at positions (J,)."""
+        driven = self.driven_by(leaders)
+        rows = set(np.flatnonzero(self.moved_by[:, driven].any(axis=1)).tolist())
+        for row in list(rows):
+            while (parent := self.joints[row].parent) is not None and (row := self.link_row[parent]) not in rows:
+                rows.add(row)
+        tree, held = [self.joints[row] for row in sorted(rows)], self.with_followers(positions)
+        columns = {joint.name: self.column[joint.name] for joint in tree if joint.name in self.column}
+        moving = {name for name, column in columns.items() if driven[column]}
+        return Chain(tree, moving, {name: held[column] for name, column in columns.items()})
 
     @cached_property
     def _chain(self) -> Chain:
         return Chain(self.joints, self.column, {})
+
+    @cached_property
+    def _placement(self) -> tuple[Indices, Floats]:
+        placed = [self._chain.placed[link] for link in self.link_ids]
+        frames = np.array([frame for frame, _ in placed], dtype=np.intp)
+        return frames, np.reshape([pose for _, pose in placed], (-1, 4, 4))
 
 
 def _parents_first(joints: list[Joint]) -> tuple[Joint, ...]:

@@ -1,0 +1,79 @@
+"""May this capability run, with everything else where it is now?"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cell_scene.errors import did_you_mean
+from cell_scene.geometry.poses import Floats
+from cell_scene.planners.checks.linkage import Dependencies, pinned, stale_robot, with_ranges
+from cell_scene.planners.checks.proof import Course
+from cell_scene.planners.checks.results import CheckRefused
+from cell_scene.planners.checks.rig import Rig
+from cell_scene.planners.checks.rules import StrokeRules
+from cell_scene.planners.checks.watch import Bench
+from cell_scene.planners.world import World, world_of
+from cell_scene.scene.snapshot import CellSnapshot, Reason
+
+
+class Stroke:
+    """The joints go to their targets together, which tells whether the jaws meet each other.
+
+    Where that one line does not cover all that the links can occupy, because the start is a range or several of the
+    joints carry one link and may run in any order, their sweeps are checked against everything else too.
+    """
+
+    robot = None
+
+    def __init__(self, bench: Bench, instance: str, capability: str) -> None:
+        cell, linkage, kinematics = bench.cell, bench.linkage, bench.cell.kinematics
+        if instance not in cell.instances:
+            raise CheckRefused(f"The cell has no instance {instance!r}.{did_you_mean(instance, cell.instances)}")
+        if capability not in (known := cell.instances[instance].capabilities):
+            hint = did_you_mean(capability, known) or f" It has: {', '.join(known) or 'none'}."
+            raise CheckRefused(f"{instance} has no capability {capability!r}.{hint}")
+        self._bench, self._verb = bench, known[capability]
+        self.joints = tuple(self._verb.targets)
+        self._columns = [kinematics.column[joint] for joint in self.joints]
+        self._targets = np.array(list(self._verb.targets.values()))
+        self._carriers = linkage.above(self.joints)
+        self._carrier_columns = [kinematics.column[joint] for joint in self._carriers]
+        self._carrying_modules = {linkage.owner(joint) for joint in self._carriers}
+        self._chained = bool((sum((linkage.below([joint]) for joint in self.joints), np.zeros(1)) > 1).any())
+        self._dependencies = Dependencies(linkage, self.joints)
+
+    def unanswerable(self, snapshot: CellSnapshot) -> Sequence[Reason]:
+        return [stale_robot(robot) for robot in sorted(snapshot.stale_robots & self._carrying_modules)]
+
+    def key(self, snapshot: CellSnapshot) -> Hashable:
+        return self._dependencies.key(snapshot)
+
+    def waypoints(self, snapshot: CellSnapshot) -> Floats:
+        """From where the joints stand to their targets; only the targets if the start is a range."""
+        low, high = snapshot.joint_ranges[self._columns].T
+        return np.array([self._targets if (low != high).any() else low, self._targets])
+
+    def courses(self, world: World, key: Hashable) -> Sequence[Course]:
+        if not self.joints:
+            return []
+        snapshot, linkage = world.snapshot, self._bench.linkage
+        rules = StrokeRules(world, linkage, self._bench.fits)
+        rules.closes_on = frozenset((*self._verb.touches, *self._verb.attaches))
+        ranged = snapshot.joint_ranges[:, 0] != snapshot.joint_ranges[:, 1]
+        is_placed = not ranged[self._carrier_columns].any()
+        exact = world_of(pinned(snapshot, [*self.joints, *self._carriers]))
+        rig = Rig(snapshot, self.joints, linkage.riders(exact, self.joints), rules)
+        courses = [Course(rig, self.waypoints(snapshot), rig.others & is_placed)]
+        if self._chained or not is_placed or ranged[self._columns].any():
+            swept = world_of(with_ranges(snapshot, self._joined_ranges(snapshot)))
+            bodies = [swept[name] for name in sorted(rig.names)]
+            unpadded = [replace(body, padding_m=body.padding_m - world.cell.margin_m) for body in bodies]
+            courses.append(Course(Rig(snapshot, (), unpadded, rules), np.empty((1, 0))))
+        return courses
+
+    def _joined_ranges(self, snapshot: CellSnapshot) -> Floats:
+        ranges = snapshot.joint_ranges.copy()
+        ranges[self._columns, 0] = np.minimum(ranges[self._columns, 0], self._targets)
+        ranges[self._columns, 1] = np.maximum(ranges[self._columns, 1], self._targets)
+        return ranges
