@@ -14,10 +14,12 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from cell_scene.geometry.kinematics import Kinematics
-from cell_scene.geometry.poses import Floats
+from cell_scene.geometry.poses import Floats, frozen
 from cell_scene.geometry.shapes import Shape
 
 if TYPE_CHECKING:
+    from cell_scene.cell.files.module_file import MotionEntry
+    from cell_scene.cell.findings import Finding
     from cell_scene.cell.packml_sources import PackMLSource
     from cell_scene.cell.plan import Step
     from cell_scene.registry import SceneRegistry
@@ -62,7 +64,7 @@ class Capability:
         capability of the module completes, and joints without ``settles_within`` keep their stroke covered.
     attaches, releases: Objects, with pools expanded. On completion the one at hand is fixed to ``attach_link``,
         or those that the module holds are left where they are. Attaching implies touching.
-    motion: OCM's `motion` block, as the resolver's model of it.
+    motion: OCM's `motion` block, in millimetres as written.
     """
 
     name: str
@@ -76,7 +78,7 @@ class Capability:
     attaches: tuple[str, ...] = ()
     releases: tuple[str, ...] = ()
     attach_link: str | None = None
-    motion: object | None = None
+    motion: MotionEntry | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,7 @@ class Instance:
     watchdog_s: float | None = None
     max_age_s: float = 0.5
     max_joint_speed: float | None = None
+    signals: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,6 +213,12 @@ class Cell:
     topics: Topics = Topics()
     ignored_detections: frozenset[str] = frozenset()
     packml_sources: tuple[PackMLSource, ...] = ()
+    advisories: tuple[Finding, ...] = ()
+
+    @cached_property
+    def initial_poses(self) -> Floats:
+        """(L, 4, 4): the world pose of each link of the kinematics in the initial state."""
+        return frozen(self.kinematics.forward(self.initial_positions))
 
     @cached_property
     def entity_ids(self) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from cell_scene.cell.files.located import Key, Map
 from cell_scene.cell.findings import Place
 
 _LARGEST_NUMBER = 1e9
+_NAME = r"^[^\s\x00-\x1f]([^\x00-\x1f]*[^\s\x00-\x1f])?$"
 
 
 def fault(cause: str, remedy: str, code: str = "OCM_SCHEMA_INVALID") -> PydanticCustomError:
@@ -36,7 +37,7 @@ Number = Annotated[float, Field(allow_inf_nan=False, ge=-_LARGEST_NUMBER, le=_LA
 Positive = Annotated[float, Field(allow_inf_nan=False, gt=0, le=_LARGEST_NUMBER), _NUMBER]
 NonNegative = Annotated[float, Field(allow_inf_nan=False, ge=0, le=_LARGEST_NUMBER), _NUMBER]
 Vector = Annotated[tuple[Number, ...], Field(min_length=3, max_length=3)]
-Name = Annotated[str, StringConstraints(min_length=1, max_length=1000, pattern=r"^[^\s\x00](.*[^\s\x00])?$")]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=1000, pattern=_NAME)]
 Unread = Annotated[Any, Field(description="Accepted, and not read.")]
 
 

@@ -1,0 +1,30 @@
+"""Conditions as manifests write them: ``clamped == true``."""
+
+import re
+from typing import NamedTuple
+
+from cell_scene.cell.files.yaml_reader import scalar_of
+from cell_scene.cell.model import COMPARISONS, Signal
+
+_NAME = re.compile(r"\s*([\w.-]*)\s*")
+_COMPARISON = re.compile(rf"""({"|".join(COMPARISONS)})\s*("[^"]*"|'[^']*'|[\w.+-]+)\s*""")
+
+
+class Comparison(NamedTuple):
+    """``operator`` is empty where what follows the name is more than a comparison with one literal."""
+
+    name: str
+    operator: str = ""
+    value: Signal = ""
+
+
+def parse_condition(text: str) -> Comparison:
+    head = _NAME.match(text)
+    assert head is not None
+    rest = _COMPARISON.fullmatch(text, head.end())
+    if rest is None:
+        return Comparison(head[1])
+    value = rest[2][1:-1] if rest[2][0] in "'\"" else scalar_of(rest[2])
+    if not isinstance(value, bool | int | float | str):
+        return Comparison(head[1])
+    return Comparison(head[1], rest[1], value if isinstance(value, bool | str) else float(value))

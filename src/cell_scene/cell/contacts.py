@@ -1,0 +1,100 @@
+"""The pairs that touch by design. Every other pair is checked, an arm against its own base and guards included."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from itertools import product
+
+from cell_scene.cell.files.cell_file import CellFile, Placed
+from cell_scene.cell.findings import Findings
+from cell_scene.cell.model import Instance
+from cell_scene.cell.modules.module import srdf_pairs
+from cell_scene.cell.names import EntityNames
+from cell_scene.cell.placement import Placements
+from cell_scene.geometry.kinematics import JointKind, Kinematics
+
+MAX_PAIRS = 1_000_000
+
+type Pairs = frozenset[frozenset[str]]
+
+
+def allowed_contacts_of(
+    file: CellFile,
+    placements: Placements,
+    kinematics: Kinematics,
+    solid: Collection[str],
+    names: EntityNames,
+    findings: Findings,
+) -> Pairs:
+    """Between bodies that have geometry."""
+    pairs: set[frozenset[str]] = set()
+    for count, (a, b) in enumerate(_all_pairs(file, placements, kinematics, solid, names, findings)):
+        if count > MAX_PAIRS:
+            cause = f"Over {MAX_PAIRS:,} pairs of bodies are allowed to touch."
+            findings.add(
+                "SCENE_INPUT_TOO_LARGE", file.place("allowed_contacts"), cause, "Merge fixed links, or allow fewer."
+            )
+            break
+        if a != b and a in solid and b in solid:
+            pairs.add(frozenset((a, b)))
+    return frozenset(pairs)
+
+
+def _all_pairs(
+    file: CellFile,
+    placements: Placements,
+    kinematics: Kinematics,
+    solid: Collection[str],
+    names: EntityNames,
+    findings: Findings,
+) -> Iterator[tuple[str, str]]:
+    owners = {each.id_of(link): each.name for each in placements.placed.values() for link in each.links}
+    yield from _joined(kinematics, owners, solid)
+    for placement in placements.placed.values():
+        entry = placement.entry
+        added = srdf_pairs(entry, placement.fragment, findings) if isinstance(entry, Placed) else ()
+        for a, b in (*placement.module.allowed, *added):
+            yield placement.id_of(a), placement.id_of(b)
+        if placement.carriage and placement.host:
+            host_root = f"{placement.host}__{placement.host_link}"
+            yield host_root, placement.id_of(placement.fragment.root)
+    for row, (first, second) in enumerate(file.allowed_contacts):
+        place = file.place("allowed_contacts", row)
+        yield from product(names.entities(first, place), names.entities(second, place))
+
+
+def _joined(kinematics: Kinematics, owners: Mapping[str, str], solid: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Links that one movable joint or one mount joins, seen through links without geometry.
+
+    Bare links that are fixed to each other form a hub, which stands for the solid links fixed to it.
+    """
+    hub: dict[str, str] = {}
+    stands_for: defaultdict[str, list[str]] = defaultdict(list)
+    joints = []
+    for joint in kinematics.joints:
+        parent, child = joint.parent, joint.child
+        is_weld = parent is not None and joint.kind is JointKind.FIXED and owners[parent] == owners[child]
+        hub[child] = hub[parent] if parent and is_weld and parent not in solid and child not in solid else child
+        if child in solid:
+            stands_for[child].append(child)
+        if parent is not None and not is_weld:
+            joints.append((hub[parent], child))
+        elif parent is not None and (parent in solid) != (child in solid):
+            bare, other = (child, parent) if parent in solid else (parent, child)
+            stands_for[hub[bare]].append(other)
+    for above, below in joints:
+        # A hub with nothing on it, as between the axes of a wrist, hands on what is above it within its module.
+        if not stands_for[below] and owners[above] == owners[below]:
+            stands_for[below] = stands_for[above]
+        else:
+            yield from product(stands_for[above], stands_for[below])
+
+
+def gripping_contacts_of(instances: Mapping[str, Instance], solid: Collection[str]) -> Pairs:
+    """An object may rest against each link of a module that closes on it."""
+    return frozenset(
+        frozenset((link, name))
+        for instance in instances.values()
+        for name in {name for verb in instance.capabilities.values() for name in verb.touches + verb.attaches}
+        for link in instance.links
+        if link in solid and name in solid
+    )

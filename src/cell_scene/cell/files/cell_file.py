@@ -1,0 +1,182 @@
+"""cell.yaml: OCM's keys, a scene binding, and the settings of the running cell."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from cell_scene.cell.binding import Requirements, SceneBindingFile
+from cell_scene.cell.files.entry import Entry, Name, NonNegative, Number, Positive, Unread
+from cell_scene.cell.files.geometry import PoseEntry
+from cell_scene.cell.files.module_file import Reference
+from cell_scene.cell.files.plan_file import PartEntry, StepEntry
+from cell_scene.cell.model import Instance, SceneObject, Topics
+from cell_scene.cell.packml_sources import PackMLSource
+
+Names = Annotated[
+    tuple[Name, ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    Field(json_schema_extra={"type": ["array", "string"]}),
+]
+Interval = Annotated[tuple[Number, ...], Field(min_length=2, max_length=2)]
+
+
+class MountEntry(Entry):
+    """`on` wins if both are given."""
+
+    pose: PoseEntry | None = Field(None, description="Of the root link, in the world.")
+    on: str | None = Field(None, description="INSTANCE.LINK; the root link is fixed to it with no offset.")
+    station: Unread = None
+
+
+class Settling(Entry):
+    joint: Name
+    range: Interval
+    units: str
+
+
+class EvidenceEntry(Entry):
+    """While `when` holds and no stroke runs, the joint lies within `proves`."""
+
+    when: str = Field(description="SIGNAL == VALUE, or INSTANCE.SIGNAL == VALUE")
+    joint: Name
+    proves: Interval
+    units: str
+
+
+class CapabilitySettings(Entry):
+    """What a capability does to this cell's objects, named by ID, alias or pool."""
+
+    touches: Names = ()
+    attaches: Names = ()
+    releases: Names = ()
+    attach_link: Name | None = Field(None, description="The link that carries them; by default the root link.")
+    settles_within: tuple[Settling, ...] = Field((), description="Where joints end when they stop on a part.")
+
+
+class Placed(Entry):
+    """What the base and the other instances have in common."""
+
+    module: Reference
+    joint_state: dict[str, Number] = Field({}, description="Initial positions in radians or metres; 0 by default.")
+    requires: dict[str, str] = Field({}, description="Requirement name to INSTANCE.SIGNAL.")
+    capabilities: dict[str, CapabilitySettings] = {}
+    signals: Names = Field((), description="Signals that the controller reports beyond the manifest's.")
+    evidence: tuple[EvidenceEntry, ...] = ()
+    holds_position: bool = Field(False, description="Its joints stay where they are when it is interrupted.")
+    reset_runs: Name | None = Field(None, description="The capability that RESETTING runs.")
+    watchdog_s: Positive | None = Field(None, description="An older PackML status means a dead source.")
+    max_age_s: Positive | None = Field(None, description="An older measured joint position is stale.")
+    max_joint_speed: Positive | None = Field(None, description="Of its measured joints, in rad/s or m/s.")
+    joint_names: dict[str, Name] = Field({}, description="Joint of the fragment to its name in JointState messages.")
+    joint_prefix: str | None = Field(None, description="JointState messages put this before the fragment's names.")
+    srdf: Name | None = Field(None, description="Its disabled pairs of links are never checked.")
+
+
+class BaseEntry(Placed):
+    """The module at the world's origin, under the instance name `__base__`."""
+
+    datum: Unread = None
+    grid: Unread = None
+
+
+class InstanceEntry(Placed):
+    instance: Name
+    mount: MountEntry | None = None
+    address: Unread = None
+    tool: Unread = None
+    consumables: Unread = None
+    calibration: Unread = None
+
+
+class Transit(Entry):
+    """Millimetres before the located datum, along its X and Z."""
+
+    travel: Annotated[Number, Field(le=0)]
+    lift: Annotated[Number, Field(le=0)]
+
+
+class CarrierEntry(Entry):
+    instance: Name
+    type: Reference
+    located_on: Name
+    entry_mm: Transit | None = Field(None, description="Without it the carrier is fixed at the datum.")
+    transit_mm: Transit | None = Field(None, description="Its initial position.")
+    joint_state: dict[str, Number] = {}
+
+
+class PlannerEntry(Entry):
+    name: Name | None = Field(None, description="By default its robot's, else its back end's.")
+    backend: Name = Field("tesseract", description="tesseract, moveit, moveit_py or curobo.")
+    robot: Name | None = Field(None, description="The instance that it moves; by default the cell's only robot.")
+    foreign_objects: Names = Field((), description="IDs in its world that are not ours, and may stay.")
+    namespace: str = Field("", description="Where its ROS services are.")
+
+
+class TopicsEntry(Entry):
+    """A name without a leading slash is relative to the namespace."""
+
+    tf: Name = Topics.tf
+    tf_static: Name = Topics.tf_static
+    clock: Name = Topics.clock
+    packml: Name = Topics.packml
+    joint_states: Names = Topics.joint_states
+    detections: Names = Topics.detections
+
+
+class Defaults(Entry):
+    """For every object that does not say otherwise; `max_age_s` is for measured joints too."""
+
+    max_age_s: Positive = Instance.max_age_s
+    min_confidence: Annotated[NonNegative, Field(le=1)] = SceneObject.min_confidence
+    pose_error_mm: NonNegative = SceneObject.pose_error_m * 1000
+    max_speed_mm_s: NonNegative | None = None
+    translation_threshold_mm: NonNegative = SceneObject.translation_threshold_m * 1000
+    rotation_threshold_deg: NonNegative | None = None
+
+
+class CellFile(Entry):
+    """A robot cell. It needs only the keys that it uses."""
+
+    extends: Name | None = Field(None, description="A cell file to add to, which stays untouched.")
+    ocm_version: Literal["1.0", "1.1", 1.0, 1.1] | None = None  # type: ignore[valid-type]
+    kind: Literal["cell"] = "cell"
+    id: Name | None = None
+    base: BaseEntry | None = None
+    modules: tuple[InstanceEntry, ...] = ()
+    carrier: CarrierEntry | None = None
+    scene_binding: SceneBindingFile | None = None
+    part: PartEntry = Field(default_factory=PartEntry)
+    plan: tuple[StepEntry, ...] = ()
+    trust_fragments: Names = Field((), description="IDs of modules whose fragments you vouch for as their geometry.")
+    world_frame: Name = "world"
+    margin_mm: NonNegative = Field(0.0, description="Added around every obstacle.")
+    allowed_contacts: tuple[Annotated[tuple[Name, ...], Field(min_length=2, max_length=2)], ...] = Field(
+        (), description="Pairs that are never checked: links, whole instances, objects or pools."
+    )
+    ignored_detections: Names = Field((), description="Detected names that are no obstacle.")
+    package_paths: tuple[Name, ...] = Field((), description="Folders in which package:// is looked up.")
+    planners: tuple[PlannerEntry, ...] = ()
+    topics: TopicsEntry = Field(default_factory=TopicsEntry)
+    defaults: Defaults = Field(default_factory=Defaults)
+    packml_sources: tuple[PackMLSource, ...] = ()
+
+    name: Unread = None
+    description: Unread = None
+    license: Unread = None
+    controller: Unread = None
+    safety: Unread = None
+    ports: Unread = None
+    nets: Unread = None
+    links: Unread = None
+    identity: Unread = None
+    carriers: Unread = None
+    record_sink: Unread = None
+    produces: Unread = None
+    mode_selector: Unread = None
+
+    # These stand beside `scene_binding` in EmbodiChain's integration files.
+    integration_id: Unread = None
+    program_id: Unread = None
+    requires: Requirements | None = None
+    profile: Unread = None
+    runtime_services: Unread = None

@@ -1,0 +1,94 @@
+"""From a file to a Cell, or to every reason why not."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from cell_scene.cell.assembly import assemble
+from cell_scene.cell.binding import check_contract, check_environment
+from cell_scene.cell.digest import digest_of_cell
+from cell_scene.cell.files.cell_file import CellFile, Placed
+from cell_scene.cell.files.extends import with_extended
+from cell_scene.cell.files.located import Map
+from cell_scene.cell.files.module_file import CarrierFile, ComponentFile, ModuleFile
+from cell_scene.cell.files.validation import validate
+from cell_scene.cell.files.yaml_reader import read_yaml
+from cell_scene.cell.findings import CellRefused, Finding, Findings
+from cell_scene.cell.model import Cell
+from cell_scene.cell.modules.bodies import Context
+from cell_scene.cell.modules.catalog import Catalog, manifest_of
+from cell_scene.cell.modules.module import Module, resolve_module
+from cell_scene.cell.placement import Placement, Placements, place_modules
+
+
+def load_cell(path: str | Path) -> Cell:
+    """A cell file, or a module alone at the origin, named for the last part of its ID. Raises ``CellRefused``."""
+    path, findings = Path(path), Findings()
+    document = read_yaml(path, findings)
+    cell = None
+    if document is not None:
+        cell = _lone_module(path, document, findings) if _is_manifest(document) else _cell(path, document, findings)
+    if cell is None or findings.refusal_count:
+        raise CellRefused(path, findings)
+    return replace(cell, digest=digest_of_cell(cell), advisories=tuple(findings))
+
+
+def check_file(path: str | Path, environment: Path | None = None) -> tuple[Finding, ...]:
+    """Every finding about a cell, a module, a carrier or a component. The checks are those of ``load_cell``.
+
+    ``environment`` is a simulator's environment file, which must declare each UID of the scene_binding.
+    """
+    path, findings = Path(path), Findings()
+    document = read_yaml(path, findings)
+    if document is not None and path.name == "component.yaml":
+        validate(ComponentFile, document, findings)
+    elif document is not None and _is_manifest(document):
+        _module(path, document, findings)
+    elif document is not None:
+        _cell(path, document, findings, environment)
+    return tuple(findings)
+
+
+def _is_manifest(document: Map) -> bool:
+    return document.get("kind") != "cell" and not document.keys().isdisjoint(("mechanical", "revision"))
+
+
+def _cell(path: Path, document: Map, findings: Findings, environment: Path | None = None) -> Cell | None:
+    merged = with_extended(document, findings)
+    file = None if merged is None else validate(CellFile, merged, findings)
+    if file is None:
+        return None
+    if not (file.base or file.modules or file.scene_binding or file.damaged):
+        cause = "The file describes nothing that could stand in a cell."
+        findings.add("OCM_CELL_INVALID", file.place(), cause, "Add `base`, `modules` or `scene_binding`.")
+    if file.scene_binding is not None:
+        check_contract(file.scene_binding, file.requires, findings)
+        if environment is not None:
+            check_environment(file.scene_binding, environment, findings)
+    package_paths = [file.folder("package_paths", row) / each for row, each in enumerate(file.package_paths)]
+    return assemble(path, file, place_modules(file, package_paths, findings), package_paths, findings)
+
+
+def _module(path: Path, document: Map, findings: Findings) -> Module | None:
+    manifest: ModuleFile | CarrierFile | None
+    if path.name == "carrier.yaml":
+        manifest = manifest_of(CarrierFile, document, findings)
+    else:
+        manifest = manifest_of(ModuleFile, document, findings)
+    return manifest and resolve_module(manifest, Context(Catalog(findings), findings))
+
+
+def _lone_module(path: Path, document: Map, findings: Findings) -> Cell | None:
+    """Its joints start as near to zero as they can, and it stands in for the signals that it requires."""
+    module = _module(path, document, findings)
+    if module is None or module.fragment is None:
+        return None
+    manifest, name = module.manifest, module.manifest.id.rpartition(".")[2] or module.manifest.id
+    required = tuple(each for verb in module.verbs.values() for each in verb.entry.requires)
+    entry = Placed.model_construct(
+        module=f"{manifest.id}@{manifest.revision}",
+        signals=required,
+        requires={each: f"{name}.{each}" for each in required},
+    )
+    initial = {each.name: min(max(0.0, each.lower), each.upper) for each in module.fragment.joints.values()}
+    placements = Placements({name: module}, {name: Placement(name, entry, module, module.fragment, initial=initial)})
+    return assemble(path, CellFile(id=manifest.id), placements, (), findings)

@@ -1,0 +1,1 @@
+"""Resolves one module or carrier type, whatever cell it stands in."""

@@ -1,0 +1,105 @@
+"""The collision geometry of each link of a module, from all that its manifest declares."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from cell_scene.cell.files.geometry import shape_of
+from cell_scene.cell.files.module_file import CarrierFile, GeometryEntry, ModuleFile
+from cell_scene.cell.findings import Findings
+from cell_scene.cell.modules.catalog import Catalog
+from cell_scene.cell.modules.envelopes import advise_on_overlaps, link_of, place_envelopes
+from cell_scene.cell.modules.tree import LinkTree
+from cell_scene.cell.urdf import Fragment, MeshRefused, find_file, load_mesh
+from cell_scene.geometry.shapes import Shape
+
+
+@dataclass(frozen=True)
+class Context:
+    """``trusted``: the cell vouches for this module's fragment."""
+
+    catalog: Catalog
+    findings: Findings
+    package_paths: Sequence[Path] = ()
+    trusted: bool = False
+
+
+def bodies_of(
+    manifest: ModuleFile | CarrierFile, fragment: Fragment | None, tree: LinkTree | None, context: Context
+) -> dict[str, tuple[Shape, ...]]:
+    """By local link name, with no empty tuple. The fragment's own <collision> elements and `structure` always count."""
+    findings, geometry = context.findings, manifest.mechanical.geometry
+    source = geometry.collision_source
+    shapes: defaultdict[str, list[Shape]] = defaultdict(list)
+    for name, link in (fragment.links if fragment else {}).items():
+        shapes[name] += link.shapes
+    for entry in manifest.mechanical.structure:
+        owner, shape = link_of(entry, fragment, findings), shape_of(entry, findings, context.package_paths)
+        if owner and shape:
+            shapes[owner].append(shape)
+    components = manifest.components if isinstance(manifest, ModuleFile) else ()
+    envelopes = place_envelopes(components, source, fragment, context.catalog, findings)
+    before = findings.refusal_count
+    mesh = _root_mesh(manifest, fragment, context)
+    if tree is None:
+        return {}
+    if mesh:
+        shapes[tree.root].append(mesh)
+    if source != "authored":
+        for envelope in envelopes:
+            shapes[envelope.link].append(envelope.box)
+        advise_on_overlaps(envelopes, tree.root_from, findings)
+    elif (mesh or envelopes) and findings.refusal_count == before:
+        from cell_scene.cell.modules.authored import check_authored  # Loads manifold3d.
+
+        check_authored(mesh, envelopes, shapes, tree, geometry.place("collision"), findings)
+    return {link: tuple(found) for link, found in shapes.items() if found}
+
+
+def _root_mesh(manifest: ModuleFile | CarrierFile, fragment: Fragment | None, context: Context) -> Shape | None:
+    """The mesh that `collision` names, where it counts; findings for what a source, or the lack of one, asks for."""
+    findings, geometry = context.findings, manifest.mechanical.geometry
+    source, place = geometry.collision_source, geometry.place("collision")
+    if source == "derived" or geometry.damaged or (manifest.damaged and not geometry.written):
+        return None
+    needs_source = source is None and isinstance(manifest, ModuleFile)
+    if needs_source:
+        _report_missing_source(manifest, context)
+    code = "OCM_AUTHORED_COLLISION_MISSING" if source else "OCM_NOT_FOUND"
+    if geometry.collision is None:
+        if source or (needs_source and not manifest.revision.startswith("0.")):
+            remedy = "Add `collision:` with a mesh, or with the fragment's path if its <collision> elements are all."
+            place = manifest.place("mechanical", "geometry")
+            findings.add(code, place, f"{manifest.id} names no collision mesh.", remedy, advise=context.trusted)
+        return None
+    try:
+        path = find_file(geometry.collision, geometry.folder(), context.package_paths)
+    except MeshRefused as refusal:
+        findings.add(code, place, refusal.cause, refusal.remedy, advise=context.trusted)
+        return None
+    if _is_fragment(path, geometry, fragment) or (needs_source and geometry.urdf_fragment):
+        return None
+    try:
+        return load_mesh(path)
+    except MeshRefused as refusal:
+        findings.add(refusal.code, place, refusal.cause, refusal.remedy)
+        return None
+
+
+def _is_fragment(path: Path, geometry: GeometryEntry, fragment: Fragment | None) -> bool:
+    return geometry.collision == geometry.urdf_fragment or (
+        fragment is not None and os.path.samefile(path, fragment.path)
+    )
+
+
+def _report_missing_source(manifest: ModuleFile | CarrierFile, context: Context) -> None:
+    cause = f"{manifest.id} has no collision_source, so nothing shows that its geometry is complete."
+    remedy = "Add `collision_source: derived` or `collision_source: authored` to `mechanical.geometry`"
+    if context.trusted:
+        remedy = f"Its fragment is used, as `trust_fragments` asks. {remedy}."
+    else:
+        remedy += f", or vouch for its fragment in the cell with `trust_fragments: [{manifest.id}]`."
+    place = manifest.place("mechanical", "geometry")
+    context.findings.add("OCM_COLLISION_SOURCE_MISSING", place, cause, remedy, advise=context.trusted)

@@ -1,0 +1,73 @@
+"""A module's capabilities, checked against its own fragment and signals."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from cell_scene.cell.conditions import Comparison, parse_condition
+from cell_scene.cell.files.module_file import CapabilityEntry, ModuleFile
+from cell_scene.cell.findings import Findings
+from cell_scene.cell.modules.joint_values import ACTUATION, JointValues
+from cell_scene.cell.units import UNITS, unit_factor
+from cell_scene.cell.urdf import Fragment
+
+
+@dataclass(frozen=True)
+class Verb:
+    """A capability before a cell gives its joints and signals their cell-wide names."""
+
+    entry: CapabilityEntry
+    targets: Mapping[str, float]
+    preconditions: tuple[Comparison, ...]
+    postconditions: tuple[Comparison, ...]
+
+
+def verbs_of(manifest: ModuleFile, fragment: Fragment | None, findings: Findings) -> dict[str, Verb]:
+    signals = [signal.name for signal in manifest.comms.signals]
+    verbs: dict[str, Verb] = {}
+    for entry in manifest.capabilities:
+        if entry.name in verbs:
+            cause = f"The capability {entry.name!r} is already defined, on line {verbs[entry.name].entry.place().line}."
+            findings.add("SCENE_NAME_CONFLICT", entry.place("name"), cause, "Rename one of them.")
+        if entry.on_timeout == "hold" and manifest.state_machine.abort_safe is False:
+            cause = f"{entry.name!r} holds on a timeout, but the module says that it is not abort_safe."
+            remedy = "Use `on_timeout: abort`, or correct `abort_safe`."
+            findings.add("OCM_TIMEOUT_DISPOSITION_CONFLICT", entry.place("on_timeout"), cause, remedy)
+        known = None if manifest.comms.damaged else dict.fromkeys([*signals, *entry.requires])
+        before, after = (tuple(_conditions(entry, key, known, findings)) for key in ("preconditions", "postconditions"))
+        verbs.setdefault(entry.name, Verb(entry, _targets(entry, fragment, findings), before, after))
+    return verbs
+
+
+def _conditions(
+    entry: CapabilityEntry, key: str, known: Collection[str] | None, findings: Findings
+) -> Iterator[Comparison]:
+    for index, text in enumerate(getattr(entry, key)):
+        comparison, place = parse_condition(text), entry.place(key, index)
+        if known is not None and comparison.name not in known:
+            what = "Neither `comms.signals` nor this capability's `requires` has"
+            findings.unknown("OCM_CONDITION_UNKNOWN_SIGNAL", place, what, comparison.name or text, known)
+        elif comparison.operator:
+            yield comparison
+        else:
+            cause = f"{text!r} is not of the form NAME == VALUE, so it is never evaluated."
+            findings.add("SCENE_CONDITION_UNREAD", place, cause, "Write one comparison to a line.", advise=True)
+
+
+def _targets(entry: CapabilityEntry, fragment: Fragment | None, findings: Findings) -> dict[str, float]:
+    places = {}
+    for actuation in entry.actuates:
+        if actuation.joint in places:
+            cause = f"{entry.name!r} actuates joint {actuation.joint!r} twice."
+            findings.add("OCM_ACTUATION_CONFLICT", actuation.place("joint"), cause, "Keep the one that is meant.")
+        places[actuation.joint] = actuation.place("joint")
+        unit_factor(actuation.units, UNITS, actuation.place("units"), findings)
+    if fragment is None:
+        return {}
+    values, targets = JointValues(fragment, ACTUATION, findings), {}
+    for actuation in entry.actuates:
+        joint = values.movable(actuation.joint, actuation.place("joint"))
+        if joint is not None and actuation.units in UNITS:
+            position = values.converted(joint, actuation.to, actuation.units, actuation.place("to"))
+            if position is not None:
+                targets[joint.name] = position
+    return values.of_leaders(targets, places)
