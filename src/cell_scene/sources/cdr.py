@@ -166,6 +166,9 @@ class Writer:
         except StructError:
             raise Malformed(f"{value!r} does not fit its field") from None
 
+    def doubles(self, values: Sequence[float]) -> None:
+        self.put(compiled(f"<{len(values)}d").pack(*values), 8)
+
     def array(self, values: Floats | Sequence[float]) -> None:
         data = np.asarray(values, dtype="<f8").tobytes()
         self.number("I", len(data) // 8)

@@ -1,8 +1,9 @@
 """vision_msgs/Detection3DArray (4.x) and geometry_msgs/PoseStamped."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from cell_scene.sources.cdr import Malformed, Reader
+from cell_scene.sources.cdr import Malformed, Reader, Writer
 from cell_scene.sources.pose_rows import Row
 
 MAX_DETECTIONS = 10_000
@@ -57,3 +58,27 @@ def _hypothesis(reader: Reader) -> tuple[str, float, Row]:
     label, numbers = reader.string(), reader.doubles(8)
     reader.skip(_COVARIANCE_BYTES)
     return label, numbers[0], numbers[1:]
+
+
+def encode_pose(pose: Detection) -> bytes:
+    writer = Writer()
+    writer.header(pose.stamp_ns, pose.frame)
+    writer.doubles(pose.row)
+    return writer.finish()
+
+
+def encode_detections(stamp_ns: int, frame: str, detections: Sequence[Detection]) -> bytes:
+    """With one hypothesis each, no covariance and a box of no size."""
+    writer = Writer()
+    writer.header(stamp_ns, frame)
+    writer.number("I", len(detections))
+    for detection in detections:
+        writer.header(detection.stamp_ns, detection.frame)
+        writer.number("I", 1)
+        writer.string(detection.label)
+        writer.doubles((detection.score, *detection.row))
+        writer.put(bytes(_COVARIANCE_BYTES))
+        writer.doubles(detection.row)
+        writer.put(bytes(_SIZE_BYTES))
+        writer.string(detection.instance)
+    return writer.finish()

@@ -266,7 +266,10 @@ class SceneFeed:
         self.provider.new_epoch()
         self._tree.forget_moving()
         self._timebase.reset()
-        for source in (self.joint_states, self._detections, self.statuses, *self._mapped):
+        self.joint_states.forget()
+        self._detections.forget()
+        self.statuses.forget()
+        for source in self._mapped:
             source.forget()
         self._reports.end_timed()
         self._reports.notice("SCENE_TIME_JUMPED", "", f"A new epoch began: {why}.", now_ns)

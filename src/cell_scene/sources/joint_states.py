@@ -1,10 +1,11 @@
 """sensor_msgs/JointState from any number of drivers. Each set of names on a topic is a source with its own stamps."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cell_scene.cell.model import Cell
 from cell_scene.scene.provider import CellProvider
-from cell_scene.sources.cdr import LayoutReader, Malformed, sparse_form
+from cell_scene.sources.cdr import LayoutReader, Malformed, Writer, sparse_form
 from cell_scene.sources.reports import shortened
 from cell_scene.sources.stamps import Order, StampWatch, Timebase
 from cell_scene.timing import SECOND_NS, to_ns
@@ -116,3 +117,24 @@ class JointStates:
         joints = [self._cell.kinematics.movable[column] for column in columns]
         max_age_s = min((self._cell.instance_of_link[joint.child].max_age_s for joint in joints), default=0.0)
         return StampWatch(f"{joints[0].name} on {topic}" if joints else topic, self._timebase, to_ns(max_age_s))
+
+
+def undriven_joints(cell: Cell) -> list[str]:
+    """Those that no capability drives and that follow no other, so that only a measurement can place them."""
+    verbs = [verb for instance in cell.instances.values() for verb in instance.capabilities.values()]
+    driven = {joint for verb in verbs for joint in verb.targets}
+    return [joint.name for joint in cell.kinematics.movable if joint.mimic is None and joint.name not in driven]
+
+
+def message_names(cell: Cell) -> dict[str, str]:
+    """For each joint, the shortest of its names in JointState messages."""
+    return {cell.joint_names[name]: name for name in sorted(cell.joint_names, key=len, reverse=True)}
+
+
+def encode_joint_state(stamp_ns: int, positions: Mapping[str, float]) -> bytes:
+    writer = Writer()
+    writer.header(stamp_ns)
+    writer.strings(list(positions))
+    for values in (list(positions.values()), [], []):
+        writer.array(values)
+    return writer.finish()

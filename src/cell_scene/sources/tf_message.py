@@ -83,5 +83,5 @@ def encode_transforms(transforms: Iterable[tuple[int, str, str, Row]]) -> bytes:
     for stamp_ns, parent, child, row in listed:
         writer.header(stamp_ns, parent)
         writer.string(child)
-        writer.put(compiled("<7d").pack(*row), 8)
+        writer.doubles(row)
     return writer.finish()

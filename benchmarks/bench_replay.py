@@ -1,0 +1,112 @@
+"""A whole replay, from opening the bag to the result, against rosbags merely deserialising the same topics.
+
+CPU time in one process, best of several, with the cell loaded and the imports done. The busy bag has 200 frames that
+all move, in one message at 100 Hz. Peak memory is that of a `cell-scene replay` process.
+"""
+
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from harness import Ratio, best_seconds, lacks
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_typestore
+from support.bags import write_bag
+from support.busy_tf import FRAMES, busy_tf
+from support.fed_cell import objects_cell
+from support.real_bags import ABITOBOT_JOINTS, PR2_JOINTS, arm_cell
+from support.shared_data import REPOSITORY
+
+from cell_scene.cell.load import load_cell
+from cell_scene.replay import ReplayOptions, replay
+
+SECONDS = 6
+REAL_BAGS = REPOSITORY.parent / "shared/data/bags"
+TOPICS = {"tf", "tf_static", "clock", "joint_states"}
+
+
+def deserialise(bag, topics=TOPICS):
+    """Returns the last message."""
+    reader, store = (rosbag2, Stores.ROS2_JAZZY) if bag.is_dir() else (rosbag1, Stores.ROS1_NOETIC)
+    parse = getattr(get_typestore(store), "deserialize_cdr" if bag.is_dir() else "deserialize_ros1")
+    with reader.Reader(bag) as opened:
+        for connection, _, raw in opened.messages([c for c in opened.connections if c.topic.lstrip("/") in topics]):
+            message = parse(raw, connection.msgtype)
+    return message
+
+
+def against(name, theirs_s, work, target):
+    ours_s = best_seconds(work)
+    return Ratio(name, theirs_s / ours_s, target, f"{ours_s * 1e3:.0f} ms; rosbags {theirs_s * 1e3:.0f} ms")
+
+
+def peak_memory_mb(cell_file, bag):
+    process = subprocess.Popen(
+        [sys.executable, "-c", _PEAK, "replay", cell_file, bag], stdout=subprocess.PIPE, text=True
+    )
+    return int(process.communicate()[0].split()[-1]) / 1024
+
+
+# The kernel's own high-water mark: getrusage would report the parent's, which the child inherits.
+_PEAK = """
+import re
+from cell_scene.cli.main import main
+main()
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def busy_bags(folder):
+    for storage in ("sqlite3", "mcap"):
+        bag = write_bag(folder / storage, busy_tf(SECONDS), storage)
+        theirs_s, last = best_seconds(partial(deserialise, bag), repeats=3), deserialise(bag).transforms[4].transform
+        for tracked in (200, 5):
+            cell = load_cell(objects_cell(folder, FRAMES[:tracked]))
+            ours = replay(cell, bag).as_json()["entities"][FRAMES[4]]["xyz"]
+            assert np.allclose(ours, [last.translation.x, last.translation.y, last.translation.z])
+            yield against(f"replay: 200 frames, {tracked} tracked, {storage}", theirs_s, partial(replay, cell, bag), 5)
+    every_message = partial(replay, cell, bag, ReplayOptions(period_s=0))
+    yield against("replay: 200 frames, 5 tracked, a snapshot for every message", theirs_s, every_message, 2)
+
+    longer = write_bag(folder / "longer", busy_tf(10 * SECONDS))
+    short_s, long_s = (
+        best_seconds(partial(replay, cell, each), calls=calls) for each, calls in ((bag, 10), (longer, 1))
+    )
+    yield Ratio(
+        "replay: 11 times the time, over that at ten times the length",
+        11 * short_s / long_s,
+        1,
+        f"grew {long_s / short_s:.1f}-fold",
+    )
+    short_mb, long_mb = (peak_memory_mb(cell.path, each) for each in (bag, longer))
+    yield Ratio(
+        "replay: 110% of peak memory, over that at ten times the length",
+        1.1 * short_mb / long_mb,
+        1,
+        f"{short_mb:.0f} MB, then {long_mb:.0f} MB",
+    )
+
+
+def real_bags(folder):
+    cases = [
+        ("turtlebot3_clean", objects_cell(folder, ["base_scan"], world="odom"), TOPICS - {"joint_states"}),
+        ("abitobot_arm", arm_cell(folder / "abitobot", ABITOBOT_JOINTS), TOPICS),
+        ("pr2_joint_states/joint_states_indexed.bag", arm_cell(folder / "pr2", PR2_JOINTS), TOPICS),
+    ]
+    for name, cell_file, topics in cases:
+        cell, bag = load_cell(cell_file), REAL_BAGS / name
+        assert replay(cell, bag).verdict == "clear"
+        theirs_s = best_seconds(partial(deserialise, bag, topics))
+        yield against(f"replay: {name.split('/')[0]}", theirs_s, partial(replay, cell, bag), 1)
+
+
+def measure():
+    with TemporaryDirectory() as folder:
+        yield from busy_bags(Path(folder))
+        if REAL_BAGS.is_dir():
+            yield from real_bags(Path(folder))
+        else:
+            lacks("replay of real bags needs ../shared/data/bags")

@@ -1,0 +1,97 @@
+"""`cell-scene replay CELL BAG`."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from math import isfinite
+from pathlib import Path
+
+from cell_scene.cell.load import load_cell
+from cell_scene.cli.output import print_json
+from cell_scene.replay import Replay, ReplayOptions
+from cell_scene.replay.options import DEFAULT_PERIOD_S
+from cell_scene.replay.routing import SNAPSHOT_TOPIC, SNAPSHOT_TYPE
+from cell_scene.replay.text import describe
+from cell_scene.sources.wire import SnapshotCodec
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cell", type=Path, metavar="CELL", help="the cell file")
+    parser.add_argument("bag", type=Path, metavar="BAG", help="a rosbag2 folder, or one .mcap, .db3 or ROS 1 .bag file")
+    add_replay_options(parser)
+    parser.add_argument("--out", type=Path, metavar="FOLDER", help="write the snapshots to this new rosbag2 folder")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def add_replay_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--start", type=_seconds, default=0.0, metavar="S", help="seconds into the bag; what is earlier is folded in")
+    add("--end", type=_seconds, metavar="S", help="seconds into the bag at which to stop")
+    add("--namespace", default="", metavar="NS", help="where the cell's relative topics are")
+    add("--remap", type=_remap, action="append", default=[], metavar="FROM:=TO", help="read the cell's FROM from TO")
+    add(
+        "--period",
+        type=_seconds,
+        default=DEFAULT_PERIOD_S,
+        metavar="S",
+        help="least time between snapshots that only poses change; 0 for one at every message (default %(default)s)",
+    )
+    add("--no-journal", action="store_true", help="replay the input topics even if the bag has a journal")
+
+
+def replay_options(args: argparse.Namespace) -> ReplayOptions:
+    if args.end is not None and args.end < args.start:
+        args.parser.error("--end is before --start")
+    return ReplayOptions(args.start, args.end, args.namespace, dict(args.remap), args.period, not args.no_journal)
+
+
+def run(args: argparse.Namespace) -> int:
+    options, cell = replay_options(args), load_cell(args.cell)
+    with ExitStack() as outputs:
+        replay = Replay(cell, args.bag, options, outputs.enter_context(progress_bar()))
+        if args.out:
+            from cell_scene.replay.bags.writer import new_bag
+
+            topic, codec = options.in_namespace(SNAPSHOT_TOPIC), SnapshotCodec(cell)
+            write = outputs.enter_context(new_bag(args.out, latched=[topic]))
+        for snapshot in replay:
+            if args.out:
+                write(snapshot.stamp_ns, topic, SNAPSHOT_TYPE, codec.encode(snapshot))
+        result = replay.finish()
+    if args.json:
+        print_json(result.as_json())
+    else:
+        print(*describe(result), sep="\n")
+    return 0 if result.verdict == "clear" else 1
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float], None] | None]:
+    """Only on a terminal, and only once a replay has taken a second."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm  # type: ignore[import-untyped]
+
+    with tqdm(
+        total=1.0, delay=1.0, leave=False, bar_format="replaying {percentage:3.0f}% |{bar}| {remaining} left"
+    ) as bar:
+        yield lambda done: bar.update(max(done - bar.n, 0.0))
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = -1.0
+    if not isfinite(seconds) or seconds < 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, 0 or more")
+    return seconds
+
+
+def _remap(text: str) -> tuple[str, str]:
+    old, _, new = text.partition(":=")
+    if not old or not new:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form FROM:=TO")
+    return old, new

@@ -1,0 +1,138 @@
+"""Turns the recorded joint states into each robot's path, and has that checked against the scene of each moment."""
+
+from __future__ import annotations
+
+from math import isfinite
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cell_scene.cell.model import Cell
+from cell_scene.scene.snapshot import CellSnapshot, Reason
+from cell_scene.sources.joint_states import Sample
+from cell_scene.timing import NEVER, SECOND_NS, to_ns
+
+if TYPE_CHECKING:
+    from cell_scene.planners.checks import Entry, MotionAudit
+
+START_UP_NS = SECOND_NS // 2
+"""A recorder finds its topics one by one. The first joint states wait this long for the other sources to be heard."""
+
+
+class _Robot:
+    """Gathers whole positions from drivers that each give some of the joints."""
+
+    def __init__(self, name: str, columns: list[int], max_age_ns: int) -> None:
+        self.name, self._max_age_ns = name, max_age_ns
+        self._slot_of = {column: slot for slot, column in enumerate(columns)}
+        self._position, self._seen_ns = [0.0] * len(columns), [-NEVER] * len(columns)
+        self.last_ns = -NEVER
+        self.stretches: list[tuple[bool, list[int], list[list[float]]]] = []
+        """Samples not yet checked: whether a gap lies before them, their times and their positions."""
+
+    def add(self, time_ns: int, columns: tuple[int, ...], positions: tuple[float, ...]) -> None:
+        is_concerned = False
+        for column, position in zip(columns, positions, strict=True):
+            if (slot := self._slot_of.get(column)) is not None and isfinite(position):
+                self._position[slot], self._seen_ns[slot], is_concerned = position, time_ns, True
+        if not is_concerned or time_ns - min(self._seen_ns) > self._max_age_ns:
+            return
+        after_a_gap = self.is_overdue(time_ns)
+        if after_a_gap or not self.stretches:
+            self.stretches.append((after_a_gap, [], []))
+        self.stretches[-1][1].append(time_ns)
+        self.stretches[-1][2].append(self._position.copy())
+        self.last_ns = time_ns
+
+    def is_overdue(self, time_ns: int) -> bool:
+        return self.last_ns != -NEVER and time_ns - self.last_ns > self._max_age_ns
+
+
+class RecordedMotion:
+    """Nothing before ``start_ns`` is checked. Tesseract is loaded only if there is something to check."""
+
+    def __init__(self, cell: Cell, start_ns: int) -> None:
+        self._cell, self._start_ns = cell, start_ns
+        self._names = list(dict.fromkeys(planner.robot for planner in cell.planners if planner.robot))
+        self._audit: MotionAudit | None = None
+        self._robots: list[_Robot] = []
+        self._snapshot: CellSnapshot | None = None
+        self._hold_until_ns = NEVER
+        self._unchecked: dict[str, Reason] = {}
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self._names)
+
+    def follow(self, time_ns: int, snapshot: CellSnapshot, samples: list[Sample]) -> None:
+        """Call at every tick, with the joint states since the last."""
+        before, self._snapshot = self._snapshot or snapshot, snapshot
+        if samples and self._audit is None:
+            self._begin(samples[0][0])
+        for robot in self._robots:
+            for sample in samples:
+                robot.add(*sample)
+        if self._hold_until_ns:
+            if time_ns < self._hold_until_ns and not _is_informed(snapshot):
+                return
+            self._hold_until_ns, before = 0 if self._robots else NEVER, snapshot
+        for robot in self._robots:
+            self._check(robot, before, time_ns)
+            if time_ns >= self._start_ns:
+                self._check_standing(robot, before, snapshot, time_ns)
+
+    def finish(self, end_ns: int) -> tuple[tuple[Entry, ...], list[Reason]]:
+        """The contacts, and why some of the motion could not be judged."""
+        for robot in self._robots:
+            if self._snapshot is not None:
+                self._check(robot, self._snapshot, end_ns)
+        for name in set(self._names) - {robot.name for robot in self._robots if robot.last_ns >= self._start_ns}:
+            self._note(name, "the bag has no joint states that give its whole position")
+        entries = self._audit.finish() if self._audit else ()
+        return entries, [*sorted(self._unchecked.values()), *(self._audit.unchecked if self._audit else ())]
+
+    def _begin(self, first_ns: int) -> None:
+        from cell_scene.planners.checks import MotionAudit
+
+        cell, self._hold_until_ns = self._cell, first_ns + START_UP_NS
+        self._audit = MotionAudit(cell)
+        for name, joints in self._audit.joints.items():
+            columns = [cell.kinematics.column[joint] for joint in joints]
+            self._robots.append(_Robot(name, columns, to_ns(cell.instances[name].max_age_s)))
+
+    def _check(self, robot: _Robot, snapshot: CellSnapshot, time_ns: int) -> None:
+        assert self._audit is not None
+        stretches, robot.stretches = robot.stretches, []
+        for after_a_gap, times_ns, positions in stretches:
+            if after_a_gap:
+                self._audit.interrupt(robot.name)
+            if times_ns[-1] >= self._start_ns:
+                if after_a_gap:
+                    self._note(robot.name, "its joint states have a gap")
+                first = int(np.searchsorted(times_ns, self._start_ns))
+                self._audit.extend(snapshot, robot.name, np.array(times_ns[first:]), np.array(positions[first:]))
+        if robot.is_overdue(time_ns):
+            self._audit.interrupt(robot.name)
+            if time_ns >= self._start_ns:
+                self._note(robot.name, "its joint states have a gap")
+
+    def _check_standing(self, robot: _Robot, before: CellSnapshot, snapshot: CellSnapshot, time_ns: int) -> None:
+        """The scene may close in on a robot between two of its samples."""
+        assert self._audit is not None
+        if snapshot.epoch != before.epoch:
+            self._audit.interrupt(robot.name)
+        elif snapshot.revision != before.revision or snapshot.trusted != before.trusted:
+            none = np.empty((0, len(self._audit.joints[robot.name])))
+            self._audit.extend(snapshot, robot.name, np.empty(0, dtype=np.int64), none)
+
+    def _note(self, robot: str, why: str) -> None:
+        self._unchecked.setdefault(
+            robot, Reason("SCENE_MOTION_UNCHECKED", robot, f"{robot} could not be checked throughout: {why}.")
+        )
+
+
+def _is_informed(snapshot: CellSnapshot) -> bool:
+    """Whether every source that bears on a check has been heard."""
+    instances = snapshot.cell.instances
+    moving = (name for name, each in instances.items() if any(verb.targets for verb in each.capabilities.values()))
+    return snapshot.trusted and not snapshot.stale_robots and all(snapshot.modules[name].state for name in moving)

@@ -1,0 +1,37 @@
+"""What the user can say about a replay."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from cell_scene.replay.bags.storage import absolute
+
+DEFAULT_PERIOD_S = 0.05
+
+
+@dataclass(frozen=True)
+class ReplayOptions:
+    """Times are seconds from the bag's first message.
+
+    start_s: Earlier messages are folded in, but nothing before it is reported or checked.
+    end_s: Later messages are not read.
+    namespace: Where the cell's relative topics are.
+    remaps: From a topic as the cell names it, or as it resolves, to the one in the bag.
+    period_s: The least time between snapshots that only poses bring about. At 0, every message gives one. PackML
+        reports and timeouts always count at once, and every joint state is checked.
+    use_journal: Follow a live run's journal if the bag has it, and not the input topics.
+    """
+
+    start_s: float = 0.0
+    end_s: float | None = None
+    namespace: str = ""
+    remaps: Mapping[str, str] = field(default_factory=dict)
+    period_s: float = DEFAULT_PERIOD_S
+    use_journal: bool = True
+
+    def resolve(self, topic: str) -> str:
+        """The name in the bag."""
+        name = self.in_namespace(topic)
+        return next((self.in_namespace(to) for old, to in self.remaps.items() if self.in_namespace(old) == name), name)
+
+    def in_namespace(self, topic: str) -> str:
+        return absolute(topic if topic.startswith("/") else f"{self.namespace}/{topic}")

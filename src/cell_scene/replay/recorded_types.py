@@ -1,0 +1,103 @@
+"""Messages by the definitions that a bag carries, which need not be ours."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, TypesysError, get_types_from_idl, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from cell_scene.actuation.packml import Status
+from cell_scene.replay.bags.storage import Topic
+from cell_scene.sources.cdr import Malformed
+from cell_scene.sources.definitions import typestore
+from cell_scene.sources.status import encode_status
+from cell_scene.timing import SECOND_NS
+
+_IDL_PART = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
+_CYCLE_NAMES = ("cycle", "cycle_count", "cycle_counter")
+_STATUS_FIELDS = {
+    *("header", "instance", "state", "capability", "mode", "unit_mode", *_CYCLE_NAMES, "watchdog_s", "source_lost"),
+    *("signal_names", "signal_values", "text_signal_names", "text_signal_values", "why_unknown"),
+}
+
+
+@cache
+def store_of(topic: Topic) -> Typestore:
+    """The topic's own definition, with the standard types for what that leaves out. Raises Malformed."""
+    standard = get_typestore(Stores.ROS1_NOETIC) if topic.encoding == "ros1" else typestore()
+    if not topic.definition:
+        if topic.type not in standard.fielddefs:
+            raise Malformed(f"the bag has no definition of {topic.type}")
+        return standard
+    store = get_typestore(Stores.EMPTY)
+    try:
+        if _IDL_PART.match(topic.definition):
+            parts = map(get_types_from_idl, _IDL_PART.split(topic.definition)[1:])
+            own = {name: fields for part in parts for name, fields in part.items()}
+        else:
+            own = get_types_from_msg(topic.definition, topic.type)
+        store.register(standard.fielddefs | own)
+        store.get_msgdef(topic.type)
+    except (TypesysError, KeyError, RecursionError, SyntaxError):
+        raise Malformed(f"the bag's definition of {topic.type} cannot be read") from None
+    return store
+
+
+def deserialize(topic: Topic, raw: bytes) -> Any:
+    store = store_of(topic)
+    try:
+        return (store.deserialize_ros1 if topic.encoding == "ros1" else store.deserialize_cdr)(raw, topic.type)
+    except (SerdeError, AssertionError, IndexError) as error:
+        raise Malformed(f"it does not fit its definition ({error})") from None
+
+
+def deserializer(topics: Sequence[Topic], resolved_name: str, type_name: str) -> Callable[[bytes], Any]:
+    """By the definition of that topic; failing that, of any of its type, as when only a journal holds the topic."""
+    alike = [topic for topic in topics if topic.type == type_name]
+    named = [topic for topic in alike if topic.name == resolved_name]
+    return partial(deserialize, (named or alike or [Topic(resolved_name, type_name, "cdr")])[0])
+
+
+def is_as_we_know_it(topic: Topic) -> bool:
+    """Whether our own decoder reads it. A bag without a definition is taken at its word."""
+    if topic.encoding != "cdr":
+        return False
+    known = typestore()
+    return topic.type in known.fielddefs and store_of(topic).hash_rihs01(topic.type) == known.hash_rihs01(topic.type)
+
+
+def unread_status_fields(topic: Topic) -> list[str]:
+    """Of another variant of PackMLStatus. Raises Malformed if it lacks what every variant must have."""
+    fields = [name for name, _ in store_of(topic).fielddefs[topic.type][1]]
+    if missing := {"instance", "state"} - set(fields):
+        raise Malformed(f"its definition has no field {' or '.join(sorted(missing))}")
+    return [name for name in fields if name not in _STATUS_FIELDS]
+
+
+def as_our_status(topic: Topic, raw: bytes) -> bytes:
+    """Fields are matched by name. Empty if the message is malformed, which the feed then reports."""
+    try:
+        fields = vars(deserialize(topic, raw))
+        stamp = fields["header"].stamp if "header" in fields else None
+        signals = {
+            name: value if isinstance(value, str) else float(value)
+            for kind in ("signal", "text_signal")
+            if f"{kind}_names" in fields and f"{kind}_values" in fields
+            for name, value in zip(fields[f"{kind}_names"], fields[f"{kind}_values"], strict=True)
+        }
+        status = Status(
+            fields["instance"],
+            fields["state"],
+            fields.get("capability", ""),
+            fields.get("mode", fields.get("unit_mode", 0)),
+            next((fields[name] for name in _CYCLE_NAMES if name in fields), 0),
+            signals,
+            *filter(None, [fields.get("why_unknown", "")]),
+        )
+        stamp_ns = stamp.sec * SECOND_NS + stamp.nanosec if stamp else 0
+        return encode_status(status, stamp_ns, fields.get("watchdog_s", 0.0), fields.get("source_lost", False))
+    except (Malformed, AttributeError, TypeError, ValueError):
+        return b""

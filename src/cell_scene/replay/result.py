@@ -1,0 +1,104 @@
+"""What a replay found."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
+
+from cell_scene.geometry.poses import Floats
+from cell_scene.replay.episodes import Episode, Episodes
+from cell_scene.scene.snapshot import CellSnapshot, Reason
+from cell_scene.scene.summary import entities_json, joints_json
+from cell_scene.timing import SECOND_NS
+
+if TYPE_CHECKING:
+    from cell_scene.planners.checks import Entry
+    from cell_scene.replay.comparison import Comparison
+
+
+@dataclass(frozen=True)
+class ReplayResult:
+    """Times are nanoseconds on the replay's clock; ``seconds`` counts them from the bag's first message.
+
+    messages: The input messages that the cell listens to, folded-in ones included.
+    versions: The snapshots from the start time on, over all epochs.
+    snapshot: The last one. ``last_seen`` has the poses that are newer by less than a threshold.
+    contacts: One for each pair and episode, earliest first, each with the snapshot in which it began.
+    unchecked: Why some of a robot's motion could not be judged.
+    untrusted, notices: When each reason and each notice stood.
+    problems: What is wrong with the bag, and what the cell expects that it lacks.
+    source: ``topics``, ``journal``, or ``partial journal``.
+    comparison: With the snapshots that the bag holds, if it has any.
+    """
+
+    origin_ns: int
+    end_ns: int
+    messages: int
+    versions: int
+    snapshot: CellSnapshot
+    last_seen: Mapping[str, Floats]
+    contacts: tuple[Entry, ...]
+    unchecked: list[Reason]
+    untrusted: Episodes
+    notices: Episodes
+    problems: list[Reason]
+    source: str
+    comparison: Comparison | None
+
+    @property
+    def verdict(self) -> str:
+        """Blocked by any contact; else unknown if it ends untrusted or motion went unchecked; else clear."""
+        if self.contacts:
+            return "blocked"
+        return "clear" if self.snapshot.trusted and not self.unchecked else "unknown"
+
+    def seconds(self, time_ns: int) -> float:
+        return round((time_ns - self.origin_ns) / SECOND_NS, 6)
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "verdict": self.verdict,
+            "messages": self.messages,
+            "versions": self.versions,
+            "collision_revisions": [self.snapshot.revision],
+            "trusted": self.snapshot.trusted,
+            "reasons": [asdict(reason) for reason in self.snapshot.reasons],
+            "contacts": [self._contact_json(entry) for entry in self.contacts],
+            "entities": entities_json(self.snapshot, self.last_seen),
+            "joints": joints_json(self.snapshot),
+            "epoch": self.snapshot.epoch,
+            "duration_s": self.seconds(self.end_ns),
+            "source": self.source,
+            "unchecked": [asdict(reason) for reason in self.unchecked],
+            "untrusted": [self._episode_json(episode) for episode in self.untrusted.listed],
+            "notices": [self._episode_json(episode) for episode in self.notices.listed],
+            "problems": [asdict(problem) for problem in self.problems],
+            "comparison": self._comparison_json(),
+        }
+
+    def _contact_json(self, entry: Entry) -> dict[str, object]:
+        return {
+            "a": entry.contact.a,
+            "b": entry.contact.b,
+            "kind": "possible" if entry.contact.possible else "known",
+            "robot": entry.robot,
+            "start_s": self.seconds(entry.stamp_ns),
+            "end_s": self.seconds(entry.end_ns),
+            "version": entry.snapshot.version,
+            "revision": entry.snapshot.revision,
+            "positions": dict(entry.contact.positions),
+        }
+
+    def _episode_json(self, episode: Episode) -> dict[str, object]:
+        end_s = None if episode.end_ns is None else self.seconds(episode.end_ns)
+        return asdict(episode.reason) | {"start_s": self.seconds(episode.start_ns), "end_s": end_s}
+
+    def _comparison_json(self) -> dict[str, object] | None:
+        if self.comparison is None:
+            return None
+        return {
+            "recorded": self.comparison.recorded,
+            "same_cell": self.comparison.same_cell,
+            "differences": [self._episode_json(episode) for episode in self.comparison.differences.listed],
+        }

@@ -1,0 +1,138 @@
+"""The messages that a cell's controller, robot drivers and cameras would send while its plan runs once."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cell_scene.actuation.packml import State, Status
+from cell_scene.cell.model import Capability, Cell, Instance
+from cell_scene.cell.plan import MoveStep
+from cell_scene.geometry.poses import Floats, xyz_xyzw_from_pose
+from cell_scene.scene.offline import OfflineScene
+from cell_scene.sources.channels import TYPES, Kind
+from cell_scene.sources.detection_message import Detection, encode_detections, encode_pose
+from cell_scene.sources.joint_states import encode_joint_state, message_names, undriven_joints
+from cell_scene.sources.status import encode_status
+from cell_scene.sources.tf_message import encode_transforms
+from cell_scene.timing import SECOND_NS, to_ns
+
+STEP_NS = SECOND_NS // 20
+JOINT_SPEED = 0.8
+"""Of whichever joint has furthest to go, in rad/s or m/s."""
+
+_PAUSE_S = 0.3
+_STROKE_S = 0.5  # For a capability without a nominal duration.
+_STEPS_FOR_A_PICTURE = 2
+_STEPS_FOR_A_REPEAT = 10
+
+type Sent = tuple[int, str, str, bytes]
+"""The time since the cycle began, the topic as the cell names it, its type, and the serialised message."""
+
+
+def simulate_cycle(cell: Cell, start_ns: int = 0) -> Iterator[Sent]:
+    """In the order of time, stamped from ``start_ns`` on. Observed objects begin at their nominal poses.
+
+    Each module first runs the capability that leads to its initial state, as a controller does when it homes.
+    """
+    plant = _Plant(cell, start_ns)
+    for instance in cell.instances.values():
+        if (homing := _homing(cell, instance)) is not None:
+            yield from plant.run(instance.name, homing)
+    for step in cell.plan:
+        if isinstance(step, MoveStep):
+            yield from plant.move(step)
+        else:
+            yield from plant.run(step.instance, cell.instances[step.instance].capabilities[step.capability])
+    yield from plant.wait(_PAUSE_S)
+
+
+def _homing(cell: Cell, instance: Instance) -> Capability | None:
+    initial = dict(zip(cell.kinematics.column, cell.initial_positions.tolist(), strict=True))
+    verbs = (verb for verb in instance.capabilities.values() if verb.targets or verb.releases)
+    return next((verb for verb in verbs if all(initial[joint] == to for joint, to in verb.targets.items())), None)
+
+
+class _Plant:
+    """The offline scene plays the real cell: it knows where a part is once it has been put down."""
+
+    def __init__(self, cell: Cell, start_ns: int) -> None:
+        self._cell, self._start_ns, self._steps = cell, start_ns, 0
+        self._truth = OfflineScene(cell)
+        self._positions = dict(zip(cell.kinematics.column, cell.initial_positions.tolist(), strict=True))
+        names = message_names(cell)
+        self._measured = {joint: names[joint] for joint in undriven_joints(cell)}
+        self._statuses = {name: Status(name, State.IDLE) for name, each in cell.instances.items() if each.capabilities}
+        self._look()
+
+    def run(self, instance: str, capability: Capability) -> Iterator[Sent]:
+        yield self._report(Status(instance, State.STARTING, capability.name))
+        yield from self._step()
+        yield self._report(Status(instance, State.EXECUTE, capability.name))
+        yield from self.wait(capability.nominal_duration_s or min(_STROKE_S, capability.timeout_s / 2))
+        self._truth.run(instance, capability.name)
+        self._look()
+        met = (each for each in capability.postconditions if each.instance == instance and each.operator == "==")
+        yield self._report(Status(instance, State.COMPLETE, capability.name, signals={c.signal: c.value for c in met}))
+        yield from self.wait(_PAUSE_S)
+        yield self._report(replace(self._statuses[instance], state=State.IDLE, capability=""))
+
+    def move(self, step: MoveStep) -> Iterator[Sent]:
+        for goal in step.path:
+            start: Floats = np.array([self._positions[joint] for joint in step.joints])
+            count = int(np.abs(goal - start).max() / JOINT_SPEED * SECOND_NS / STEP_NS) + 1
+            for position in np.linspace(start, goal, count + 1)[1:].tolist():
+                self._positions.update(zip(step.joints, position, strict=True))
+                yield from self._step()
+        self._truth.move({joint: self._positions[joint] for joint in step.joints})
+
+    def wait(self, seconds: float) -> Iterator[Sent]:
+        for _ in range(max(to_ns(seconds) // STEP_NS, 1)):
+            yield from self._step()
+
+    def _look(self) -> None:
+        """A part in a gripper is hidden from the cameras."""
+        snapshot = self._truth.snapshot
+        self._visible = [
+            (spec, tuple(xyz_xyzw_from_pose(pose).tolist()))
+            for name, spec in self._cell.objects.items()
+            if spec.pose is None and name not in snapshot.attachments and (pose := snapshot.pose_of(name)) is not None
+        ]
+
+    def _report(self, status: Status) -> Sent:
+        self._statuses[status.instance] = status
+        return self._sent(self._cell.topics.packml, Kind.PACKML, encode_status(status, self._stamp_ns))
+
+    def _step(self) -> Iterator[Sent]:
+        topics = self._cell.topics
+        if self._measured and topics.joint_states:
+            positions = {name: self._positions[joint] for joint, name in self._measured.items()}
+            yield self._sent(topics.joint_states[0], Kind.JOINT_STATES, encode_joint_state(self._stamp_ns, positions))
+        if not self._steps % _STEPS_FOR_A_PICTURE:
+            yield from self._pictures()
+        if not self._steps % _STEPS_FOR_A_REPEAT:
+            yield from [self._report(status) for status in self._statuses.values()]
+        self._steps += 1
+
+    def _pictures(self) -> Iterator[Sent]:
+        topics, stamp_ns, world = self._cell.topics, self._stamp_ns, self._cell.world_frame
+        frames, detections = [], []
+        for spec, row in self._visible:
+            sighting = Detection(stamp_ns, world, spec.entity_id, spec.pool or "", 1.0, row)
+            if spec.frame:
+                frames.append((stamp_ns, world, spec.frame, row))
+            elif spec.pose_topic:
+                yield self._sent(spec.pose_topic, Kind.POSE, encode_pose(sighting))
+            else:
+                detections.append(sighting)
+        if frames:
+            yield self._sent(topics.tf, Kind.TF, encode_transforms(frames))
+        if detections and topics.detections:
+            yield self._sent(topics.detections[0], Kind.DETECTIONS, encode_detections(stamp_ns, world, detections))
+
+    @property
+    def _stamp_ns(self) -> int:
+        return self._start_ns + self._steps * STEP_NS
+
+    def _sent(self, topic: str, kind: Kind, raw: bytes) -> Sent:
+        return self._steps * STEP_NS, topic, TYPES[kind], raw
