@@ -3,7 +3,8 @@
 The scene has N objects with an alias each; every second one is a dynamic obstacle. Poses are float32, and at each tick
 a tenth of the objects jump 1 cm in half of the environments. Sources hand back states that exist already, over the same
 memory for both libraries, so only the providers are timed. Versions, revisions and poses must agree before a cell is
-timed. Each figure is the best median CPU time of several interleaved rounds, with torch on one thread.
+timed. Each figure is the best median CPU time of several interleaved rounds, with torch on one thread. Poses at rest
+are the cheap case here: when every pose turns at every tick, our time is up to three times as long.
 """
 
 import gc

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cell_scene.cell.binding.load import load_scene_registry as load_scene_registry
     from cell_scene.cell.findings import CellRefused as CellRefused
+    from cell_scene.cell.load import load_cell as load_cell
     from cell_scene.cell.model import Cell as Cell
     from cell_scene.errors import CellSceneError as CellSceneError
     from cell_scene.registry import *  # noqa: F403
