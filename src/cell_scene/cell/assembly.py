@@ -55,10 +55,10 @@ def assemble(
         )
         shapes |= bound.shapes
     registry = SceneRegistry(registrations, collision_world_mode=mode, world_frame=file.world_frame)
-    has_all_modules = len(placed) == len(placements.modules) and not file.damaged
-    names = EntityNames(
-        registry, objects, placements, findings, is_whole=has_all_modules and findings.refusal_count == before
-    )
+    has_all_modules = len(placed) == len(placements.modules) and not placements.lost_some
+    binding_is_damaged = file.lost("scene_binding") or (file.scene_binding is not None and file.scene_binding.damaged)
+    has_all_entities = has_all_modules and findings.refusal_count == before and not binding_is_damaged
+    names = EntityNames(registry, objects, placements, findings, is_whole=has_all_entities)
     instances = {
         name: instance_of(each, placements, names, file.defaults.max_age_s, findings) for name, each in placed.items()
     }

@@ -70,7 +70,7 @@ class _Settings:
 
     def _check_capability_name(self, name: str, place: Place) -> None:
         module = self._placement.module
-        if name not in module.verbs and not module.manifest.damaged:
+        if name not in module.verbs and not module.manifest.lost("capabilities"):
             self._findings.unknown(
                 "OCM_UNKNOWN_OP", place, f"{module.manifest.id} has no capability", name, module.verbs
             )
@@ -82,7 +82,7 @@ class _Settings:
             name: verb.entry.name for verb in self._placement.module.verbs.values() for name in verb.entry.requires
         }
         for name, capability in needed.items():
-            if name not in entry.requires and not entry.damaged:
+            if name not in entry.requires and not entry.lost("requires"):
                 cause = f"{capability!r} of {self._placement.name!r} requires {name!r}, which nothing provides."
                 remedy = f"Add `requires: {{{name}: INSTANCE.SIGNAL}}`."
                 self._findings.add("OCM_REQUIREMENT_UNBOUND", entry.place("requires"), cause, remedy)

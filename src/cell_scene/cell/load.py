@@ -74,7 +74,7 @@ def _module(path: Path, document: Map, findings: Findings) -> Module | None:
         manifest = manifest_of(CarrierFile, document, findings)
     else:
         manifest = manifest_of(ModuleFile, document, findings)
-    return manifest and resolve_module(manifest, Context(Catalog(findings), findings))
+    return resolve_module(manifest, Context(Catalog(findings), findings)) if manifest else None
 
 
 def _lone_module(path: Path, document: Map, findings: Findings) -> Cell | None:

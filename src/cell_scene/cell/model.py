@@ -47,7 +47,7 @@ class Condition:
     value: Signal
 
     def holds(self, signals: Mapping[str, Signal]) -> bool | None:
-        """Judged on the owner's signals; None where the signal was not reported or is of another type."""
+        """Judged on the owner's signals; None if the signal was not reported or is of another type."""
         seen = signals.get(self.signal)
         if seen is None or isinstance(seen, str) != isinstance(self.value, str):
             return None

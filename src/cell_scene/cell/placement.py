@@ -79,10 +79,10 @@ class Placements:
 
 
 def place_modules(file: CellFile, package_paths: Sequence[Path], findings: Findings) -> Placements:
-    written = file.written.get("modules")
-    result = Placements(lost_some=file.damaged and (written is None or written.damaged))
+    result = Placements(lost_some=file.lost("base", "modules", "carrier"))
     entries: list[tuple[str, Placed | CarrierEntry]] = [(BASE, file.base)] if file.base else []
-    entries += [(entry.instance, entry) for entry in (*file.modules, *([file.carrier] if file.carrier else []))]
+    entries += [(entry.instance, entry) for entry in file.modules]
+    entries += [(file.carrier.instance, file.carrier)] if file.carrier else []
     library, link_count = _Library(file, package_paths, findings), 0
     for name, entry in entries:
         module = library.module_of(entry)
@@ -105,7 +105,8 @@ def place_modules(file: CellFile, package_paths: Sequence[Path], findings: Findi
         _set_initial_state(placement, findings)
     _break_loops(result.placed, findings)
     _drop_name_conflicts(result.placed, findings)
-    result.is_whole = findings.refusal_count == before and len(result.placed) == len(entries) and not file.damaged
+    has_all = len(result.placed) == len(entries) and not result.lost_some
+    result.is_whole = has_all and findings.refusal_count == before and not any(entry.damaged for _, entry in entries)
     return result
 
 
@@ -141,7 +142,7 @@ class _Library:
 
     def advise_on_unused_trust(self) -> None:
         for index, name in enumerate(self._file.trust_fragments):
-            if name not in self._named and not self._file.damaged:
+            if name not in self._named and not self._file.lost("base", "modules"):
                 hint = self._findings.suggest(name, sorted(each for each in self._named if "@" not in each))
                 place, cause = self._file.place("trust_fragments", index), f"The cell places no module {name!r}.{hint}"
                 self._findings.add("SCENE_TRUST_UNUSED", place, cause, "Name a module's ID.", advise=True)
@@ -157,7 +158,7 @@ def _mount(placement: Placement, all_: Placements, findings: Findings) -> None:
         _mount_on(placement, entry.mount.on, entry.place("mount", "on"), all_, findings)
     elif entry.mount and entry.mount.pose:
         placement.host_from_mount = entry.mount.pose.matrix()
-    elif not entry.damaged:
+    elif not entry.lost("mount"):
         remedy = "Add `mount: {pose: {xyz_mm: [x, y, z]}}` or `mount: {on: INSTANCE.LINK}`."
         findings.add("OCM_CELL_INVALID", entry.place("mount"), f"Nothing says where {placement.name!r} stands.", remedy)
 
@@ -186,7 +187,7 @@ def _locate_carrier(placement: Placement, entry: CarrierEntry, all_: Placements,
         if located := host.module.manifest.mechanical.located:
             placement.host, placement.host_link = host.name, host.fragment.root
             placement.host_from_mount = host.module.frames.get(located.frame, IDENTITY)
-        elif not host.module.manifest.damaged:
+        elif not host.module.manifest.mechanical.damaged:
             cause = f"{host.name!r} declares no datum at which a carrier is seated."
             findings.add(
                 "OCM_CARRIER_UNPLACED", entry.place("located_on"), cause, "Give its module `mechanical.located`."
@@ -224,7 +225,7 @@ def _set_initial_state(placement: Placement, findings: Findings) -> None:
     placement.initial |= values.of_leaders(positions, places)
     for name, joint in fragment.joints.items():
         is_unset = joint.kind is not JointKind.FIXED and not joint.mimic and name not in entry.joint_state
-        if is_unset and not joint.lower <= 0 <= joint.upper and not entry.damaged:
+        if is_unset and not joint.lower <= 0 <= joint.upper and not entry.lost("joint_state"):
             cause = (
                 f"Joint {name!r} of {placement.name!r} starts at 0 since `joint_state` leaves it out, "
                 f"and its limits are {joint.lower:g} to {joint.upper:g}."

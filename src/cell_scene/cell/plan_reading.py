@@ -29,7 +29,8 @@ def read_plan(file: CellFile, cell: Cell, placements: Placements, findings: Find
         cause = f"With its loops written out, the plan has over {MAX_STEPS:,} steps."
         findings.add("SCENE_INPUT_TOO_LARGE", file.place("plan"), cause, "Split it into several plans.")
         return ()
-    reader, steps = _StepReader(file, cell, placements, findings), []
+    reader = _StepReader(file, cell, placements, findings)
+    steps: list[Step] = []
     for entry, item, runs in _flattened(file.plan, None, runs=True):
         step = reader.read(entry, item, len(steps) + 1)
         if step and runs:
@@ -81,7 +82,7 @@ class _StepReader:
         module = self._placements.modules.get(name)
         if module and op in module.verbs:
             self._check_params(entry, params, module.verbs[op])
-        elif module and not module.manifest.damaged:
+        elif module and not module.manifest.lost("capabilities"):
             self._findings.unknown("OCM_UNKNOWN_OP", entry.place("op"), f"{name!r} has no capability", op, module.verbs)
         feature = self._feature(at, entry.place("at")) if at else None
         label = label or f"{name}.{op}" + (f" at {feature.name}" if feature else "")
@@ -92,7 +93,7 @@ class _StepReader:
         for name, value in params.items():
             place = entry.place("params", name)
             if name not in declared:
-                if not verb.entry.damaged:
+                if not verb.entry.lost("parameters"):
                     self._findings.unknown(
                         "OCM_UNKNOWN_PARAM", place, f"{verb.entry.name!r} has no parameter", name, declared
                     )
@@ -136,7 +137,7 @@ class _StepReader:
             return None
         holder = self._datum_holder(place)
         if name not in part.features:
-            if not self._file.damaged:
+            if not self._file.lost("part") and not part.lost("features"):
                 self._findings.unknown(_INVALID, place, "The part has no feature", name, part.features)
             return None
         datum_from_feature = _pose_of(part.features[name], self._findings)

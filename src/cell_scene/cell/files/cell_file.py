@@ -7,15 +7,14 @@ from pydantic import BeforeValidator, Field
 from cell_scene.cell.binding import Requirements, SceneBindingFile
 from cell_scene.cell.files.entry import Entry, Name, NonNegative, Number, Positive, Unread
 from cell_scene.cell.files.geometry import PoseEntry
-from cell_scene.cell.files.module_file import Reference
+from cell_scene.cell.files.module_file import Reference, Version
 from cell_scene.cell.files.plan_file import PartEntry, StepEntry
 from cell_scene.cell.model import Instance, SceneObject, Topics
 from cell_scene.cell.packml_sources import PackMLSource
 
 Names = Annotated[
     tuple[Name, ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-    Field(json_schema_extra={"type": ["array", "string"]}),
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=list[str] | str),
 ]
 Interval = Annotated[tuple[Number, ...], Field(min_length=2, max_length=2)]
 
@@ -23,8 +22,8 @@ Interval = Annotated[tuple[Number, ...], Field(min_length=2, max_length=2)]
 class MountEntry(Entry):
     """`on` wins if both are given."""
 
-    pose: PoseEntry | None = Field(None, description="Of the root link, in the world.")
-    on: str | None = Field(None, description="INSTANCE.LINK; the root link is fixed to it with no offset.")
+    pose: PoseEntry | None = Field(default=None, description="Of the root link, in the world.")
+    on: str | None = Field(default=None, description="INSTANCE.LINK; the root link is fixed to it with no offset.")
     station: Unread = None
 
 
@@ -49,27 +48,33 @@ class CapabilitySettings(Entry):
     touches: Names = ()
     attaches: Names = ()
     releases: Names = ()
-    attach_link: Name | None = Field(None, description="The link that carries them; by default the root link.")
-    settles_within: tuple[Settling, ...] = Field((), description="Where joints end when they stop on a part.")
+    attach_link: Name | None = Field(default=None, description="The link that carries them; by default the root link.")
+    settles_within: tuple[Settling, ...] = Field(default=(), description="Where joints end when they stop on a part.")
 
 
 class Placed(Entry):
     """What the base and the other instances have in common."""
 
     module: Reference
-    joint_state: dict[str, Number] = Field({}, description="Initial positions in radians or metres; 0 by default.")
-    requires: dict[str, str] = Field({}, description="Requirement name to INSTANCE.SIGNAL.")
-    capabilities: dict[str, CapabilitySettings] = {}
-    signals: Names = Field((), description="Signals that the controller reports beyond the manifest's.")
+    joint_state: dict[str, Number] = Field(
+        default_factory=dict, description="Initial positions in radians or metres; 0 by default."
+    )
+    requires: dict[str, str] = Field(default_factory=dict, description="Requirement name to INSTANCE.SIGNAL.")
+    capabilities: dict[str, CapabilitySettings] = Field(default_factory=dict)
+    signals: Names = Field(default=(), description="Signals that the controller reports beyond the manifest's.")
     evidence: tuple[EvidenceEntry, ...] = ()
-    holds_position: bool = Field(False, description="Its joints stay where they are when it is interrupted.")
-    reset_runs: Name | None = Field(None, description="The capability that RESETTING runs.")
-    watchdog_s: Positive | None = Field(None, description="An older PackML status means a dead source.")
-    max_age_s: Positive | None = Field(None, description="An older measured joint position is stale.")
-    max_joint_speed: Positive | None = Field(None, description="Of its measured joints, in rad/s or m/s.")
-    joint_names: dict[str, Name] = Field({}, description="Joint of the fragment to its name in JointState messages.")
-    joint_prefix: str | None = Field(None, description="JointState messages put this before the fragment's names.")
-    srdf: Name | None = Field(None, description="Its disabled pairs of links are never checked.")
+    holds_position: bool = Field(default=False, description="Its joints stay where they are when it is interrupted.")
+    reset_runs: Name | None = Field(default=None, description="The capability that RESETTING runs.")
+    watchdog_s: Positive | None = Field(default=None, description="An older PackML status means a dead source.")
+    max_age_s: Positive | None = Field(default=None, description="An older measured joint position is stale.")
+    max_joint_speed: Positive | None = Field(default=None, description="Of its measured joints, in rad/s or m/s.")
+    joint_names: dict[str, Name] = Field(
+        default_factory=dict, description="Joint of the fragment to its name in JointState messages."
+    )
+    joint_prefix: str | None = Field(
+        default=None, description="JointState messages put this before the fragment's names."
+    )
+    srdf: Name | None = Field(default=None, description="Its disabled pairs of links are never checked.")
 
 
 class BaseEntry(Placed):
@@ -99,17 +104,19 @@ class CarrierEntry(Entry):
     instance: Name
     type: Reference
     located_on: Name
-    entry_mm: Transit | None = Field(None, description="Without it the carrier is fixed at the datum.")
-    transit_mm: Transit | None = Field(None, description="Its initial position.")
-    joint_state: dict[str, Number] = {}
+    entry_mm: Transit | None = Field(default=None, description="Without it the carrier is fixed at the datum.")
+    transit_mm: Transit | None = Field(default=None, description="Its initial position.")
+    joint_state: dict[str, Number] = Field(default_factory=dict)
 
 
 class PlannerEntry(Entry):
-    name: Name | None = Field(None, description="By default its robot's, else its back end's.")
-    backend: Name = Field("tesseract", description="tesseract, moveit, moveit_py or curobo.")
-    robot: Name | None = Field(None, description="The instance that it moves; by default the cell's only robot.")
-    foreign_objects: Names = Field((), description="IDs in its world that are not ours, and may stay.")
-    namespace: str = Field("", description="Where its ROS services are.")
+    name: Name | None = Field(default=None, description="By default its robot's, else its back end's.")
+    backend: Name = Field(default="tesseract", description="tesseract, moveit, moveit_py or curobo.")
+    robot: Name | None = Field(
+        default=None, description="The instance that it moves; by default the cell's only robot."
+    )
+    foreign_objects: Names = Field(default=(), description="IDs in its world that are not ours, and may stay.")
+    namespace: str = Field(default="", description="Where its ROS services are.")
 
 
 class TopicsEntry(Entry):
@@ -137,8 +144,8 @@ class Defaults(Entry):
 class CellFile(Entry):
     """A robot cell. It needs only the keys that it uses."""
 
-    extends: Name | None = Field(None, description="A cell file to add to, which stays untouched.")
-    ocm_version: Literal["1.0", "1.1", 1.0, 1.1] | None = None  # type: ignore[valid-type]
+    extends: Name | None = Field(default=None, description="A cell file to add to, which stays untouched.")
+    ocm_version: Version | None = None
     kind: Literal["cell"] = "cell"
     id: Name | None = None
     base: BaseEntry | None = None
@@ -147,14 +154,16 @@ class CellFile(Entry):
     scene_binding: SceneBindingFile | None = None
     part: PartEntry = Field(default_factory=PartEntry)
     plan: tuple[StepEntry, ...] = ()
-    trust_fragments: Names = Field((), description="IDs of modules whose fragments you vouch for as their geometry.")
-    world_frame: Name = "world"
-    margin_mm: NonNegative = Field(0.0, description="Added around every obstacle.")
-    allowed_contacts: tuple[Annotated[tuple[Name, ...], Field(min_length=2, max_length=2)], ...] = Field(
-        (), description="Pairs that are never checked: links, whole instances, objects or pools."
+    trust_fragments: Names = Field(
+        default=(), description="IDs of modules whose fragments you vouch for as their geometry."
     )
-    ignored_detections: Names = Field((), description="Detected names that are no obstacle.")
-    package_paths: tuple[Name, ...] = Field((), description="Folders in which package:// is looked up.")
+    world_frame: Name = "world"
+    margin_mm: NonNegative = Field(default=0.0, description="Added around every obstacle.")
+    allowed_contacts: tuple[Annotated[tuple[Name, ...], Field(min_length=2, max_length=2)], ...] = Field(
+        default=(), description="Pairs that are never checked: links, whole instances, objects or pools."
+    )
+    ignored_detections: Names = Field(default=(), description="Detected names that are no obstacle.")
+    package_paths: tuple[Name, ...] = Field(default=(), description="Folders in which package:// is looked up.")
     planners: tuple[PlannerEntry, ...] = ()
     topics: TopicsEntry = Field(default_factory=TopicsEntry)
     defaults: Defaults = Field(default_factory=Defaults)

@@ -77,6 +77,11 @@ class Entry(BaseModel):
         """Something in it was refused and left out. Report nothing as missing from a damaged entry."""
         return self.written.damaged
 
+    def lost(self, *keys: str) -> bool:
+        """Narrower than ``damaged``: one of these keys, or an item directly in it, was refused and left out."""
+        written = self.written
+        return any(key in written.lost or getattr(written.get(key), "lost", None) for key in keys)
+
 
 class OpenEntry(Entry):
     """A mapping whose other keys can hide neither geometry nor motion."""

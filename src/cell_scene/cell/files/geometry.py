@@ -61,7 +61,7 @@ class ShapeEntry(Entry):
     length: Positive | None = None
     path: Name | None = None
     scale: Positive | None = None
-    units: str | None = Field(None, description="mm, cm, m, in or ft. For a mesh, only of `pose.xyz`.")
+    units: str | None = Field(default=None, description="mm, cm, m, in or ft. For a mesh, only of `pose.xyz`.")
     pose: ShapePose | None = None
     note: Unread = None
     material: Unread = None

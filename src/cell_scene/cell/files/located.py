@@ -8,11 +8,15 @@ type Key = str | int
 
 
 class Located:
-    """``damaged``: something in it was refused and left out, so what seems to be missing here may not be."""
+    """``damaged``: something in it was refused and left out, so what seems to be missing here may not be.
+
+    ``lost`` has the keys that were left out at this very level, and those that a misspelt key may have meant.
+    """
 
     start: Place
     places: Any
     damaged = False
+    lost: frozenset[Key] = frozenset()
 
     def place(self, *path: Key) -> Place:
         """Of the value at this path or, if there is none, of the nearest one around it."""

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from cell_scene.cell.files.entry import Entry, Name, NonNegative, Number, OpenEntry, Positive, Unread, Vector, fault
 from cell_scene.cell.files.geometry import PoseEntry, ShapeEntry
@@ -28,13 +28,14 @@ def _is_revision(text: str) -> str:
 
 Reference = Annotated[str, AfterValidator(_is_reference), Field(description="id@x.y.z")]
 Revision = Annotated[str, AfterValidator(_is_revision), Field(description="x.y.z; 0.y.z is a draft.")]
+Version = Annotated[Literal["1.0", "1.1"], BeforeValidator(str, json_schema_input_type=Literal["1.0", "1.1"] | float)]
 Scalar = bool | int | float | str
 
 
 class Manifest(Entry):
     """What a reference resolves to."""
 
-    ocm_version: Literal["1.0", "1.1", 1.0, 1.1] | None = None  # type: ignore[valid-type]
+    ocm_version: Version | None = None
     id: Name
     revision: Revision
     name: Unread = None
@@ -77,7 +78,7 @@ class FrameEntry(PoseEntry):
 class MountingFace(Entry):
     interface: Unread = None
     footprint_mm: Annotated[tuple[NonNegative, ...], Field(min_length=2, max_length=2)] = (0.0, 0.0)
-    keepout_mm: NonNegative = Field(0.0, description="Nothing else may stand this near to the module's sides.")
+    keepout_mm: NonNegative = Field(default=0.0, description="Nothing else may stand this near to the module's sides.")
     note: Unread = None
 
 
@@ -85,16 +86,18 @@ class GeometryEntry(Entry):
     """Paths start at this file's folder."""
 
     collision_source: Literal["derived", "authored"] | None = None
-    urdf_fragment: Name | None = Field(None, description="URDF or xacro with the links and joints.")
-    collision: Name | None = Field(None, description="For `authored`: the root link's mesh, or the fragment itself.")
+    urdf_fragment: Name | None = Field(default=None, description="URDF or xacro with the links and joints.")
+    collision: Name | None = Field(
+        default=None, description="For `authored`: the root link's mesh, or the fragment itself."
+    )
     visual: Unread = None
-    srdf: Name | None = Field(None, description="Its disabled pairs of links are never checked.")
-    package_paths: tuple[Name, ...] = Field((), description="Folders in which package:// is looked up.")
-    xacro_args: dict[str, Scalar] = {}
+    srdf: Name | None = Field(default=None, description="Its disabled pairs of links are never checked.")
+    package_paths: tuple[Name, ...] = Field(default=(), description="Folders in which package:// is looked up.")
+    xacro_args: dict[str, Scalar] = Field(default_factory=dict)
 
 
 class StructureEntry(ShapeEntry):
-    link: Name | None = Field(None, description="By default the root link.")
+    link: Name | None = Field(default=None, description="By default the root link.")
 
 
 class Tolerance(OpenEntry):
@@ -105,7 +108,7 @@ class Tolerance(OpenEntry):
 class Constraint(OpenEntry):
     feature: Name
     governs: tuple[Freedom, ...]
-    tolerance: dict[str, Tolerance] = {}
+    tolerance: dict[str, Tolerance] = Field(default_factory=dict)
 
 
 class LocatedEntry(OpenEntry):
@@ -118,10 +121,12 @@ class LocatedEntry(OpenEntry):
 class Mechanical(Entry):
     geometry: GeometryEntry = Field(default_factory=GeometryEntry)
     structure: tuple[StructureEntry, ...] = ()
-    frames: dict[str, FrameEntry] = {}
+    frames: dict[str, FrameEntry] = Field(default_factory=dict)
     mount: MountingFace = Field(default_factory=MountingFace)
     located: LocatedEntry | None = None
-    measured_joints: tuple[Name, ...] = Field((), description="Joints that no capability drives, as in a robot.")
+    measured_joints: tuple[Name, ...] = Field(
+        default=(), description="Joints that no capability drives, as in a robot."
+    )
     mass_kg: Unread = None
     com_mm: Unread = None
     inertia_kgm2: Unread = None
@@ -130,8 +135,8 @@ class Mechanical(Entry):
 class ComponentEntry(Entry):
     refdes: Name
     ref: Reference
-    pose: PoseEntry | None = Field(None, description="The envelope's centre, in the frame of `link`.")
-    link: Name | None = Field(None, description="By default the root link.")
+    pose: PoseEntry | None = Field(default=None, description="The envelope's centre, in the frame of `link`.")
+    link: Name | None = Field(default=None, description="By default the root link.")
     note: Unread = None
 
 
@@ -168,12 +173,12 @@ class CapabilityEntry(Entry):
     name: Name
     timeout_s: Positive
     on_timeout: Literal["hold", "abort"] | None = None
-    actuates: tuple[Actuation, ...] = Field((), min_length=1)
+    actuates: tuple[Actuation, ...] = Field(default=(), min_length=1)
     nominal_duration_s: NonNegative | None = None
     preconditions: tuple[str, ...] = ()
     postconditions: tuple[str, ...] = ()
-    parameters: dict[str, Parameter] = {}
-    requires: dict[str, Any] = {}
+    parameters: dict[str, Parameter] = Field(default_factory=dict)
+    requires: dict[str, Any] = Field(default_factory=dict)
     motion: MotionEntry | None = None
     summary: Unread = None
     results: Unread = None

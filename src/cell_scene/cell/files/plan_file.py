@@ -15,30 +15,34 @@ class FeatureEntry(OpenEntry):
 
 
 class PartEntry(OpenEntry):
-    features: dict[str, FeatureEntry] = {}
-    seated_in: Name | None = Field(None, description="The instance whose `part_datum` counts, if several have one.")
+    features: dict[str, FeatureEntry] = Field(default_factory=dict)
+    seated_in: Name | None = Field(
+        default=None, description="The instance whose `part_datum` counts, if several have one."
+    )
 
 
 class MoveEntry(Entry):
     """Straight lines in joint space from where the robot stands, in radians and metres."""
 
-    joints: tuple[Name, ...] | None = Field(None, min_length=1, description="By default all, from the base outwards.")
+    joints: tuple[Name, ...] | None = Field(
+        default=None, min_length=1, description="By default all, from the base outwards."
+    )
     path: tuple[tuple[Number, ...], ...] = Field(min_length=1)
 
 
 class StepEntry(Entry):
     """One of: `module` and `op`; `module` and `move`; a `sequence`, run once or for each item."""
 
-    step: str | None = Field(None, description="A label.")
+    step: str | None = Field(default=None, description="A label.")
     module: Name | None = None
     op: Name | None = None
-    params: dict[str, Any] = {}
-    at: Name | None = Field(None, description="part.features.NAME")
+    params: dict[str, Any] = Field(default_factory=dict)
+    at: Name | None = Field(default=None, description="part.features.NAME")
     move: MoveEntry | None = None
     sequence: "tuple[StepEntry, ...] | None" = None
-    for_each: tuple[Name, ...] | None = Field(None, description="Each replaces ${item} in the sequence.")
-    on_fail: "tuple[StepEntry, ...]" = Field((), description="Its names are checked; its motion is not.")
-    action: Name | None = Field(None, description="What the coordinator does without moving a module.")
+    for_each: tuple[Name, ...] | None = Field(default=None, description="Each replaces ${item} in the sequence.")
+    on_fail: "tuple[StepEntry, ...]" = Field(default=(), description="Its names are checked; its motion is not.")
+    action: Name | None = Field(default=None, description="What the coordinator does without moving a module.")
     binds: Unread = None
     note: Unread = None
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from cell_scene.cell.files.located import Items, Key, Map, holds
-from cell_scene.cell.findings import Findings
+from cell_scene.cell.findings import MAX_SUGGESTIONS, Findings
 from cell_scene.errors import near_matches
 
 _SCHEMA = "OCM_SCHEMA_INVALID"
@@ -70,6 +70,9 @@ def _take_out(trails: list[_Trail]) -> None:
         doomed[id(container), key] = container
     for (_, key), container in sorted(doomed.items(), reverse=True):
         del container[key], container.places[key]
+        if len(container.lost) < MAX_SUGGESTIONS:
+            known = getattr(container, "known_keys", ())
+            container.lost |= {key, *(() if key in known else near_matches(str(key), known))}
 
 
 def _value_at(trail: _Trail) -> Any:

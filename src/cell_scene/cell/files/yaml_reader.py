@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -160,7 +161,8 @@ class _Reader:
         return items
 
     def _mapping(self, start: Place, depth: int) -> Map:
-        mapping, merged = Map(start), []
+        mapping = Map(start)
+        merged: list[Any] = []
         while not isinstance(key := next(self._events), yaml.MappingEndEvent):
             place = self._place(key)
             if not isinstance(key, yaml.ScalarEvent):

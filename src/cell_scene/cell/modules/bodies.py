@@ -1,6 +1,5 @@
 """The collision geometry of each link of a module, from all that its manifest declares."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,7 +61,11 @@ def _root_mesh(manifest: ModuleFile | CarrierFile, fragment: Fragment | None, co
     """The mesh that `collision` names, where it counts; findings for what a source, or the lack of one, asks for."""
     findings, geometry = context.findings, manifest.mechanical.geometry
     source, place = geometry.collision_source, geometry.place("collision")
-    if source == "derived" or geometry.damaged or (manifest.damaged and not geometry.written):
+    if (
+        source == "derived"
+        or geometry.lost("collision_source", "collision")
+        or "geometry" in manifest.mechanical.written.lost
+    ):
         return None
     needs_source = source is None and isinstance(manifest, ModuleFile)
     if needs_source:
@@ -89,9 +92,7 @@ def _root_mesh(manifest: ModuleFile | CarrierFile, fragment: Fragment | None, co
 
 
 def _is_fragment(path: Path, geometry: GeometryEntry, fragment: Fragment | None) -> bool:
-    return geometry.collision == geometry.urdf_fragment or (
-        fragment is not None and os.path.samefile(path, fragment.path)
-    )
+    return geometry.collision == geometry.urdf_fragment or (fragment is not None and path.samefile(fragment.path))
 
 
 def _report_missing_source(manifest: ModuleFile | CarrierFile, context: Context) -> None:

@@ -32,7 +32,11 @@ def verbs_of(manifest: ModuleFile, fragment: Fragment | None, findings: Findings
             cause = f"{entry.name!r} holds on a timeout, but the module says that it is not abort_safe."
             remedy = "Use `on_timeout: abort`, or correct `abort_safe`."
             findings.add("OCM_TIMEOUT_DISPOSITION_CONFLICT", entry.place("on_timeout"), cause, remedy)
-        known = None if manifest.comms.damaged else dict.fromkeys([*signals, *entry.requires])
+        known = (
+            None
+            if manifest.lost("comms") or manifest.comms.lost("signals")
+            else dict.fromkeys([*signals, *entry.requires])
+        )
         before, after = (tuple(_conditions(entry, key, known, findings)) for key in ("preconditions", "postconditions"))
         verbs.setdefault(entry.name, Verb(entry, _targets(entry, fragment, findings), before, after))
     return verbs

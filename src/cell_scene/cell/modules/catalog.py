@@ -1,6 +1,7 @@
 """Finds the manifest that `id@x.y.z` names."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,20 +32,20 @@ class Catalog:
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
-        self._shelves: dict[tuple[Path, str], dict[str, Path]] = {}
+        self._shelves: dict[tuple[Path, str], list[Path]] = {}
         self._manifests: dict[Path, Any] = {}
 
     def find[File: Manifest](self, model: type[File], reference: str, named_at: Place) -> File | None:
         """From the nearest folder of its kind that has the ID, beside or above the file that names it."""
         word, unknown_code, mismatch_code = _KINDS[model]
         name = reference.partition("@")[0]
-        shelf = self._shelf(named_at.file.parent, word)
-        if name not in shelf:
-            cause = f"No {word} {name!r} was found.{self._findings.suggest(name, shelf)}"
+        shelves = self._shelves_of(named_at.file.parent, word)
+        path = next(filter(os.path.isfile, (shelf / name / f"{word}.yaml" for shelf in shelves)), None)
+        if path is None:
+            cause = f"No {word} {name!r} was found.{self._findings.suggest(name, _names_in(shelves))}"
             remedy = f"Put it in {word}s/{name}/{word}.yaml, beside or above this file."
             self._findings.add(unknown_code, named_at, cause, remedy)
             return None
-        path = shelf[name] / name / f"{word}.yaml"
         if path not in self._manifests:
             document = read_yaml(path, self._findings, named_at)
             self._manifests[path] = None if document is None else manifest_of(model, document, self._findings)
@@ -54,13 +55,14 @@ class Catalog:
             self._findings.add(mismatch_code, named_at, cause, "Name that one if it is meant: both halves must match.")
         return manifest
 
-    def _shelf(self, folder: Path, word: str) -> dict[str, Path]:
+    def _shelves_of(self, folder: Path, word: str) -> list[Path]:
         if (folder, word) not in self._shelves:
             start = folder.resolve()
-            shelves = (each / f"{word}s" for each in (*reversed(start.parents), start))
-            self._shelves[folder, word] = {name: shelf for shelf in shelves for name in _names_in(shelf)}
+            self._shelves[folder, word] = list(
+                filter(os.path.isdir, (each / f"{word}s" for each in (start, *start.parents)))
+            )
         return self._shelves[folder, word]
 
 
-def _names_in(folder: Path) -> list[str]:
-    return next((folders for _, folders, _ in os.walk(folder)), [])
+def _names_in(shelves: list[Path]) -> Iterator[str]:
+    return (name for shelf in shelves for name in next((folders for _, folders, _ in os.walk(shelf)), []))

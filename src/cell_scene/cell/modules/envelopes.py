@@ -48,7 +48,7 @@ def place_envelopes(
             cause = f"The refdes {entry.refdes!r} is already used, on line {first.place('refdes').line}."
             findings.add("OCM_DUPLICATE_REFDES", entry.place("refdes"), cause, "Give each component its own.")
         link = link_of(entry, fragment, findings)
-        if entry.pose is None and not entry.damaged:
+        if entry.pose is None and not entry.lost("pose"):
             remedy = "Add `pose: {xyz_mm: [x, y, z]}`, the centre of its envelope."
             _lacks(entry, "has no pose", remedy, "OCM_DERIVED_POSE_MISSING", source, findings)
         size_m = _size_of(entry, source, catalog, findings)

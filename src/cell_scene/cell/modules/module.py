@@ -25,7 +25,7 @@ MAX_RIGID_LINKS = 500
 
 @dataclass(frozen=True, eq=False)
 class Module:
-    """All names are local. ``fragment`` is None where it was refused; ``allowed`` has the rigid and the SRDF's pairs."""
+    """All names are local. ``fragment`` is None if it was refused. ``allowed``: the rigid pairs and the SRDF's."""
 
     manifest: ModuleFile | CarrierFile
     fragment: Fragment | None
@@ -46,7 +46,7 @@ def resolve_module(manifest: ModuleFile | CarrierFile, context: Context) -> Modu
     context = replace(context, package_paths=(*own_paths, *context.package_paths))
     before = findings.refusal_count
     fragment = _fragment_of(manifest, context)
-    tree = fragment and LinkTree(fragment)
+    tree = LinkTree(fragment) if fragment else None
     shapes = bodies_of(manifest, fragment, tree, context)
     geometry_is_whole = findings.refusal_count == before and not manifest.damaged
     frames = frames_of(mechanical, findings)
@@ -91,7 +91,7 @@ def _fragment_of(manifest: ModuleFile | CarrierFile, context: Context) -> Fragme
     geometry, place = manifest.mechanical.geometry, manifest.place("mechanical", "geometry")
     if geometry.urdf_fragment is None:
         link = Link("origin", (), has_visual=False, has_collision=False, place=place)
-        is_lost = geometry.damaged or (manifest.damaged and not geometry.written)
+        is_lost = geometry.lost("urdf_fragment") or "geometry" in manifest.mechanical.written.lost
         return None if is_lost else Fragment(place.file, link.name, {link.name: link}, {}, {}, {}, (), (), {})
     path = _file_at(geometry, "urdf_fragment", context.package_paths, context.findings)
     if path is None:
@@ -140,11 +140,14 @@ def _check_coverage(
 ) -> None:
     """Finds what can be seen or can move, and yet has no collision geometry."""
     manifest = module.manifest
+    components = manifest.components if isinstance(manifest, ModuleFile) else ()
     meant = {name for name, link in fragment.links.items() if link.has_collision} | module.shapes.keys()
     if not geometry_is_whole:  # Geometry that was declared and refused has its finding already.
-        entries = (*manifest.mechanical.structure, *(manifest.components if isinstance(manifest, ModuleFile) else ()))
-        meant |= {fragment.root, *(entry.link for entry in entries if entry.link)}
-    if manifest.damaged or not meant <= fragment.links.keys():
+        meant |= {entry.link or fragment.root for entry in manifest.mechanical.structure}
+        meant |= {entry.link or fragment.root for entry in components}
+        meant |= {fragment.root} if manifest.mechanical.geometry.collision_source != "derived" else set()
+    has_lost = manifest.mechanical.damaged or manifest.lost("components") or any(each.damaged for each in components)
+    if has_lost or not meant <= fragment.links.keys():
         return
     remedy = "Give it a <collision>, or a component or a `structure` entry with this `link`."
     visible = {name for name, link in fragment.links.items() if link.has_visual and name not in meant}
