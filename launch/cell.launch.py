@@ -1,0 +1,54 @@
+"""Validates a cell, then starts its three nodes: ros2 launch cell_scene_ros cell.launch.py cell:=FILE"""
+
+from pathlib import Path, PurePosixPath
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler
+from launch.event_handlers import OnProcessExit
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import LaunchDescription
+
+NODES = ("scene_registry", "scene_provider", "actuation_bridge")
+
+
+def generate_launch_description():
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument("cell", description="The cell file."),
+            DeclareLaunchArgument("namespace", default_value="", description="Each cell needs one of its own."),
+            DeclareLaunchArgument("use_sim_time", default_value="false", choices=["true", "false", "True", "False"]),
+            DeclareLaunchArgument("params_file", default_value="", description="A YAML file of node parameters."),
+            OpaqueFunction(function=validate_then_start),
+        ]
+    )
+
+
+def validate_then_start(context):
+    arguments = context.launch_configurations
+    files = [arguments["params_file"]] if arguments["params_file"] else []
+    if files and not Path(files[0]).is_file():  # launch_ros would only warn.
+        raise RuntimeError(f"There is no parameter file {files[0]}.")
+    settings = {
+        "cell": ParameterValue(str(Path(arguments["cell"]).expanduser().resolve()), value_type=str),
+        "use_sim_time": arguments["use_sim_time"].lower() == "true",
+    }
+    # Read now: an including file's namespace and remaps are out of scope by the time the validator has exited.
+    common = {
+        "package": "cell_scene_ros",
+        "namespace": str(PurePosixPath("/", arguments.get("ros_namespace", ""), arguments["namespace"])),
+        "remappings": list(arguments.get("ros_remaps", [])),
+        "parameters": [*files, settings],
+        "output": "screen",
+    }
+    validator = Node(executable="scene_validator", **common)
+    nodes = [Node(executable=name, respawn=True, respawn_delay=1.0, **common) for name in NODES]
+
+    def on_verdict(event, context):
+        if context.is_shutdown:
+            return None
+        if event.returncode:  # Only an exception makes `ros2 launch` exit non-zero; Shutdown() exits 0.
+            raise RuntimeError("scene_validator refused the cell, so nothing was started. Its reasons stand above.")
+        return nodes
+
+    return [RegisterEventHandler(OnProcessExit(target_action=validator, on_exit=on_verdict)), validator]

@@ -1,0 +1,70 @@
+"""Keeps one planner's world equal to the latest snapshot, and says on `scene/applied` what it holds."""
+
+from cell_scene_ros.msg import AppliedRevision
+from rclpy.node import Node
+
+from cell_scene.errors import CellSceneError
+from cell_scene.planners.backend import Backend
+from cell_scene.planners.contract import Contract
+from cell_scene.ros import topics
+from cell_scene.ros.follower import POLL_S, Follower, View
+from cell_scene.ros.pump import Entities, Every, Wait
+
+REPEAT_S = 0.1
+_RETRY_S = 0.5
+
+
+class PlannerServer:
+    """Works on a thread of its own, so a slow planner delays no other. The node need not spin.
+
+    verify_period_s: How often the planner's whole world is read back. Lower notices a restarted planner or a
+        meddling client sooner, and costs the planner more. None for a planner that nobody else can reach.
+    """
+
+    def __init__(self, node: Node, backend: Backend, verify_period_s: float | None = 1.0) -> None:
+        self._contract = Contract(backend)
+        self._name, self._digest = backend.planner.name, backend.cell.digest
+        self._repeat, self._retry = Every(REPEAT_S), Every(_RETRY_S)
+        self._verify = None if verify_period_s is None else Every(verify_period_s)
+        self._breach = ""
+        self._said: tuple[int, int, int, str] | None = None
+        self._entities = Entities(node)
+        self._follower = Follower(self._entities, backend.cell)
+        self._publisher = self._entities.publisher(topics.APPLIED)
+        self._entities.pump(f"planner {self._name}", self._step)
+
+    def close(self) -> None:
+        self._entities.close()
+
+    def _step(self) -> Wait:
+        view = self._follower.poll()
+        latest = view.received
+        try:
+            if latest is not None and latest is not self._contract.applied and (not self._breach or self._retry.due()):
+                self._contract.sync(latest)
+                self._breach = ""
+            self._report(view)
+            if self._contract.applied is not None and self._verify and self._verify.due():
+                self._contract.verify()
+        except CellSceneError as error:
+            self._breach = str(error)
+            self._report(view)
+        return POLL_S, (self._follower.snapshots,)
+
+    def _report(self, view: View) -> None:
+        held = self._contract.applied
+        problem = self._breach or " ".join(map(str, view.reasons))
+        news = (held.epoch, held.version, held.revision, problem) if held else (0, 0, 0, problem)
+        if self._repeat.due() or news != self._said:
+            self._said = epoch, version, revision, _ = news
+            self._publisher.publish(
+                AppliedRevision(
+                    planner=self._name,
+                    digest=self._digest,
+                    epoch=epoch,
+                    version=version,
+                    collision_revision=revision,
+                    trusted=not problem,
+                    problem=problem,
+                )
+            )
