@@ -88,7 +88,8 @@ class PackMLMachine:
         if status.mode != NOT_REPORTED:
             self.in_production = status.mode == PRODUCTION_MODE
         if status.state not in KNOWN_CODES:
-            return self.lose_track(f"state code {status.state} is unknown", "SCENE_PACKML_STATE_UNKNOWN")
+            why = status.why_unknown or f"state code {status.state} is unknown"
+            return self.lose_track(why, "SCENE_PACKML_STATE_UNKNOWN")
         if not self.in_production:
             return self.lose_track("the mode is not production")
         state = State(status.state)

@@ -47,6 +47,7 @@ class Status:
     mode: 0 not reported, 1 production; in any other the joints have their whole travel.
     cycle: Rises by one with each run; 0 not reported. A larger step shows a missed run.
     signals: The values that this report carries. Others keep their last value while the source lives.
+    why_unknown: With an unknown state, what the source really sent.
     """
 
     instance: str
@@ -55,3 +56,4 @@ class Status:
     mode: int = NOT_REPORTED
     cycle: int = NOT_REPORTED
     signals: Mapping[str, Signal] = field(default_factory=dict)
+    why_unknown: str = ""

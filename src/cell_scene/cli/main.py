@@ -17,6 +17,7 @@ COMMANDS = {
     "view": "draw a cell, a plan, a bag or the live cell in a browser",
     "run": "validate a cell, then run the three ROS 2 nodes in one process",
     "status": "show a running cell's sources, trust and applied revisions",
+    "reload": "judge the changed cell file, then take the running nodes through their lifecycle",
     "init": "make a cell or a module from a URDF",
     "demo": "record and replay one clamp cycle of the example cell",
 }

@@ -146,7 +146,7 @@ class ObjectTracker:
             name = self.specs[row].entity_id
             text = (
                 f"{name} is a static obstacle but was seen {moved_m * 1e3:.1f} mm from its place. "
-                "Put it back, or give it collision_role: dynamic or a larger pose_error_m."
+                "Put it back, or give it collision_role: dynamic or a larger pose_error_mm."
             )
             yield Reason("SCENE_STATIC_MOVED", name, text)
 
