@@ -1,7 +1,21 @@
-"""Is this trajectory, this stroke, this plan clear? One implementation for the library, the CLI, the nodes and replay."""
+"""Is this trajectory, this stroke, this plan clear? One implementation for the library, the CLI, nodes and replay."""
 
+from cell_scene.planners.checks.audit import Entry, MotionAudit
 from cell_scene.planners.checks.checker import Checker
+from cell_scene.planners.checks.plans import PlanResult, StepResult, verify_plan
 from cell_scene.planners.checks.results import CheckRefused, Contact, Result, Verdict
 from cell_scene.planners.checks.watch import Watch
 
-__all__ = ["CheckRefused", "Checker", "Contact", "Result", "Verdict", "Watch"]
+__all__ = [
+    "CheckRefused",
+    "Checker",
+    "Contact",
+    "Entry",
+    "MotionAudit",
+    "PlanResult",
+    "Result",
+    "StepResult",
+    "Verdict",
+    "Watch",
+    "verify_plan",
+]

@@ -26,8 +26,8 @@ class Checker:
     """
 
     def __init__(self, cell: Cell) -> None:
-        self.cell, self._bench = cell, Bench(cell)
-        self._group = lru_cache(maxsize=32)(partial(Group, self._bench))
+        self.cell, self.bench = cell, Bench(cell)
+        self._group = lru_cache(maxsize=32)(partial(Group, self.bench))
         self._strokes: dict[tuple[str, str], Watch] = {}
 
     def check_trajectory(
@@ -43,21 +43,21 @@ class Checker:
     def watch(self, joints: Sequence[str], waypoints: ArrayLike, robot: str | None = None) -> Watch:
         """The same check, to be repeated cheaply on each new snapshot."""
         group = self._group(tuple(joints), robot)
-        return Watch(self._bench, Trajectory(group, group.accepted(waypoints)))
+        return Watch(self.bench, Trajectory(group, group.accepted(waypoints)))
 
     def check_stroke(self, snapshot: CellSnapshot, instance: str, capability: str) -> Result:
         """May the capability run, with the robots and everything else where they are now? Asking again is cheap."""
         if (instance, capability) not in self._strokes:
-            self._strokes[instance, capability] = Watch(self._bench, Stroke(self._bench, instance, capability))
+            self._strokes[instance, capability] = Watch(self.bench, Stroke(self.bench, instance, capability))
         return self._strokes[instance, capability].update(snapshot)
 
     def check_state(self, snapshot: CellSnapshot) -> Result:
         """Does any body overlap another, or any robot stand within a padding?"""
-        results = [Watch(self._bench, _AtRest(self._bench)).update(snapshot)]
-        for robot, joints in self._bench.linkage.planned.items():
+        results = [Watch(self.bench, _AtRest(self.bench)).update(snapshot)]
+        for robot, joints in self.bench.linkage.planned.items():
             if joints and robot not in snapshot.stale_robots:
                 here = snapshot.joint_positions[None, [self.cell.kinematics.column[joint] for joint in joints]]
-                results.append(Watch(self._bench, Trajectory(self._group(joints, robot), here)).update(snapshot))
+                results.append(Watch(self.bench, Trajectory(self._group(joints, robot), here)).update(snapshot))
         contacts = [contact for result in results for contact in result.contacts]
         reasons = [reason for result in results for reason in result.reasons]
         return Result.of(snapshot, contacts, [*map(stale_robot, sorted(snapshot.stale_robots)), *reasons])

@@ -111,3 +111,7 @@ def pinned(snapshot: CellSnapshot, leaders: Collection[str]) -> CellSnapshot:
 
 def stale_robot(robot: str) -> Reason:
     return Reason("SCENE_ROBOT_STALE", robot, f"It is not known where {robot} stands: it has no fresh joint states.")
+
+
+def unplaced_joint(joint: str) -> Reason:
+    return Reason("SCENE_START_UNKNOWN", joint, f"{joint} is known only as a range, so the move has no known start.")

@@ -6,7 +6,7 @@ from cell_scene.planners.checks.fits import Fit, Fits
 from cell_scene.planners.checks.linkage import Linkage
 from cell_scene.planners.checks.planes import TOUCH_M
 from cell_scene.planners.checks.volumes import Member
-from cell_scene.planners.world import BodyKind, World
+from cell_scene.planners.world import BodyKind, Pairs, World
 
 _POSE_LAG_M = 5e-4
 """An object that may touch gets at most this much more, since its pose lags by its thresholds."""
@@ -25,9 +25,10 @@ class Need(NamedTuple):
 class Rules:
     """For a robot's path: whatever moves keeps its padding, unless it rests on the other body or slides along it."""
 
-    def __init__(self, world: World, linkage: Linkage, fits: Fits) -> None:
+    def __init__(self, world: World, linkage: Linkage, fits: Fits, resting: Pairs = frozenset()) -> None:
+        """``resting`` adds to the cell's resting pairs."""
         self._cell, self._snapshot, self._linkage, self._fits = world.cell, world.snapshot, linkage, fits
-        self._exempt, self._resting = world.exempt, world.resting
+        self._exempt, self._resting = world.exempt, world.resting | resting if resting else world.resting
 
     def exempts(self, a: str, b: str) -> bool:
         return frozenset((a, b)) in self._exempt or self._fits.known(a, b) is Fit.OVERLAPS

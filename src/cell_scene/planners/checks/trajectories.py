@@ -1,6 +1,6 @@
 """Is this path of these joints clear?"""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,8 @@ from cell_scene.cell.model import Cell
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.kinematics import Mimic
 from cell_scene.geometry.poses import Floats
-from cell_scene.planners.checks.linkage import Dependencies, pinned, stale_robot
+from cell_scene.planners.checks.fits import Fits
+from cell_scene.planners.checks.linkage import Dependencies, Linkage, pinned, stale_robot
 from cell_scene.planners.checks.proof import Course
 from cell_scene.planners.checks.results import CheckRefused
 from cell_scene.planners.checks.rig import Rig
@@ -22,6 +23,8 @@ from cell_scene.scene.snapshot import CellSnapshot, Reason
 MAX_WAYPOINTS = 1_000_000
 _LIMIT_TOLERANCE = 1e-4
 
+type MakeRules = Callable[[World, Linkage, Fits], Rules]
+
 
 class Group:
     """The joints that a path names, with the others that it depends on. It keeps its rig while that stays the same.
@@ -30,7 +33,7 @@ class Group:
     robot: The one robot whose planned joints they are; None if they are several robots', or a capability's too.
     """
 
-    def __init__(self, bench: Bench, names: Sequence[str], robot: str | None, rules: type[Rules] = Rules) -> None:
+    def __init__(self, bench: Bench, names: Sequence[str], robot: str | None, rules: MakeRules = Rules) -> None:
         self._bench, self._rules, linkage, kinematics = bench, rules, bench.linkage, bench.cell.kinematics
         self._given = [kinematics.movable[kinematics.column[name]] for name in _resolved(bench.cell, names, robot)]
         self._taken = [i for i, joint in enumerate(self._given) if joint.mimic is None]
