@@ -6,7 +6,7 @@ all move, in one message at 100 Hz. Peak memory is that of a `cell-scene replay`
 
 import subprocess
 import sys
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,11 +27,13 @@ SECONDS = 6
 REAL_BAGS = REPOSITORY.parent / "shared/data/bags"
 TOPICS = {"tf", "tf_static", "clock", "joint_states"}
 
+cached_typestore = cache(get_typestore)
+
 
 def deserialise(bag, topics=TOPICS):
     """Returns the last message."""
     reader, store = (rosbag2, Stores.ROS2_JAZZY) if bag.is_dir() else (rosbag1, Stores.ROS1_NOETIC)
-    parse = getattr(get_typestore(store), "deserialize_cdr" if bag.is_dir() else "deserialize_ros1")
+    parse = getattr(cached_typestore(store), "deserialize_cdr" if bag.is_dir() else "deserialize_ros1")
     with reader.Reader(bag) as opened:
         for connection, _, raw in opened.messages([c for c in opened.connections if c.topic.lstrip("/") in topics]):
             message = parse(raw, connection.msgtype)

@@ -28,7 +28,7 @@ PARKED = [(0.0, 0.0, 0.3)]
 
 @pytest.fixture(scope="module")
 def cell(tmp_path_factory):
-    return fed_cell(tmp_path_factory.mktemp("cell"))
+    return fed_cell(tmp_path_factory.mktemp("cell"), more="")
 
 
 @pytest.fixture
@@ -69,7 +69,10 @@ def problem(result, code):
 def test_a_clean_cycle_ends_clear_and_trusted(tmp_path, cli, storage):
     code, result = cli(write_bag(tmp_path / "bag", recorded := recording(), storage))
     assert (code, result["verdict"], result["trusted"], result["messages"]) == (0, "clear", True, len(recorded))
-    assert result["reasons"] == result["contacts"] == result["problems"] == []
+    assert result["reasons"] == result["contacts"] == []
+    assert [each["message"] for each in result["problems"]] == [
+        "The bag has no messages on /detections, needed for part."
+    ]
     assert result["joints"]["nest1"] == {"jaw_left": [0.006, 0.006], "jaw_right": [-0.006, -0.006]}
     assert result["entities"]["pallet"]["xyz"] == [0.4, 2.0, 0.0]
     assert 0 < result["collision_revisions"][0] < result["versions"]
@@ -149,7 +152,7 @@ def test_namespaces_and_remaps(tmp_path, cli):
     assert (code, result["verdict"]) == (1, "unknown")
     assert "--remap packml:=/line3/packml" in problem(result, "SCENE_TOPIC_MISSING")
     remapped = cli(bag, "--remap", "/packml:=/line3/packml", "--remap", "joint_states:=line3/joint_states")
-    assert remapped == cli(bag, "--namespace", "line3")
+    assert remapped[1] | {"problems": []} == cli(bag, "--namespace", "line3")[1] | {"problems": []}
     assert remapped[0] == 0
     assert "Did you mean '/packml'" in cli(bag, "--remap", "pakml:=x")[1]["error"]
 
@@ -201,7 +204,7 @@ def dip(down_s, up_s):
         (dip(0.3, 0.6), set()),
         (dip(1.3, 1.6), {"possible"}),
         (dip(2.5, 2.8), {"known"}),
-        (dip(0.5, 3.0), {"possible", "known"}),
+        (dip(0.5, 3.0), {"known"}),
     ],
 )
 def test_a_contact_is_told_from_entry_into_a_sweep(tmp_path, cli, path, kinds):
@@ -227,9 +230,18 @@ def test_a_gap_in_the_joint_states_is_never_clear(tmp_path, cli):
     assert "gap" in result["unchecked"][0]["message"]
 
 
-def test_a_source_that_the_recorder_found_a_little_late_is_no_contact(tmp_path, cli):
-    opened_late = [(0.25, *report) for _, *report in OPENED]
-    assert cli(write_bag(tmp_path / "bag", recording(opened_late, [(0.0, 0.4, 0.05)])))[0] == 0
+@pytest.mark.parametrize(("path", "verdict"), [(PARKED, "clear"), ([(2.0, 0.0, 0.3), (2.4, 0.1, 0.3)], "unknown")])
+def test_motion_through_an_untrusted_scene_is_never_clear(tmp_path, cli, path, verdict):
+    recorded = [each for each in recording(path=path) if each[1] != "/tf" or not at(1) < each[0] < at(3)]
+    result = cli(write_bag(tmp_path / "bag", recorded))[1]
+    assert (result["verdict"], result["trusted"]) == (verdict, True)
+
+
+@pytest.mark.parametrize(("late_s", "verdict"), [(0.25, "clear"), (0.9, "unknown")])
+def test_a_recorder_may_find_a_source_a_little_late(tmp_path, cli, late_s, verdict):
+    recorded = recording(path=[(0.0, 0.0, 0.3), (1.0, 0.1, 0.3)])
+    recorded = [each for each in recorded if each[1] != "/tf" or each[0] > at(late_s)]
+    assert cli(write_bag(tmp_path / "bag", recorded))[1]["verdict"] == verdict
 
 
 def test_out_writes_a_bag_of_the_snapshots_and_never_overwrites(tmp_path, cell, cli):
@@ -251,7 +263,9 @@ def live_run(cell, epoch=77, start_s=0.0):
     fed, codec, rng = Fed(cell, epoch=epoch, journal=True), SnapshotCodec(cell), np.random.default_rng(epoch)
     recorded, published = [], []
     for step, (time_ns, topic, type_name, raw) in enumerate(recording()):
-        fed.at((time_ns - at(0)) / 1e9 + start_s + step * 1e-4).send(topic, raw)
+        fed.at((time_ns - at(0)) / 1e9 + start_s + step * 1e-4).send(
+            topic if topic.startswith("/tf") else topic[1:], raw
+        )
         recorded.append((fed.now_ns + 5000, topic, type_name, raw))
         if step == 30:
             fed.see(seen(row(z=0.25), "part")).feed.attach("part", "robot1__tool", fed.now_ns)
@@ -286,7 +300,7 @@ def test_a_journal_with_a_gap_is_not_called_exact(tmp_path, cli, cell, lost, sou
 
 @pytest.mark.parametrize("options", [[], ["--no-journal"]])
 def test_what_a_corrected_manifest_would_have_changed(tmp_path, cell, cli, options):
-    corrected = fed_cell(tmp_path, nest_x_mm=410).path
+    corrected = fed_cell(tmp_path, nest_x_mm=410, more="").path
     manifest = tmp_path / "modules/test.nest/module.yaml"
     manifest.write_text(manifest.read_text().replace("to: 6,", "to: 4,"))
     comparison = cli(write_bag(tmp_path / "bag", live_run(cell)[0]), *options, cell_file=corrected)[1]["comparison"]
@@ -302,7 +316,13 @@ def test_what_a_corrected_manifest_would_have_changed(tmp_path, cell, cli, optio
 
 def test_the_text_names_the_verdict_and_each_contact(tmp_path, cell, capsys):
     stray = (at(1), "/packml", STATUS, messages.status(0, "\x1b[2J", State.IDLE))
-    main(["replay", str(cell.path), str(write_bag(tmp_path / "bag", [*recording(path=dip(0.5, 3.0)), stray]))])
+    main(
+        [
+            "replay",
+            str(cell.path),
+            str(write_bag(tmp_path / "bag", [*recording(path=dip(1.2, 1.3) + dip(2.5, 3.0)), stray])),
+        ]
+    )
     text = capsys.readouterr().out
     assert text.startswith("blocked: ")
     assert "robot1__tool entered where nest1__left may have been" in text

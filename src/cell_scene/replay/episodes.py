@@ -10,7 +10,7 @@ MAX_EPISODES = 1000
 
 @dataclass
 class Episode:
-    """``reason`` has its first wording. ``end_ns`` is None if it lasted to the end."""
+    """``reason`` is worded as when it first counted. ``end_ns`` is None if it lasted to the end."""
 
     reason: Reason
     start_ns: int
@@ -44,3 +44,5 @@ class Episodes:
         for key, reason in now.items():
             if key not in self._open:
                 self._open[key] = Episode(reason, time_ns)
+            elif time_ns - self._open[key].start_ns < self._shortest_ns:
+                self._open[key].reason = reason

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cell_scene.cell.model import Cell
+from cell_scene.geometry.poses import Floats
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.sources.joint_states import Sample
 from cell_scene.timing import NEVER, SECOND_NS, to_ns
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 START_UP_NS = SECOND_NS // 2
 """A recorder finds its topics one by one. The first joint states wait this long for the other sources to be heard."""
 
+_STILL = 1e-3  # Radians or metres: above the noise of an encoder.
+
 
 class _Robot:
     """Gathers whole positions from drivers that each give some of the joints."""
@@ -27,6 +30,7 @@ class _Robot:
         self._slot_of = {column: slot for slot, column in enumerate(columns)}
         self._position, self._seen_ns = [0.0] * len(columns), [-NEVER] * len(columns)
         self.last_ns = -NEVER
+        self.stood_at: Floats | None = None
         self.stretches: list[tuple[bool, list[int], list[list[float]]]] = []
         """Samples not yet checked: whether a gap lies before them, their times and their positions."""
 
@@ -110,11 +114,20 @@ class RecordedMotion:
                 if after_a_gap:
                     self._note(robot.name, "its joint states have a gap")
                 first = int(np.searchsorted(times_ns, self._start_ns))
-                self._audit.extend(snapshot, robot.name, np.array(times_ns[first:]), np.array(positions[first:]))
+                path = np.array(positions[first:])
+                self._audit.extend(snapshot, robot.name, np.array(times_ns[first:]), path)
+                self._mind_trust(robot, snapshot, path)
         if robot.is_overdue(time_ns):
             self._audit.interrupt(robot.name)
             if time_ns >= self._start_ns:
                 self._note(robot.name, "its joint states have a gap")
+
+    def _mind_trust(self, robot: _Robot, snapshot: CellSnapshot, path: Floats) -> None:
+        """A robot that stands still enters nothing. One that moves through an untrusted scene may."""
+        if snapshot.trusted or robot.stood_at is None:
+            robot.stood_at = path[-1 if snapshot.trusted else 0]
+        if not snapshot.trusted and np.abs(path - robot.stood_at).max() > _STILL:
+            self._note(robot.name, f"it moved while the scene was untrusted ({snapshot.reasons[0].code})")
 
     def _check_standing(self, robot: _Robot, before: CellSnapshot, snapshot: CellSnapshot, time_ns: int) -> None:
         """The scene may close in on a robot between two of its samples."""

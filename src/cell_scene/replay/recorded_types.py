@@ -95,7 +95,7 @@ def as_our_status(topic: Topic, raw: bytes) -> bytes:
             fields.get("mode", fields.get("unit_mode", 0)),
             next((fields[name] for name in _CYCLE_NAMES if name in fields), 0),
             signals,
-            *filter(None, [fields.get("why_unknown", "")]),
+            fields.get("why_unknown", ""),
         )
         stamp_ns = stamp.sec * SECOND_NS + stamp.nanosec if stamp else 0
         return encode_status(status, stamp_ns, fields.get("watchdog_s", 0.0), fields.get("source_lost", False))

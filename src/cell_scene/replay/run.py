@@ -67,7 +67,7 @@ class Replay:
         with Bag(self._path) as self._bag:
             self._check_window()
             player, ticks = self._choose_player()
-            start_ns = self.origin_ns + to_ns(self._options.start_s) if self._options.start_s else -NEVER
+            start_ns = self.origin_ns + to_ns(self._options.start_s) if self._options.start_s else 0
             motion = RecordedMotion(self.cell, start_ns)
             comparison = self._comparison(exact=isinstance(player, JournalPlayer))
             untrusted, notices, versions, last = Episodes(), Episodes(), 0, None

@@ -13,6 +13,7 @@ IDENTITY_ROW: Row = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
 
 _FARTHEST_M = 1e8  # Room for coordinates on the Earth, and far from overflow.
 _NORM_TOLERANCE = 0.01  # Of the squared norm, as tf2 documents it.
+_FEW = 16  # Up to here, plain Python is faster than numpy.
 _QUATERNION_PARTS = np.array([0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0])
 
 
@@ -24,12 +25,19 @@ def is_valid(row: Row) -> bool:
 
 def checked_poses(rows: Floats) -> Floats:
     """Poses (N, 4, 4) from rows (N, 7): all NaN where a row is not valid."""
-    if np.abs(rows).max() < _FARTHEST_M and np.abs((rows * rows).dot(_QUATERNION_PARTS) - 1.0).max() < _NORM_TOLERANCE:
+    if _are_valid(rows):
         return pose_from_xyz_xyzw(rows)
     valid = np.array([is_valid(row) for row in rows.tolist()])
     poses = pose_from_xyz_xyzw(np.where(valid[:, None], rows, IDENTITY_ROW))
     poses[~valid] = np.nan
     return poses
+
+
+def _are_valid(rows: Floats) -> bool:
+    if len(rows) <= _FEW:
+        return all(map(is_valid, rows.tolist()))
+    near = np.abs(rows).max() < _FARTHEST_M
+    return bool(near and np.abs((rows * rows).dot(_QUATERNION_PARTS) - 1.0).max() < _NORM_TOLERANCE)
 
 
 def interpolate(before: Row, after: Row, fraction: float) -> Row:

@@ -39,7 +39,7 @@ def encode_status(status: Status, stamp_ns: int, watchdog_s: float = 0.0, source
     writer.strings(list(texts.values()))
     writer.number("d", watchdog_s)
     writer.number("?", source_lost)
-    writer.string(getattr(status, "why_unknown", ""))
+    writer.string(status.why_unknown)
     return writer.finish()
 
 
@@ -60,7 +60,7 @@ def decode_status(raw: bytes) -> StatusMessage:
     if not isfinite(watchdog_s) or watchdog_s < 0:
         raise Malformed(f"its watchdog_s is {watchdog_s}")
     signals: dict[str, Signal] = dict(zip([*names, *text_names], [*values, *texts], strict=True))
-    status = Status(instance, state, capability, mode, cycle, signals, *filter(None, [why_unknown]))
+    status = Status(instance, state, capability, mode, cycle, signals, why_unknown)
     return StatusMessage(stamp_ns, status, watchdog_s, source_lost)
 
 
@@ -82,7 +82,7 @@ class StatusTopic:
         self.instances[name] = None
         if source_lost:
             self._provider.source_lost(
-                name, getattr(status, "why_unknown", "") or "its gateway lost the controller, or some of its reports"
+                name, status.why_unknown or "its gateway lost the controller, or some of its reports"
             )
         elif stamp_ns and self._watch(name).admit(stamp_ns, now_ns) is Order.OLDER:
             self._provider.source_lost(name, "its reports came out of order")
