@@ -1,11 +1,16 @@
 """PLCs that stay in EXECUTE, through the real provider."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from rosbags.typesys import Stores, get_typestore
+from support.bags import write_bag
 from support.plc import CLAMPED, OPEN, STROKE, WHOLE, TopicPlc
 
+from cell_scene.cli.main import main
+from cell_scene.example import EXAMPLE_CELL
 from cell_scene.scene.provider import CellProvider
 
 SEQUENCE = [0, 10, 20, 30, 40, 50, 60, 70]
@@ -177,3 +182,16 @@ def test_the_range_holds_the_true_jaw_at_every_report(seed):
             poll(int(random.choice([2, 9, 11])))
         narrow += poll(6)
     assert narrow > 25
+
+
+def test_step_numbers_in_a_bag_drive_the_example_s_nest(tmp_path, capsys):
+    nest = {"strokes": {"clamp": {"steps": [10], "done_steps": [20]}, "unclamp": {"steps": [40], "done_steps": [0]}}}
+    integer, store = "std_msgs/msg/Int32", get_typestore(Stores.ROS2_JAZZY)
+    source = {"topic": "/plc", "type": integer, "step": "data", "sequence": [0, 10, 20, 40], "modules": {"nest1": nest}}
+    (cell := tmp_path / "cell.yaml").write_text(json.dumps({"extends": str(EXAMPLE_CELL), "packml_sources": [source]}))
+    steps = (store.serialize_cdr(store.types[integer](step), integer) for step in (10, 20, 40, 0))
+    bag = write_bag(
+        tmp_path / "bag", [(10**8 * (i + 1), "/plc", integer, raw) for i, raw in enumerate(steps)], store=store
+    )
+    main(["replay", str(cell), str(bag), "--json"])
+    assert json.loads(capsys.readouterr().out)["joints"]["nest1"] == {"jaw_left": [0, 0], "jaw_right": [0, 0]}
