@@ -223,6 +223,25 @@ def test_a_contact_between_two_samples_is_found_but_not_before_the_start(tmp_pat
     assert cli(bag, "--start", 3.5)[0] == 0
 
 
+def test_the_period_changes_the_number_of_snapshots_and_not_the_contacts(tmp_path, cli):
+    recorded = [each for each in recording(path=dip(2.5, 2.8)) if each[1] != "/tf"]
+    recorded.append((at(0), "/tf_static", TF, messages.tf((0, "belt", "pallet_link", row()))))
+    bag = write_bag(tmp_path / "bag", recorded)
+    few, many = cli(bag)[1], cli(bag, "--period", 0)[1]
+    assert few["versions"] < many["versions"]
+    assert [each["start_s"] for each in few["contacts"]] == pytest.approx(
+        [each["start_s"] for each in many["contacts"]], abs=1e-3
+    )
+    assert (few["verdict"], few["collision_revisions"]) == ("blocked", many["collision_revisions"])
+
+
+def test_no_path_joins_the_two_sides_of_a_jump_in_time(tmp_path, cli):
+    """The tool is left of the nest when the recording loops, and right of it afterwards."""
+    first, second = (recording(path=[(0.0, x, 0.05)], seconds=2.0) for x in (0.1, 0.7))
+    result = cli(write_bag(tmp_path / "bag", first + [(each[0] + ns(2.1), *each[1:]) for each in second]))[1]
+    assert (result["verdict"], result["epoch"], result["notices"][0]["code"]) == ("clear", 1, "SCENE_TIME_JUMPED")
+
+
 def test_a_gap_in_the_joint_states_is_never_clear(tmp_path, cli):
     recorded = [each for each in recording() if each[2] != JOINTS or not at(1) < each[0] < at(3)]
     code, result = cli(write_bag(tmp_path / "bag", recorded))

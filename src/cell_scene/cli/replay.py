@@ -33,9 +33,8 @@ def add_replay_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--period",
         type=_seconds,
-        default=DEFAULT_PERIOD_S,
         metavar="S",
-        help="least time between snapshots that only poses change; 0 for one at every message (default %(default)s)",
+        help=f"least time between snapshots that only motion changes; 0 for all (default {DEFAULT_PERIOD_S})",
     )
     add("--no-journal", action="store_true", help="replay the input topics even if the bag has a journal")
 
@@ -67,12 +66,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[float], None] | None]:
+def progress_bar() -> Iterator[Callable[[float], object] | None]:
     """Only on a terminal, and only once a replay has taken a second."""
     if not sys.stderr.isatty():
         yield None
         return
-    from tqdm import tqdm  # type: ignore[import-untyped]
+    from tqdm import tqdm
 
     with tqdm(
         total=1.0, delay=1.0, leave=False, bar_format="replaying {percentage:3.0f}% |{bar}| {remaining} left"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from math import isfinite
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ import numpy as np
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats
 from cell_scene.scene.snapshot import CellSnapshot, Reason
-from cell_scene.sources.joint_states import Sample
+from cell_scene.sources.joint_states import NEW_EPOCH, Sample
 from cell_scene.timing import NEVER, SECOND_NS, to_ns
 
 if TYPE_CHECKING:
@@ -26,20 +27,22 @@ class _Robot:
     """Gathers whole positions from drivers that each give some of the joints."""
 
     def __init__(self, name: str, columns: list[int], max_age_ns: int) -> None:
-        self.name, self._max_age_ns = name, max_age_ns
+        self.name, self._columns, self._max_age_ns = name, tuple(columns), max_age_ns
         self._slot_of = {column: slot for slot, column in enumerate(columns)}
-        self._position, self._seen_ns = [0.0] * len(columns), [-NEVER] * len(columns)
+        self.was_checked = False
+        self.forget()
+
+    def forget(self) -> None:
+        self._position, self._seen_ns = [0.0] * len(self._columns), [-NEVER] * len(self._columns)
         self.last_ns = -NEVER
         self.stood_at: Floats | None = None
         self.stretches: list[tuple[bool, list[int], list[list[float]]]] = []
         """Samples not yet checked: whether a gap lies before them, their times and their positions."""
 
     def add(self, time_ns: int, columns: tuple[int, ...], positions: tuple[float, ...]) -> None:
-        is_concerned = False
-        for column, position in zip(columns, positions, strict=True):
-            if (slot := self._slot_of.get(column)) is not None and isfinite(position):
-                self._position[slot], self._seen_ns[slot], is_concerned = position, time_ns, True
-        if not is_concerned or time_ns - min(self._seen_ns) > self._max_age_ns:
+        if columns == self._columns and isfinite(sum(positions)):
+            self._position, self._seen_ns = list(positions), [time_ns] * len(columns)
+        elif not self._merge(time_ns, columns, positions):
             return
         after_a_gap = self.is_overdue(time_ns)
         if after_a_gap or not self.stretches:
@@ -47,6 +50,14 @@ class _Robot:
         self.stretches[-1][1].append(time_ns)
         self.stretches[-1][2].append(self._position.copy())
         self.last_ns = time_ns
+
+    def _merge(self, time_ns: int, columns: tuple[int, ...], positions: tuple[float, ...]) -> bool:
+        """Returns whether that makes a new position, all of it fresh."""
+        is_concerned = False
+        for column, position in zip(columns, positions, strict=True):
+            if (slot := self._slot_of.get(column)) is not None and isfinite(position):
+                self._position[slot], self._seen_ns[slot], is_concerned = position, time_ns, True
+        return is_concerned and time_ns - min(self._seen_ns) <= self._max_age_ns
 
     def is_overdue(self, time_ns: int) -> bool:
         return self.last_ns != -NEVER and time_ns - self.last_ns > self._max_age_ns
@@ -71,35 +82,49 @@ class RecordedMotion:
     def follow(self, time_ns: int, snapshot: CellSnapshot, samples: list[Sample]) -> None:
         """Call at every tick, with the joint states since the last."""
         before, self._snapshot = self._snapshot or snapshot, snapshot
-        if samples and self._audit is None:
-            self._begin(samples[0][0])
-        for robot in self._robots:
-            for sample in samples:
+        for sample in samples:
+            if sample is NEW_EPOCH:
+                self._begin_again(before)
+                continue
+            if self._hold_until_ns == NEVER:
+                self._hold_until_ns = sample[0] + START_UP_NS
+                self._load_audit()
+            for robot in self._robots:
                 robot.add(*sample)
         if self._hold_until_ns:
-            if time_ns < self._hold_until_ns and not _is_informed(snapshot):
+            if self._hold_until_ns == NEVER or (time_ns < self._hold_until_ns and not _is_informed(snapshot)):
                 return
-            self._hold_until_ns, before = 0 if self._robots else NEVER, snapshot
+            self._hold_until_ns, before = 0, snapshot
         for robot in self._robots:
             self._check(robot, before, time_ns)
-            if time_ns >= self._start_ns:
-                self._check_standing(robot, before, snapshot, time_ns)
+            if time_ns >= self._start_ns and (snapshot.revision, snapshot.trusted) != (before.revision, before.trusted):
+                self._check_standing(robot, snapshot)
 
     def finish(self, end_ns: int) -> tuple[tuple[Entry, ...], list[Reason]]:
         """The contacts, and why some of the motion could not be judged."""
         for robot in self._robots:
             if self._snapshot is not None:
                 self._check(robot, self._snapshot, end_ns)
-        for name in set(self._names) - {robot.name for robot in self._robots if robot.last_ns >= self._start_ns}:
+        for name in set(self._names) - {robot.name for robot in self._robots if robot.was_checked}:
             self._note(name, "the bag has no joint states that give its whole position")
         entries = self._audit.finish() if self._audit else ()
         return entries, [*sorted(self._unchecked.values()), *(self._audit.unchecked if self._audit else ())]
 
-    def _begin(self, first_ns: int) -> None:
+    def _begin_again(self, last_snapshot: CellSnapshot) -> None:
+        """No path joins two epochs."""
+        self._hold_until_ns = NEVER
+        for robot in self._robots:
+            assert self._audit is not None
+            self._check(robot, last_snapshot, robot.last_ns)
+            self._audit.interrupt(robot.name)
+            robot.forget()
+
+    def _load_audit(self) -> None:
+        if self._audit is not None:
+            return
         from cell_scene.planners.checks import MotionAudit
 
-        cell, self._hold_until_ns = self._cell, first_ns + START_UP_NS
-        self._audit = MotionAudit(cell)
+        cell, self._audit = self._cell, MotionAudit(self._cell)
         for name, joints in self._audit.joints.items():
             columns = [cell.kinematics.column[joint] for joint in joints]
             self._robots.append(_Robot(name, columns, to_ns(cell.instances[name].max_age_s)))
@@ -113,8 +138,8 @@ class RecordedMotion:
             if times_ns[-1] >= self._start_ns:
                 if after_a_gap:
                     self._note(robot.name, "its joint states have a gap")
-                first = int(np.searchsorted(times_ns, self._start_ns))
-                path = np.array(positions[first:])
+                first = bisect_left(times_ns, self._start_ns)
+                path, robot.was_checked = np.array(positions[first:]), True
                 self._audit.extend(snapshot, robot.name, np.array(times_ns[first:]), path)
                 self._mind_trust(robot, snapshot, path)
         if robot.is_overdue(time_ns):
@@ -129,14 +154,11 @@ class RecordedMotion:
         if not snapshot.trusted and np.abs(path - robot.stood_at).max() > _STILL:
             self._note(robot.name, f"it moved while the scene was untrusted ({snapshot.reasons[0].code})")
 
-    def _check_standing(self, robot: _Robot, before: CellSnapshot, snapshot: CellSnapshot, time_ns: int) -> None:
+    def _check_standing(self, robot: _Robot, snapshot: CellSnapshot) -> None:
         """The scene may close in on a robot between two of its samples."""
         assert self._audit is not None
-        if snapshot.epoch != before.epoch:
-            self._audit.interrupt(robot.name)
-        elif snapshot.revision != before.revision or snapshot.trusted != before.trusted:
-            none = np.empty((0, len(self._audit.joints[robot.name])))
-            self._audit.extend(snapshot, robot.name, np.empty(0, dtype=np.int64), none)
+        none = np.empty((0, len(self._audit.joints[robot.name])))
+        self._audit.extend(snapshot, robot.name, np.empty(0, dtype=np.int64), none)
 
     def _note(self, robot: str, why: str) -> None:
         self._unchecked.setdefault(

@@ -10,11 +10,12 @@ from contextlib import suppress
 from cell_scene.errors import CellSceneError
 from cell_scene.replay.bags.bag import GAP
 from cell_scene.replay.bags.storage import Message
+from cell_scene.replay.options import DEFAULT_PERIOD_S
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.sources.cdr import Malformed
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.sources.journal import Batch, Entry, EntryKind, decode_batch
-from cell_scene.timing import NEVER
+from cell_scene.timing import NEVER, to_ns
 
 type Tick = tuple[int, CellSnapshot]
 
@@ -24,8 +25,10 @@ class TopicPlayer:
 
     source = "topics"
 
-    def __init__(self, feed: SceneFeed, period_ns: int) -> None:
-        self.feed, self._period_ns = feed, period_ns
+    def __init__(self, feed: SceneFeed, period_s: float | None) -> None:
+        self.feed, self._period_s = feed, period_s
+        self._period_ns = to_ns(DEFAULT_PERIOD_S if period_s is None else period_s)
+        self._robot_can_wait = False
         self.messages = 0
         self._ticked_ns = -NEVER
         self._due_ns = NEVER
@@ -47,7 +50,7 @@ class TopicPlayer:
             if route is GAP or feed.feed(route.topic, route.convert(raw) if route.convert else raw, time_ns):
                 yield self._tick(time_ns)
                 has_news = False
-            elif not has_news and feed.has_news:
+            elif not has_news and (feed.has_obstacle_news if self._robot_can_wait else feed.has_news):
                 self._due_ns, has_news = min(self._due_ns, max(time_ns, self._ticked_ns + self._period_ns)), True
         while end_ns > self._due_ns:
             yield self._tick(self._due_ns)
@@ -56,6 +59,7 @@ class TopicPlayer:
     def _tick(self, time_ns: int) -> Tick:
         snapshot = self.feed.tick(time_ns)
         self._ticked_ns, self._due_ns = time_ns, max(self.feed.next_deadline_ns, time_ns + 1)
+        self._robot_can_wait = self._period_s is None and not snapshot.stale_robots and not snapshot.attachments
         if time_ns < self._start_ns:
             self._due_ns = min(self._due_ns, self._start_ns)
         return time_ns, snapshot

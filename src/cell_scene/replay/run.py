@@ -47,7 +47,7 @@ class Replay:
         cell: Cell,
         bag: Path | str,
         options: ReplayOptions | None = None,
-        on_progress: Callable[[float], None] | None = None,
+        on_progress: Callable[[float], object] | None = None,
     ) -> None:
         self.cell, self._path, self._options = cell, Path(bag), options or ReplayOptions()
         self._on_progress = on_progress
@@ -128,7 +128,7 @@ class Replay:
             end_ns = NEVER if options.end_s is None else origin_ns + to_ns(options.end_s)
             return follower, follower.play(self._with_progress(bag.messages(journal)), end_ns)
         self._problems += unreadable
-        self.origin_ns, player = bag.start_ns, TopicPlayer(feed, to_ns(options.period_s))
+        self.origin_ns, player = bag.start_ns, TopicPlayer(feed, options.period_s)
         end_ns = bag.end_ns if options.end_s is None else min(bag.end_ns, bag.start_ns + to_ns(options.end_s))
         start_ns = min(bag.start_ns + to_ns(options.start_s), end_ns)
         return player, player.play(self._with_progress(bag.messages(routes)), bag.start_ns, start_ns, end_ns)

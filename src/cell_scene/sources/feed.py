@@ -114,8 +114,13 @@ class SceneFeed:
     @property
     def has_news(self) -> bool:
         """Whether inputs wait for a tick."""
-        waiting = self.joint_states.waiting or self._detections.deadline_ns != NEVER
-        return bool(waiting or self._reports.has_news or self.frames.has_news)
+        return bool(self.joint_states.waiting) or self.has_obstacle_news
+
+    @property
+    def has_obstacle_news(self) -> bool:
+        """The same, apart from the motion of the cell's one planned robot."""
+        waiting = self.joint_states.moves_obstacles or self._detections.deadline_ns != NEVER
+        return waiting or self._reports.has_news or self.frames.has_news
 
     @property
     def next_deadline_ns(self) -> int:

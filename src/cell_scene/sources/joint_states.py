@@ -20,6 +20,9 @@ _MAX_LAYOUTS = 256
 type Sample = tuple[int, tuple[int, ...], tuple[float, ...]]
 """The receiving time, columns of the cell's kinematics, and their positions."""
 
+NEW_EPOCH: Sample = (0, (), ())
+"""Stands among the samples where time began again."""
+
 
 class _Layout:
     """Where the stamp and the cell's joints lie in one driver's messages."""
@@ -49,6 +52,7 @@ class _Layout:
 class _Driver:
     layout: _Layout
     watch: StampWatch
+    moves_obstacles: bool
 
 
 class JointStates:
@@ -61,6 +65,9 @@ class JointStates:
         self._watches: dict[tuple[str, frozenset[int]], StampWatch] = {}
         self._layouts = 0
         self.waiting: dict[_Driver, tuple[float, ...]] = {}
+        self.moves_obstacles = False
+        """Whether any of the waiting messages does."""
+        self._planned = _columns_of_the_only_planned_robot(cell)
         self.names_heard: set[str] = set()
         self._samples: list[Sample] | None = None
 
@@ -77,6 +84,7 @@ class JointStates:
         if order is Order.NEWER or order is Order.SAME:
             self.waiting.pop(driver, None)
             self.waiting[driver] = positions = values[2:]
+            self.moves_obstacles |= driver.moves_obstacles
             if self._samples is not None:
                 self._samples.append((now_ns, columns, positions))
 
@@ -84,10 +92,11 @@ class JointStates:
         for driver, positions in self.waiting.items():
             self._provider.observe_joints(driver.layout.columns, positions, driver.watch.fresh_ns)
         self.waiting.clear()
+        self.moves_obstacles = False
 
     def keep_samples(self) -> None:
         """From now on every message is kept for ``take_samples``."""
-        self._samples = []
+        self._samples = [NEW_EPOCH]
 
     def take_samples(self) -> list[Sample]:
         samples, self._samples = self._samples or [], []
@@ -96,6 +105,8 @@ class JointStates:
     def forget(self) -> None:
         self._drivers, self._watches, self._layouts = {}, {}, 0
         self.waiting.clear()
+        if self._samples is not None:
+            self._samples.append(NEW_EPOCH)
 
     def _new_driver(self, topic: str, raw: bytes) -> _Driver:
         layout = _Layout(raw, self._ros1, self._column_of)
@@ -109,7 +120,7 @@ class JointStates:
             if len(self._watches) >= MAX_JOINTS:
                 del self._watches[next(iter(self._watches))]
             self._watches[key] = self._new_watch(topic, layout.columns)
-        driver = _Driver(layout, self._watches[key])
+        driver = _Driver(layout, self._watches[key], not self._planned.issuperset(layout.columns))
         self._drivers.setdefault((topic, len(raw)), []).append(driver)
         return driver
 
@@ -124,6 +135,13 @@ def undriven_joints(cell: Cell) -> list[str]:
     verbs = [verb for instance in cell.instances.values() for verb in instance.capabilities.values()]
     driven = {joint for verb in verbs for joint in verb.targets}
     return [joint.name for joint in cell.kinematics.movable if joint.mimic is None and joint.name not in driven]
+
+
+def _columns_of_the_only_planned_robot(cell: Cell) -> set[int]:
+    robots = {planner.robot for planner in cell.planners}
+    if len(robots) != 1 or (robot := robots.pop()) is None:
+        return set()
+    return set(cell.columns_of(robot)) & {cell.kinematics.column[joint] for joint in undriven_joints(cell)}
 
 
 def message_names(cell: Cell) -> dict[str, str]:
