@@ -68,6 +68,17 @@ def capability(name, *targets, **keys):
     }
 
 
+def located(xyz_mm=(0, 0, 100), rpy_deg=(0, 0, 0)):
+    """The keys of `mechanical` with which a module seats a carrier at this pose."""
+
+    def constraint(feature, *freedoms):
+        tolerance = {each: {"value": 0.05, "unit": "deg" if "r" in each else "mm"} for each in freedoms}
+        return {"feature": feature, "governs": list(freedoms), "tolerance": tolerance}
+
+    constraints = [constraint("stop", "z", "rx", "ry"), constraint("pins", "x", "y", "rz")]
+    return {"frames": {"seat": pose(xyz_mm, rpy_deg)}, "located": {"frame": "seat", "constraints": constraints}}
+
+
 def _words(numbers):
     return " ".join(map(str, numbers))
 

@@ -82,7 +82,7 @@ def _lone_module(path: Path, document: Map, findings: Findings) -> Cell | None:
     module = _module(path, document, findings)
     if module is None or module.fragment is None:
         return None
-    manifest, name = module.manifest, module.manifest.id.rpartition(".")[2] or module.manifest.id
+    manifest, name = module.manifest, module.manifest.id.rpartition(".")[2].strip() or module.manifest.id
     required = tuple(each for verb in module.verbs.values() for each in verb.entry.requires)
     entry = Placed.model_construct(
         module=f"{manifest.id}@{manifest.revision}",

@@ -39,7 +39,7 @@ COMPARISONS: Mapping[str, Callable[[Any, Any], bool]] = {
 
 @dataclass(frozen=True)
 class Condition:
-    """``signal OPERATOR value``, such as ``clamped == true``. ``instance`` owns the signal, with `requires` resolved."""
+    """``signal OPERATOR value``, as in ``clamped == true``. ``instance`` owns the signal, with `requires` resolved."""
 
     instance: str
     signal: str

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from math import inf
 from pathlib import Path
 
 import yaml
@@ -15,7 +16,7 @@ _CAPABILITY_HINT = """\
 # Until a capability actuates a joint, planners avoid its whole travel. For example:
 # capabilities:
 # - name: close
-#   actuates: [{{joint: {joint}, to: 0, units: {unit}}}]
+#   actuates: [{{joint: {joint}, to: {to}, units: {unit}}}]
 #   nominal_duration_s: 0.5
 #   timeout_s: 3
 """
@@ -42,8 +43,9 @@ def starter_files(
     if kind == "robot":
         mechanical["measured_joints"] = [joint.name for joint in leaders]
     elif leaders:
-        unit = "mm" if leaders[0].kind is JointKind.PRISMATIC else "deg"
-        hint = _CAPABILITY_HINT.format(joint=ascii(leaders[0].name), unit=unit)
+        first = leaders[0]
+        unit = "m" if first.kind is JointKind.PRISMATIC else "rad"
+        hint = _CAPABILITY_HINT.format(joint=ascii(first.name), to=first.upper if first.upper < inf else 0, unit=unit)
     module = {"ocm_version": "1.1", "id": module_id, "revision": "1.0.0", "kind": kind, "mechanical": mechanical}
     files[module_path] = _with_schema("../../schemas/module", module) + hint
     schemas = {folder / "schemas" / f"{word}.schema.json": word for word in ("cell", "module")}

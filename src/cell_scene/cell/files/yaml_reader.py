@@ -64,6 +64,10 @@ def _text_of(path: Path, named_at: Place) -> str:
     return text
 
 
+def _too_deep(place: Place) -> _Unreadable:
+    return _Unreadable(_TOO_LARGE, place, f"Values are nested over {MAX_NESTING} deep.", "Flatten them.")
+
+
 def scalar_of(text: str) -> object:
     """What an unquoted value means."""
     if text in _WORDS:
@@ -114,6 +118,8 @@ class _Reader:
         place = self._line(error.problem_mark.line if error.problem_mark else 0)
         if re.match(r"[ -]*\t", place.text):
             return _Unreadable(_INVALID, place, "The line is indented with a tab.", "YAML needs spaces: replace it.")
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, so its own limit may act first.
+            return _too_deep(place)
         begun = f" ({error.context}, begun on line {error.context_mark.line + 1})" if error.context_mark else ""
         remedy = "Check the indentation, brackets and quotes there."
         return _Unreadable(_INVALID, place, f"This is not valid YAML: {error.problem}{begun}.", remedy)
@@ -122,7 +128,7 @@ class _Reader:
         self._values += values
         self._deepest = max(self._deepest, depth)
         if depth > MAX_NESTING:
-            raise _Unreadable(_TOO_LARGE, place, f"Values are nested over {MAX_NESTING} deep.", "Flatten them.")
+            raise _too_deep(place)
         if self._values > MAX_VALUES:
             cause = f"With its aliases written out, the file holds over {MAX_VALUES:,} values."
             raise _Unreadable(_TOO_LARGE, place, cause, "Use fewer nested aliases, or split the file.")
