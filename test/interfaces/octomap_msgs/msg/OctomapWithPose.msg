@@ -1,0 +1,3 @@
+std_msgs/Header header
+geometry_msgs/Pose origin
+Octomap octomap
