@@ -23,6 +23,13 @@ if(NOT INTERFACES_ONLY)
   foreach(executable scene_registry scene_provider actuation_bridge scene_validator)
     install(PROGRAMS scripts/lib/ros_executable.py DESTINATION lib/${PROJECT_NAME} RENAME ${executable})
   endforeach()
+
+  if(BUILD_TESTING)
+    # Run on the installed package. Neither opens a network socket; scripts/test has the whole suite.
+    find_package(Python3 REQUIRED COMPONENTS Interpreter)
+    add_test(NAME demo COMMAND ${Python3_EXECUTABLE} -m cell_scene demo)
+    add_test(NAME example_plan COMMAND ${Python3_EXECUTABLE} -m cell_scene verify ${CMAKE_CURRENT_SOURCE_DIR}/config/cell.yaml)
+  endif()
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

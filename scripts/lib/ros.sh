@@ -6,6 +6,8 @@ extend_sourced_python() { # VENV
   local python numpy
   read -r python numpy < <(python3 -c 'import sys, numpy; print(sys.executable, numpy.__version__)')
   "$UV" venv -q --allow-existing --system-site-packages --python "$python" "$1"
+  # That leaves out the packages of a virtual environment, in which ROS may have been built.
+  python3 -c 'import sysconfig; print(sysconfig.get_path("purelib"))' >"$1/lib/python3.12/site-packages/ros_python.pth"
   # ROS's message modules were compiled against this numpy.
   install_dependencies "$1/bin/python" --extra test "numpy==$numpy"
 }

@@ -14,8 +14,8 @@ class PlannerAway(CellSceneError):
 
 
 def served_planners(cell: Cell) -> list[Planner]:
-    """moveit_py lives in its user's process, which serves it with a PlannerServer of its own."""
-    return [planner for planner in cell.planners if planner.backend != "moveit_py"]
+    """moveit_py and cuRobo live in their user's process, which serves them with a PlannerServer of its own."""
+    return [planner for planner in cell.planners if planner.backend not in ("moveit_py", "curobo")]
 
 
 def backend_for(cell: Cell, planner: Planner, node: Node) -> Backend:

@@ -19,9 +19,10 @@ from cell_scene.ros.follower import POLL_S, Follower
 from cell_scene.ros.interlock import Interlock
 from cell_scene.ros.opcua_relay import relay_opcua
 from cell_scene.ros.planner_server import PlannerServer
-from cell_scene.ros.pump import Entities, Wait
+from cell_scene.ros.pump import Entities, Wait, latched_bytes
 from cell_scene.ros.validator import prove_contract
 from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.sources.wire import SnapshotCodec
 
 
 class BridgeNode(CellNode):
@@ -34,11 +35,13 @@ class BridgeNode(CellNode):
         declare(self, "verify_period_s", 1.0, "How often move_group's whole world is read back.")
 
     def serve(self, cell: Cell, entities: Entities) -> Diagnose:
+        raw = latched_bytes(self, topics.SNAPSHOT)  # A bridge that restarts must not empty a running planner.
+        latest = SnapshotCodec(cell).decode(raw) if raw else None
         for planner in served_planners(cell):
             backend = backend_for(cell, planner, self)
             entities.callback(backend.close)
             with suppress(PlannerAway):  # It is filled when it appears, and scene/ok waits for that.
-                prove_contract(backend)
+                prove_contract(backend, latest)
             verify_period_s = number(self, "verify_period_s") if planner.backend == MOVE_GROUP else None
             entities.enter_context(closing(PlannerServer(self, backend, verify_period_s)))
         relay_opcua(entities, cell, self.receiving_clock)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.node import Node
 from std_msgs.msg import Header
@@ -57,6 +57,14 @@ def cell_named_by(node: Node) -> Cell:
     return load_cell(Path(path))
 
 
+def _keep_the_clock(parameters: Iterable[Any]) -> Any:
+    if any(parameter.name == "use_sim_time" for parameter in parameters):
+        return SetParametersResult(
+            successful=False, reason="Ages are counted on one clock. Restart the node to change it."
+        )
+    return SetParametersResult(successful=True)
+
+
 class CellNode(LifecycleNode):
     """Parameters are read at activation. ``cell`` spares the first configure from loading it again."""
 
@@ -67,6 +75,7 @@ class CellNode(LifecycleNode):
         declare_cell_parameters(self)
         declare(self, "autostart", True, "Configure and activate at once, and exit 1 if that is refused.")
         self.receiving_clock = ReceivingClock(self)
+        self.add_on_set_parameters_callback(_keep_the_clock)
         self.refusal = ""
         self.conflicts: list[str] = []
         self._cell, self._given_cell = cell, cell

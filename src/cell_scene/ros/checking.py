@@ -21,6 +21,7 @@ from cell_scene.scene.snapshot import CellSnapshot
 type Question = Callable[[CellSnapshot], Result]
 
 MAX_WATCHES = 32
+_IDLE_S = 0.5
 
 
 def _message(result: Result) -> Any:
@@ -84,7 +85,7 @@ class CheckServices(_Judge):
     def _step(self) -> Wait:
         for service in self._services:
             service.answer_one()
-        return 1.0, self._services
+        return _IDLE_S, self._services
 
     def _check_trajectory(self, request: Any) -> Fields:
         return {"result": self._answer(self._trajectory_question(request))}
@@ -143,7 +144,7 @@ class Permits(_Standing[tuple[str, str]]):
 
     def _step(self) -> Wait:
         self._ask({verb: self._stroke_question(*verb) for verb in self._wanted})
-        return POLL_S, ()
+        return POLL_S if self._wanted else _IDLE_S, ()
 
 
 class Watches(_Standing[tuple[str, Question]]):
@@ -165,7 +166,7 @@ class Watches(_Standing[tuple[str, Question]]):
     def _step(self) -> Wait:
         self._service.answer_one()
         self._ask({key: key[1] for key in self._questions.items()})
-        return POLL_S, (self._service,)
+        return POLL_S if self._questions else _IDLE_S, (self._service,)
 
     def _watch(self, request: Any) -> Fields:
         name, fields = request.watch_id, {}

@@ -1,5 +1,9 @@
 """Keeps one planner's world equal to the latest snapshot, and says on `scene/applied` what it holds."""
 
+import time
+from collections.abc import Callable
+from functools import partial
+
 from cell_scene_ros.msg import AppliedRevision
 from rclpy.node import Node
 
@@ -7,8 +11,9 @@ from cell_scene.errors import CellSceneError
 from cell_scene.planners.backend import Backend
 from cell_scene.planners.contract import Contract
 from cell_scene.ros import topics
-from cell_scene.ros.follower import POLL_S, Follower, View
+from cell_scene.ros.follower import POLL_S, Follower
 from cell_scene.ros.pump import Entities, Every, Wait
+from cell_scene.scene.snapshot import Reason
 
 REPEAT_S = 0.1
 _RETRY_S = 0.5
@@ -37,23 +42,28 @@ class PlannerServer:
         self._entities.close()
 
     def _step(self) -> Wait:
-        view = self._follower.poll()
+        polled_s, view = time.monotonic(), self._follower.poll()
         latest = view.received
-        try:
-            if latest is not None and latest is not self._contract.applied and (not self._breach or self._retry.due()):
-                self._contract.sync(latest)
-                self._breach = ""
-            self._report(view)
-            if self._contract.applied is not None and self._verify and self._verify.due():
-                self._contract.verify()
-        except CellSceneError as error:
-            self._breach = str(error)
-            self._report(view)
+        if latest is not None and latest is not self._contract.applied and (not self._breach or self._retry.due()):
+            self._attempt(partial(self._contract.sync, latest))
+        if self._contract.applied is not None and self._verify and self._verify.due():
+            self._attempt(self._contract.verify)
+        if time.monotonic() - polled_s > POLL_S:  # Trust may have ended while the planner was busy.
+            self._report(view.reasons or self._follower.poll().reasons)
+            return 0.0, ()
+        self._report(view.reasons)
         return POLL_S, (self._follower.snapshots,)
 
-    def _report(self, view: View) -> None:
+    def _attempt(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+            self._breach = ""
+        except CellSceneError as error:
+            self._breach = str(error)
+
+    def _report(self, reasons: tuple[Reason, ...]) -> None:
         held = self._contract.applied
-        problem = self._breach or " ".join(map(str, view.reasons))
+        problem = self._breach or " ".join(map(str, reasons))
         news = (held.epoch, held.version, held.revision, problem) if held else (0, 0, 0, problem)
         if self._repeat.due() or news != self._said:
             self._said = epoch, version, revision, _ = news

@@ -19,7 +19,7 @@ from cell_scene.ros.conversions import xyz_xyzw_of
 from cell_scene.ros.inputs import READING_ORDER, StatusInput, deserializer, open_input
 from cell_scene.ros.markers import MarkerPublisher
 from cell_scene.ros.peers import REPEAT_S
-from cell_scene.ros.pump import Entities, Every, Wait, Waitable, first_message
+from cell_scene.ros.pump import Entities, Every, Wait, Waitable, latched_bytes
 from cell_scene.ros.services import Fields, Refusal, Service, require_capability, resolve
 from cell_scene.ros.tf2_source import Tf2Source
 from cell_scene.scene.snapshot import CellSnapshot
@@ -30,7 +30,6 @@ from cell_scene.timing import SECOND_NS, to_ns
 POSE_SOURCES = ("tf", "tf2_buffer")
 _LONGEST_SLEEP_S = 0.1
 _JOURNAL_PERIOD_S = 0.05
-_RECOVERY_WAIT_S = 5.0
 
 
 class ProviderNode(CellNode):
@@ -197,7 +196,5 @@ class _Provision:
 
 def _kept_by_bridge(node: CellNode) -> bytes:
     """An earlier provider's last snapshot. It is waited for, since a first snapshot without it could lack a part."""
-    if not node.count_publishers(node.resolve_topic_name(topics.RECOVERY.name)):
-        return b""
-    raw = first_message(node, topics.RECOVERY, _RECOVERY_WAIT_S, raw=True)
+    raw = latched_bytes(node, topics.RECOVERY)
     return raw if raw and deserialize_message(raw, topics.RECOVERY.type).digest else b""

@@ -17,6 +17,8 @@ from rclpy.node import Node
 from cell_scene.ros.topics import Topic
 from cell_scene.timing import to_ns
 
+_LATCHED_WAIT_S = 5.0
+
 
 class _LeftAlone(CallbackGroup):
     def can_execute(self, entity: object) -> bool:
@@ -40,7 +42,10 @@ class Inbox:
         """What has arrived, oldest first: at most one queueful, so that a flood cannot hold the caller."""
         take, messages = self.subscription.handle.take_message, []
         for _ in range(self.topic.qos.depth):
-            taken = take(self.topic.type, self._raw)
+            try:
+                taken = take(self.topic.type, self._raw)
+            except (rcl.RCLError, UnicodeDecodeError):  # Not a message of its type, so as good as none.
+                continue
             if taken is None:
                 break
             messages.append(taken[0])
@@ -117,6 +122,13 @@ def first_message(node: Node, topic: Topic, timeout_s: float, *, raw: bool = Fal
         while not (messages := inbox.take()) and time.monotonic() < deadline_s:
             time.sleep(0.01)
     return messages[0] if messages else None
+
+
+def latched_bytes(node: Node, topic: Topic) -> bytes:
+    """What a latched topic holds; empty, and without a wait, if nobody publishes it."""
+    if not node.count_publishers(node.resolve_topic_name(topic.name)):
+        return b""
+    return first_message(node, topic, _LATCHED_WAIT_S, raw=True) or b""
 
 
 class Every:

@@ -63,5 +63,6 @@ class _Narrator:
             if news != self._said:
                 self._said = news
                 result = self._checker.check_trajectory(snapshot, PROBE_JOINTS, PROBE_PATH)
-                print(f"revision {snapshot.revision:<4} {news}: the way into the nest is {result.verdict}", flush=True)
+                way = f"{result.verdict} at {result.contacts[0].b}" if result.contacts else result.verdict
+                print(f"revision {snapshot.revision:<4} {news}: the way into the nest is {way}", flush=True)
         return 0.1, ()

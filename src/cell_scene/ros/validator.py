@@ -14,11 +14,12 @@ from cell_scene.ros.cell_node import NodeRefused, declare, declare_cell_paramete
 from cell_scene.ros.peers import ROLES, Peers, conflicts
 from cell_scene.ros.pump import Entities
 from cell_scene.scene.provider import CellProvider
+from cell_scene.scene.snapshot import CellSnapshot
 
 
-def prove_contract(backend: Backend) -> None:
-    """Fills the planner with the world of a cell of which nothing has been heard, and reads it back."""
-    Contract(backend).sync(CellProvider(backend.cell).tick(0))
+def prove_contract(backend: Backend, snapshot: CellSnapshot | None = None) -> None:
+    """Fills the planner and reads it back. By default, with the world of a cell of which nothing has been heard."""
+    Contract(backend).sync(snapshot or CellProvider(backend.cell).tick(0))
 
 
 class ValidatorNode(Node):
