@@ -1,11 +1,17 @@
 """What the resolver has to say about a file: a code, a place, a cause and a remedy."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cell_scene.errors import CellSceneError, did_you_mean
+
+if TYPE_CHECKING:
+    from cell_scene.cell.model import Cell
+    from cell_scene.geometry.shapes import Shape
 
 ADVISORY_CODES = frozenset(
     {
@@ -31,6 +37,14 @@ class Place(NamedTuple):
     text: str = ""
 
 
+class Outside(NamedTuple):
+    """The piece of a component that sticks out, in a link (by its local name) of the module with this ID."""
+
+    module: str
+    link: str
+    piece: Shape
+
+
 @dataclass(frozen=True)
 class Finding:
     """``advise`` makes an advisory of a code that otherwise refuses."""
@@ -40,6 +54,7 @@ class Finding:
     cause: str
     remedy: str
     advise: bool = False
+    outside: Outside | None = field(default=None, compare=False)
 
     @property
     def refuses(self) -> bool:
@@ -121,10 +136,10 @@ def findings_text(path: Path, findings: Collection[Finding]) -> str:
 
 
 class CellRefused(CellSceneError):
-    """``findings`` holds the advisories too."""
+    """``findings`` holds the advisories too. ``cell`` is what could be built: for drawing, never for planning."""
 
-    def __init__(self, path: Path, findings: Iterable[Finding]) -> None:
-        self.path = path
+    def __init__(self, path: Path, findings: Iterable[Finding], cell: Cell | None = None) -> None:
+        self.path, self.cell = path, cell
         self.findings = tuple(findings)
         super().__init__(findings_text(path, self.findings))
 

@@ -28,7 +28,7 @@ def load_cell(path: str | Path) -> Cell:
     if document is not None:
         cell = _lone_module(path, document, findings) if _is_manifest(document) else _cell(path, document, findings)
     if cell is None or findings.refusal_count:
-        raise CellRefused(path, findings)
+        raise CellRefused(path, findings, cell)
     return replace(cell, digest=digest_of_cell(cell), advisories=tuple(findings))
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from cell_scene.cell.findings import Findings, Place
+from cell_scene.cell.findings import Finding, Findings, Outside, Place
 from cell_scene.cell.modules.envelopes import PlacedEnvelope
 from cell_scene.cell.modules.tree import LinkTree
 from cell_scene.geometry.containment import Enclosure
@@ -16,6 +16,7 @@ _OUTSIDE = "OCM_COMPONENT_OUTSIDE_COLLISION"
 
 
 def check_authored(
+    module: str,
     mesh: Shape | None,
     envelopes: Sequence[PlacedEnvelope],
     shapes: Mapping[str, Sequence[Shape]],
@@ -33,7 +34,8 @@ def check_authored(
             for envelope in inside:
                 cause = f"Component {envelope.entry.refdes!r} rides on link {link!r}, which has no collision geometry."
                 remedy = "The mesh belongs to the root link: give this link a <collision> around the component."
-                findings.add(_OUTSIDE, envelope.entry.place("link"), cause, remedy)
+                outside = Outside(module, link, envelope.box)
+                findings.extend([Finding(_OUTSIDE, envelope.entry.place("link"), cause, remedy, outside=outside)])
             continue
         try:
             enclosure = Enclosure(solids)
@@ -43,7 +45,7 @@ def check_authored(
             findings.add("SCENE_MESH_NOT_SOLID", place, cause, "Export it as a closed solid with outward faces.")
             continue
         for envelope in inside:
-            _check_inside(envelope, enclosure, findings)
+            _check_inside(module, envelope, enclosure, findings)
 
 
 def _rigid_with(link: str, shapes: Mapping[str, Sequence[Shape]], tree: LinkTree) -> list[Shape]:
@@ -55,7 +57,7 @@ def _rigid_with(link: str, shapes: Mapping[str, Sequence[Shape]], tree: LinkTree
     ]
 
 
-def _check_inside(envelope: PlacedEnvelope, enclosure: Enclosure, findings: Findings) -> None:
+def _check_inside(module: str, envelope: PlacedEnvelope, enclosure: Enclosure, findings: Findings) -> None:
     if protrusion := enclosure.protrusion(envelope.box):
         x, y, z = protrusion.point_m.round(4) * 1000 + 0.0
         cause = (
@@ -63,4 +65,5 @@ def _check_inside(envelope: PlacedEnvelope, enclosure: Enclosure, findings: Find
             f"{protrusion.distance_m * 1000:.1f} mm, at ({x:.1f}, {y:.1f}, {z:.1f}) mm in link {envelope.link!r}."
         )
         remedy = "Enlarge that geometry, correct the pose, or use `collision_source: derived`."
-        findings.add(_OUTSIDE, envelope.entry.place("pose"), cause, remedy)
+        outside = Outside(module, envelope.link, protrusion.piece)
+        findings.extend([Finding(_OUTSIDE, envelope.entry.place("pose"), cause, remedy, outside=outside)])

@@ -53,7 +53,7 @@ def bodies_of(
     elif (mesh or envelopes) and findings.refusal_count == before:
         from cell_scene.cell.modules.authored import check_authored  # Loads manifold3d.
 
-        check_authored(mesh, envelopes, shapes, tree, geometry.place("collision"), findings)
+        check_authored(manifest.id, mesh, envelopes, shapes, tree, geometry.place("collision"), findings)
     return {link: tuple(found) for link, found in shapes.items() if found}
 
 
