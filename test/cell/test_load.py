@@ -103,6 +103,17 @@ def test_a_joint_may_be_called_mount(files):
     assert (position_of(cell, "m__a"), position_of(cell, "m__b")) == ([0, 0, 0], [0.5, 0, 0])
 
 
+def test_a_link_name_must_make_an_id(files):
+    assert codes(files.cell(modules=[placed("m", files.module("m", link("a ", (1, 1, 1))))])) == ["SCENE_URDF_INVALID"]
+
+
+@pytest.mark.parametrize("limit", ["contacts.MAX_PAIRS", "names.MAX_NAMED_ENTITIES"])
+def test_pools_that_multiply_past_a_limit_are_refused(files, monkeypatch, limit):
+    monkeypatch.setattr(f"cell_scene.cell.{limit}", 3)
+    path = nest_cell(files, capabilities={verb: {"touches": "bolt"} for verb in ("clamp", "unclamp")})
+    assert codes(path) == ["SCENE_INPUT_TOO_LARGE"]
+
+
 def test_too_many_links_are_refused(files, monkeypatch):
     monkeypatch.setattr(placement, "MAX_LINKS", 5)
     assert codes(files.cell(modules=[placed(name, files.nest()) for name in "ab"])) == ["SCENE_INPUT_TOO_LARGE"]

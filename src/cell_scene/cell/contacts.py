@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from itertools import product
+from itertools import islice, product
 
 from cell_scene.cell.files.cell_file import CellFile, Placed
-from cell_scene.cell.findings import Findings
+from cell_scene.cell.findings import Findings, Place
 from cell_scene.cell.model import Instance
 from cell_scene.cell.modules.module import srdf_pairs
 from cell_scene.cell.names import EntityNames
@@ -26,17 +26,30 @@ def allowed_contacts_of(
     findings: Findings,
 ) -> Pairs:
     """Between bodies that have geometry."""
-    pairs: set[frozenset[str]] = set()
-    for count, (a, b) in enumerate(_all_pairs(file, placements, kinematics, solid, names, findings)):
-        if count > MAX_PAIRS:
-            cause = f"Over {MAX_PAIRS:,} pairs of bodies are allowed to touch."
-            findings.add(
-                "SCENE_INPUT_TOO_LARGE", file.place("allowed_contacts"), cause, "Merge fixed links, or allow fewer."
-            )
-            break
-        if a != b and a in solid and b in solid:
-            pairs.add(frozenset((a, b)))
-    return frozenset(pairs)
+    pairs = _all_pairs(file, placements, kinematics, solid, names, findings)
+    return _gathered(pairs, solid, file.place("allowed_contacts"), findings)
+
+
+def gripping_contacts_of(
+    file: CellFile, instances: Mapping[str, Instance], solid: Collection[str], findings: Findings
+) -> Pairs:
+    """An object may rest against each link of a module that closes on it."""
+    pairs = (
+        pair
+        for instance in instances.values()
+        for verb in instance.capabilities.values()
+        for pair in product(instance.links, verb.touches + verb.attaches)
+    )
+    return _gathered(pairs, solid, file.place("modules"), findings)
+
+
+def _gathered(pairs: Iterator[tuple[str, str]], solid: Collection[str], place: Place, findings: Findings) -> Pairs:
+    listed = list(islice(pairs, MAX_PAIRS + 1))
+    if len(listed) > MAX_PAIRS:
+        cause = f"Over {MAX_PAIRS:,} pairs of bodies are allowed to touch."
+        findings.add("SCENE_INPUT_TOO_LARGE", place, cause, "Merge fixed links, or use smaller pools.")
+        return frozenset()
+    return frozenset(frozenset((a, b)) for a, b in listed if a != b and a in solid and b in solid)
 
 
 def _all_pairs(
@@ -87,14 +100,3 @@ def _joined(kinematics: Kinematics, owners: Mapping[str, str], solid: Collection
             stands_for[below] = stands_for[above]
         else:
             yield from product(stands_for[above], stands_for[below])
-
-
-def gripping_contacts_of(instances: Mapping[str, Instance], solid: Collection[str]) -> Pairs:
-    """An object may rest against each link of a module that closes on it."""
-    return frozenset(
-        frozenset((link, name))
-        for instance in instances.values()
-        for name in {name for verb in instance.capabilities.values() for name in verb.touches + verb.attaches}
-        for link in instance.links
-        if link in solid and name in solid
-    )

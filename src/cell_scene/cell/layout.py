@@ -98,6 +98,7 @@ def _check_keepouts(
                     f"{other.name!r} stands within the {keepout_mm:g} mm that {placement.name!r} needs free around it."
                 )
                 findings.add("SCENE_KEEPOUT_VIOLATED", placement.entry.place("mount"), cause, "Move them apart.")
+                break
 
 
 def _zone(cell: Cell, placement: Placement, world_from: Mapping[str, Floats]) -> Box:

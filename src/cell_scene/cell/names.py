@@ -8,6 +8,9 @@ from cell_scene.cell.model import SceneObject
 from cell_scene.cell.placement import Placements
 from cell_scene.registry import SceneRegistry
 
+MAX_NAMED_ENTITIES = 1_000_000
+"""Over the whole file, with pools and instances written out."""
+
 _UNKNOWN = "SCENE_ENTITY_UNKNOWN"
 
 
@@ -24,6 +27,7 @@ class EntityNames:
         is_whole: bool,
     ) -> None:
         self._findings, self._is_whole = findings, is_whole
+        self._named = 0
         pools: defaultdict[str, list[str]] = defaultdict(list)
         for name, spec in objects.items():
             if spec.pool:
@@ -44,4 +48,10 @@ class EntityNames:
     def _look_up(self, name: str, known: Mapping[str, list[str]], what: str, place: Place) -> list[str]:
         if name not in known and self._is_whole:
             self._findings.unknown(_UNKNOWN, place, what, name, known)
-        return known.get(name, [])
+        if self._named > MAX_NAMED_ENTITIES:
+            return []
+        self._named += len(found := known.get(name, []))
+        if self._named > MAX_NAMED_ENTITIES:
+            cause = f"With its pools written out, the file names over {MAX_NAMED_ENTITIES:,} entities."
+            self._findings.add("SCENE_INPUT_TOO_LARGE", place, cause, "Use smaller pools.")
+        return found

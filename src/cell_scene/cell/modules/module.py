@@ -101,7 +101,11 @@ def _fragment_of(manifest: ModuleFile | CarrierFile, context: Context) -> Fragme
     }
     fragment, found = read_urdf(path, context.package_paths, arguments)
     context.findings.extend(found)
-    return fragment
+    padded = [link for link in fragment.links.values() if link.name != link.name.strip()] if fragment else []
+    for link in padded:
+        cause = f"The link name {link.name!r} begins or ends with a space, so it cannot be part of an ID."
+        context.findings.add("SCENE_URDF_INVALID", link.place, cause, "Remove the space.")
+    return None if padded else fragment
 
 
 def _check_esi(manifest: ModuleFile, context: Context) -> None:
