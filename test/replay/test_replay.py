@@ -97,7 +97,9 @@ def test_equal_stamps_keep_their_recorded_order(tmp_path, cell, first, last, jaw
 
 def test_a_late_start_folds_in_what_came_before(tmp_path, cell):
     run = Replay(cell, write_bag(tmp_path / "bag", recording()), ReplayOptions(start_s=2.55, end_s=3.0))
-    snapshots = list(run)
+    snapshots = [next(iter(run))]
+    assert run.ages_s()["pallet"] == pytest.approx(0.05)
+    snapshots += run
     assert (snapshots[0].trusted, snapshots[0].range_of("nest1", "jaw_left")) == (True, (0.006, 0.006))
     assert (snapshots[-1].stamp_ns, run.finish().versions, len(snapshots)) == (at(3.0), 6, 6)
 
@@ -150,7 +152,7 @@ def test_namespaces_and_remaps(tmp_path, cli):
     bag = write_bag(tmp_path / "bag", recording(prefix="/line3"))
     code, result = cli(bag)
     assert (code, result["verdict"]) == (1, "unknown")
-    assert "--remap packml:=/line3/packml" in problem(result, "SCENE_TOPIC_MISSING")
+    assert "/line3/packml? Then add --namespace /line3" in problem(result, "SCENE_TOPIC_MISSING")
     remapped = cli(bag, "--remap", "/packml:=/line3/packml", "--remap", "joint_states:=line3/joint_states")
     assert remapped[1] | {"problems": []} == cli(bag, "--namespace", "line3")[1] | {"problems": []}
     assert remapped[0] == 0
@@ -354,3 +356,27 @@ def test_progress_rises_to_the_end(tmp_path, cell):
     Replay(cell, write_bag(tmp_path / "bag", recording(seconds=60), "sqlite3"), on_progress=done.append).finish()
     assert done == sorted(done)
     assert done[0] == 0 < 0.8 < done[-1] <= 1
+
+
+def test_a_mapped_packml_topic_is_read_by_the_bags_definition(tmp_path, cli):
+    store = get_typestore(Stores.ROS2_JAZZY)
+    store.register(get_types_from_msg("int16 phase\nstring verb", plc := "plant_msgs/msg/Plc"))
+    source = "packml_sources:\n- {topic: plc, type: plant_msgs/msg/Plc, codes: standard, modules: {nest1: {state: phase, capability: verb}}}"
+    reports = [(at(t), "/plc", plc, messages.Builder(store=store).serialize(plc, *rest)) for t, *rest in CLAMPED]
+    bag = write_bag(tmp_path / "bag", recording([]) + reports, store=store)
+    code, result = cli(bag, cell_file=fed_cell(tmp_path, more=source).path)
+    assert (code, result["joints"]["nest1"]["jaw_left"]) == (0, [0.006, 0.006])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
+def test_flipped_bytes_in_a_bag_end_in_a_result_or_a_refusal(tmp_path, cell, cli, storage):
+    file = storage_file(write_bag(tmp_path / "bag", live_run(cell)[0][:60], storage))
+    whole, rng, outcomes = np.frombuffer(file.read_bytes(), np.uint8), np.random.default_rng(0), set()
+    for attempt in range(20):
+        spoilt = whole.copy()
+        spoilt[rng.integers(len(whole), size=20)] = rng.integers(256, size=20)
+        file.write_bytes(spoilt.tobytes())
+        options = ["--no-journal"] * (attempt % 2)
+        outcomes.add(cli(file, "--out", tmp_path / f"out{attempt}", *options)[1].get("verdict"))
+    assert "unknown" in outcomes

@@ -338,3 +338,16 @@ def test_a_buffer_can_be_the_pose_source(cell):
     buffer.rows["pallet_link", 0] = (0, FAR)
     fed.tick()
     assert "pallet" not in [reason.subject for reason in fed.at(100).tick().reasons]
+
+
+def test_a_repeated_status_may_keep_the_stamp_of_its_change(settled):
+    for now_s in steps(0, 3):
+        snapshot = settled.at(now_s).status(State.IDLE, stamp_s=WALL_S).tick()
+    assert (snapshot.modules["nest1"].state, snapshot.notices) == (State.IDLE, ())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("position", [np.nan, np.inf, 1e308])
+def test_an_impossible_joint_position_is_no_measurement(settled, position):
+    settled.joints(x=0.1, z=0.2).tick()
+    assert settled.at(0.1).joints(x=position, z=0.2).tick().stale_robots == {"robot1"}

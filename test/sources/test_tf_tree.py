@@ -188,3 +188,12 @@ def test_every_cut_and_any_surplus_is_malformed(encoding):
 def test_a_transform_without_two_frames_is_reported():
     new_tree(reports=(heard := Heard())).add_moving(tf((1, "", "a", row())), 0)
     assert heard == ["SCENE_TF_INVALID"]
+
+
+def test_frames_that_come_and_go_do_not_fill_the_tree():
+    tree = new_tree()
+    for step in range(250):
+        passing = ((ns(step), "world", f"thing_{step}_{i}", row()) for i in range(100))
+        tree.add_moving(tf((ns(step), "world", "a", row(step)), *passing), ns(step))
+    assert tree.lookup("world", "a")[0, 3] == 249
+    assert len(tree.tracks) < 2500

@@ -67,7 +67,7 @@ def tf(*transforms, encoding="little"):
 
 def joints(stamp_ns, positions, frame="", encoding="little"):
     b, values = Builder(encoding), np.array(list(positions.values()), dtype=float)
-    return b.serialize(JOINTS, b.header(stamp_ns, frame), list(positions), values, values * 0, np.empty(0))
+    return b.serialize(JOINTS, b.header(stamp_ns, frame), list(positions), values, np.zeros(len(values)), np.empty(0))
 
 
 def pose_stamped(stamp_ns, frame, pose, encoding="little"):

@@ -3,6 +3,8 @@
 import json
 import shutil
 import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -101,3 +103,20 @@ def test_ros2_bag_plays_our_snapshots(tmp_path, capsys):
         executor.spin_once(timeout_sec=0.01)
     context.shutdown()
     assert (received[-1].version, received[-1].trusted) == (result["versions"] - 1, True)
+
+
+def test_a_recording_of_a_live_run_replays_to_what_it_published(tmp_path, capsys):
+    ros2_bag("list", "storage")
+    bag = tmp_path / "bag"
+    recorder = subprocess.Popen(["ros2", "bag", "record", "--all", "-o", bag], stdin=subprocess.DEVNULL)
+    nodes = subprocess.Popen([sys.executable, "-m", "cell_scene", "run", "--example"])
+    try:
+        time.sleep(20)  # Any stretch of the run will do.
+    finally:
+        for process in (nodes, recorder):
+            process.terminate()
+            process.wait(30)
+    main(["replay", str(EXAMPLE_CELL), str(bag), "--namespace", "example", "--json"])
+    result = json.loads(capsys.readouterr().out)
+    assert (result["source"], result["comparison"]["differences"]) == ("journal", [])
+    assert result["comparison"]["recorded"] > 50

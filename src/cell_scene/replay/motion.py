@@ -66,8 +66,8 @@ class _Robot:
 class RecordedMotion:
     """Nothing before ``start_ns`` is checked. Tesseract is loaded only if there is something to check."""
 
-    def __init__(self, cell: Cell, start_ns: int) -> None:
-        self._cell, self._start_ns = cell, start_ns
+    def __init__(self, cell: Cell, origin_ns: int, start_ns: int) -> None:
+        self._cell, self._origin_ns, self._start_ns = cell, origin_ns, start_ns
         self._names = list(dict.fromkeys(planner.robot for planner in cell.planners if planner.robot))
         self._audit: MotionAudit | None = None
         self._robots: list[_Robot] = []
@@ -137,7 +137,7 @@ class RecordedMotion:
                 self._audit.interrupt(robot.name)
             if times_ns[-1] >= self._start_ns:
                 if after_a_gap:
-                    self._note(robot.name, "its joint states have a gap")
+                    self._note(robot.name, f"its joint states have a gap that ends at {self._when(times_ns[0])}")
                 first = bisect_left(times_ns, self._start_ns)
                 path, robot.was_checked = np.array(positions[first:]), True
                 self._audit.extend(snapshot, robot.name, np.array(times_ns[first:]), path)
@@ -145,20 +145,23 @@ class RecordedMotion:
         if robot.is_overdue(time_ns):
             self._audit.interrupt(robot.name)
             if time_ns >= self._start_ns:
-                self._note(robot.name, "its joint states have a gap")
+                self._note(robot.name, f"its joint states have a gap from {self._when(robot.last_ns)}")
 
     def _mind_trust(self, robot: _Robot, snapshot: CellSnapshot, path: Floats) -> None:
         """A robot that stands still enters nothing. One that moves through an untrusted scene may."""
         if snapshot.trusted or robot.stood_at is None:
             robot.stood_at = path[-1 if snapshot.trusted else 0]
         if not snapshot.trusted and np.abs(path - robot.stood_at).max() > _STILL:
-            self._note(robot.name, f"it moved while the scene was untrusted ({snapshot.reasons[0].code})")
+            self._note(robot.name, f"it moved after {self._when(snapshot.stamp_ns)}, while the scene was untrusted")
 
     def _check_standing(self, robot: _Robot, snapshot: CellSnapshot) -> None:
         """The scene may close in on a robot between two of its samples."""
         assert self._audit is not None
         none = np.empty((0, len(self._audit.joints[robot.name])))
         self._audit.extend(snapshot, robot.name, np.empty(0, dtype=np.int64), none)
+
+    def _when(self, time_ns: int) -> str:
+        return f"{(time_ns - self._origin_ns) / SECOND_NS:.3f} s"
 
     def _note(self, robot: str, why: str) -> None:
         self._unchecked.setdefault(

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
+from rosbags.interfaces import Nodetype
+from rosbags.interfaces.typing import Typesdict
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_idl, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -25,29 +27,43 @@ _STATUS_FIELDS = {
 
 
 @cache
-def store_of(topic: Topic) -> Typestore:
-    """The topic's own definition, with the standard types for what that leaves out. Raises Malformed."""
+def _types_of(topic: Topic) -> Typesdict:
+    """The topic's type and all that it holds: as the bag defines them, else as the standard does. Raises Malformed."""
     standard = get_typestore(Stores.ROS1_NOETIC) if topic.encoding == "ros1" else typestore()
-    if not topic.definition:
-        if topic.type not in standard.fielddefs:
-            raise Malformed(f"the bag has no definition of {topic.type}")
-        return standard
-    store = get_typestore(Stores.EMPTY)
     try:
         if _IDL_PART.match(topic.definition):
             parts = map(get_types_from_idl, _IDL_PART.split(topic.definition)[1:])
             own = {name: fields for part in parts for name, fields in part.items()}
         else:
-            own = get_types_from_msg(topic.definition, topic.type)
-        store.register(standard.fielddefs | own)
+            own = get_types_from_msg(topic.definition, topic.type) if topic.definition else {}
+    except (TypesysError, RecursionError):
+        raise Malformed(f"the bag's definition of {topic.type} cannot be read") from None
+    types: Typesdict = {}
+    waiting = [topic.type]
+    while waiting:
+        if (definition := own.get(name := waiting.pop()) or standard.fielddefs.get(name)) is None:
+            raise Malformed(f"the bag has no definition of {name}")
+        types[name] = definition
+        elements = (
+            field[1][0] if field[0] in (Nodetype.ARRAY, Nodetype.SEQUENCE) else field for _, field in definition[1]
+        )
+        waiting += [inner for _, inner in elements if isinstance(inner, str) and inner not in types]
+    return types
+
+
+@cache
+def _store_of(topic: Topic) -> Typestore:
+    store = get_typestore(Stores.EMPTY)
+    try:
+        store.register(_types_of(topic))
         store.get_msgdef(topic.type)
-    except (TypesysError, KeyError, RecursionError, SyntaxError):
+    except (TypesysError, RecursionError, SyntaxError):
         raise Malformed(f"the bag's definition of {topic.type} cannot be read") from None
     return store
 
 
 def deserialize(topic: Topic, raw: bytes) -> Any:
-    store = store_of(topic)
+    store = _store_of(topic)
     try:
         return (store.deserialize_ros1 if topic.encoding == "ros1" else store.deserialize_cdr)(raw, topic.type)
     except (SerdeError, AssertionError, IndexError) as error:
@@ -62,16 +78,16 @@ def deserializer(topics: Sequence[Topic], resolved_name: str, type_name: str) ->
 
 
 def is_as_we_know_it(topic: Topic) -> bool:
-    """Whether our own decoder reads it. A bag without a definition is taken at its word."""
+    """Whether our own decoder reads it."""
     if topic.encoding != "cdr":
         return False
-    known = typestore()
-    return topic.type in known.fielddefs and store_of(topic).hash_rihs01(topic.type) == known.hash_rihs01(topic.type)
+    known = typestore().fielddefs
+    return all(name in known and known[name][1] == fields for name, (_, fields) in _types_of(topic).items())
 
 
 def unread_status_fields(topic: Topic) -> list[str]:
     """Of another variant of PackMLStatus. Raises Malformed if it lacks what every variant must have."""
-    fields = [name for name, _ in store_of(topic).fielddefs[topic.type][1]]
+    fields = [name for name, _ in _types_of(topic)[topic.type][1]]
     if missing := {"instance", "state"} - set(fields):
         raise Malformed(f"its definition has no field {' or '.join(sorted(missing))}")
     return [name for name in fields if name not in _STATUS_FIELDS]

@@ -117,9 +117,14 @@ def _lacking_topic(name: str, channel: Channel, need: list[str], topics: Sequenc
     same_type = [topic.name for topic in others if topic.type == channel.type and topic.name != "/tf_static"]
     same_type = [] if channel.kind is Kind.TF_STATIC else same_type
     near = list(dict.fromkeys(same_type or near_matches(name, (topic.name for topic in others))))[:3]
-    hint = f" Did you mean {' or '.join(near)}? Then add --remap {channel.topic}:={near[0]}" if near else ""
+    hint = f" Did you mean {' or '.join(near)}? Then add {_option_for(channel.topic, near[0])}" if near else ""
     needed_for = ", ".join(need[:3]) + (f" and {len(need) - 3} more" if len(need) > 3 else "")
     return Reason("SCENE_TOPIC_MISSING", name, f"The bag has no messages on {name}, needed for {needed_for}.{hint}")
+
+
+def _option_for(topic: str, in_bag: str) -> str:
+    namespace = in_bag.removesuffix(f"/{topic}")
+    return f"--remap {topic}:={in_bag}" if namespace in ("", in_bag) else f"--namespace {namespace}"
 
 
 def _reporting_instances(feed: SceneFeed) -> list[str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cell_scene.cell.model import Cell
 from cell_scene.errors import CellSceneError
-from cell_scene.replay.bags.bag import Bag
+from cell_scene.replay.bags.bag import GAP, Bag
 from cell_scene.replay.bags.storage import Message, Topic
 from cell_scene.replay.episodes import Episodes
 from cell_scene.replay.motion import RecordedMotion
@@ -58,6 +58,10 @@ class Replay:
     def __iter__(self) -> Iterator[CellSnapshot]:
         return self._snapshots
 
+    def ages_s(self) -> dict[str, float]:
+        """Seconds since each source was heard, as of the snapshot just given."""
+        return self._player.feed.ages_s(self._time_ns)
+
     def finish(self) -> ReplayResult:
         for _ in self._snapshots:
             pass
@@ -67,8 +71,9 @@ class Replay:
         with Bag(self._path) as self._bag:
             self._check_window()
             player, ticks = self._choose_player()
+            self._player = player
             start_ns = self.origin_ns + to_ns(self._options.start_s) if self._options.start_s else 0
-            motion = RecordedMotion(self.cell, start_ns)
+            motion = RecordedMotion(self.cell, self.origin_ns, start_ns)
             comparison = self._comparison(exact=isinstance(player, JournalPlayer))
             untrusted, notices, versions, last = Episodes(), Episodes(), 0, None
             time_ns = self.origin_ns
@@ -83,7 +88,7 @@ class Replay:
                     if last is None or (snapshot.reasons, snapshot.notices) != (last.reasons, last.notices):
                         untrusted.update(time_ns, snapshot.reasons)
                         notices.update(time_ns, snapshot.notices)
-                    versions, last = versions + 1, snapshot
+                    versions, last, self._time_ns = versions + 1, snapshot, time_ns
                     yield snapshot
             if last is None:
                 raise CellSceneError(f"The journal in {self._path} has no snapshot in that time. Try --no-journal.")
@@ -135,7 +140,7 @@ class Replay:
 
     def _journal_origin_ns(self, journal: dict[Topic, Any], *, has_inputs: bool) -> int | None:
         """The bag's beginning on the provider's clock; None if the topics will serve better."""
-        first = next((batch[0] for batch in self._bag.messages(journal) if batch), None)
+        first = next((each for batch in self._bag.messages(journal) for each in batch if each[1] is not GAP), None)
         if first is None or (batch := next(readable_batches([[first]]), None)) is None:
             return None
         if batch.first_number and has_inputs:

@@ -17,7 +17,11 @@ from cell_scene.timing import SECOND_NS
 _BYTE_ORDERS = {b"\0\1": "<", b"\0\0": ">"}
 _CDR_START = 4
 _MOST_PADDING = 3
+_LONGEST_NAME = 4096
 _CUT_SHORT = "it ends before its last field"
+
+STAMPS_NS = range(2**31 * SECOND_NS)
+"""The times that a header can hold."""
 
 compiled = lru_cache(maxsize=256)(Struct)
 
@@ -124,15 +128,25 @@ class LayoutReader(Reader):
 
     def count(self) -> int:
         count = super().count()
-        if self._spans[-1][1] != self.at - 4:
-            self._spans.append([self.at - 4, self.at])
-        self._spans[-1][1] = self.at
+        self._note(self.at - 4, self.at)
         return count
 
     def string(self) -> str:
-        text = super().string()
-        self._spans[-1][1] = self.at
+        """A publisher whose frames come and go makes a new layout each time, so known strings take a short cut."""
+        start = self.at if self.ros1 else self.at + -self.at % 4
+        end = start + 4 + int.from_bytes(self.raw[start : start + 4], "little" if self.order == "<" else "big")
+        if end - start > _LONGEST_NAME:
+            raise Malformed(f"it is cut short, or a name is longer than {_LONGEST_NAME} bytes")
+        text = _decoded(self.raw[start:end], self.order, self.ros1)
+        self._note(start, end)
+        self.at = end
         return text
+
+    def _note(self, start: int, end: int) -> None:
+        if self._spans[-1][1] == start:
+            self._spans[-1][1] = end
+        else:
+            self._spans.append([start, end])
 
     def stamp_field(self) -> tuple[int, str]:
         """Passes the start of a header, and returns its stamp as a field for `sparse_form`."""
@@ -145,6 +159,13 @@ class LayoutReader(Reader):
         unpack = sparse_form("<", [(start, f"{end - start}s") for start, end in self._spans]).unpack_from
         expected = unpack(self.raw)
         return lambda raw: unpack(raw) == expected
+
+
+@lru_cache(maxsize=4096)
+def _decoded(field: bytes, order: str, ros1: bool) -> str:
+    reader = Reader(field, ros1=True)
+    reader.order, reader.ros1 = order, ros1
+    return reader.string()
 
 
 class Writer:

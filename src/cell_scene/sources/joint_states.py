@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import hypot, nan
 
 from cell_scene.cell.model import Cell
 from cell_scene.scene.provider import CellProvider
@@ -16,6 +17,7 @@ OWN_FRAME_ID = "cell_scene"
 MAX_JOINTS = 10_000
 
 _MAX_LAYOUTS = 256
+_FARTHEST = 1e7  # Radians or metres. More is no measurement.
 
 type Sample = tuple[int, tuple[int, ...], tuple[float, ...]]
 """The receiving time, columns of the cell's kinematics, and their positions."""
@@ -83,7 +85,10 @@ class JointStates:
         order = driver.watch.admit(values[0] * SECOND_NS + values[1], now_ns)
         if order is Order.NEWER or order is Order.SAME:
             self.waiting.pop(driver, None)
-            self.waiting[driver] = positions = values[2:]
+            positions = values[2:]
+            if not hypot(*positions) < _FARTHEST:
+                positions = tuple(position if abs(position) < _FARTHEST else nan for position in positions)
+            self.waiting[driver] = positions
             self.moves_obstacles |= driver.moves_obstacles
             if self._samples is not None:
                 self._samples.append((now_ns, columns, positions))

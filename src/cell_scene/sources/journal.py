@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from cell_scene.sources.cdr import Malformed, Reader, Writer
+from cell_scene.sources.cdr import STAMPS_NS, Malformed, Reader, Writer
 
 
 class EntryKind(IntEnum):
@@ -50,6 +50,8 @@ def decode_batch(raw: bytes) -> Batch:
             raise Malformed(f"an entry is of the unknown kind {kind}")
         batch.entries.append(Entry(EntryKind(kind), reader.integer("q"), reader.string(), reader.octets()))
     reader.end()
+    if not all(entry.time_ns in STAMPS_NS for entry in batch.entries):
+        raise Malformed("an entry has an impossible time")
     return batch
 
 

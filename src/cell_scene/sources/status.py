@@ -84,7 +84,7 @@ class StatusTopic:
             self._provider.source_lost(
                 name, status.why_unknown or "its gateway lost the controller, or some of its reports"
             )
-        elif stamp_ns and self._watch(name).admit(stamp_ns, now_ns) is Order.OLDER:
+        elif self._is_out_of_order(name, stamp_ns, now_ns):
             self._provider.source_lost(name, "its reports came out of order")
         else:
             self._provider.observe_status(status, now_ns)
@@ -93,6 +93,11 @@ class StatusTopic:
 
     def forget(self) -> None:
         self._watches.clear()
+
+    def _is_out_of_order(self, name: str, stamp_ns: int, now_ns: int) -> bool:
+        """A repeat may carry the stamp of the last change."""
+        watch = self._watch(name)
+        return stamp_ns not in (0, watch.newest_ns) and watch.admit(stamp_ns, now_ns) is Order.OLDER
 
     def _watch(self, name: str) -> StampWatch:
         if name not in self._watches:

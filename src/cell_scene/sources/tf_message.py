@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from struct import error as StructError  # noqa: N812
 from typing import NamedTuple
 
-from cell_scene.sources.cdr import LayoutReader, Malformed, Writer, compiled
+from cell_scene.sources.cdr import LayoutReader, Malformed, Writer, compiled, stamp_form
 from cell_scene.sources.pose_rows import ROW_BYTES, Row
 
 MAX_FRAMES = 20_000
@@ -33,13 +33,17 @@ class Layout:
         self.unnamed: list[Slot] = []
         if (count := reader.count()) > MAX_FRAMES:
             raise Malformed(f"it has {count} transforms, and the limit is {MAX_FRAMES}")
+        self._read_slots(reader, count)
+        self.matches = reader.matcher()
+        self.read_stamp = stamp_form(self.order, ros1).unpack_from
+        self._row = compiled(self.order + "7d").unpack_from
+
+    def _read_slots(self, reader: LayoutReader, count: int) -> None:
         for _ in range(count):
-            stamp_at, self.stamp_code = reader.stamp_field()
+            stamp_at = reader.skip(12 if reader.ros1 else 8, 4) + 4 * reader.ros1
             parent, child = reader.string().removeprefix("/"), reader.string().removeprefix("/")
             slot = Slot(parent, child, stamp_at, reader.skip(ROW_BYTES, 8))
             (self.slots if parent and child and parent != child else self.unnamed).append(slot)
-        self.matches = reader.matcher()
-        self._row = compiled(self.order + "7d").unpack_from
 
     def row(self, raw: bytes, slot: Slot) -> Row:
         return self._row(raw, slot.row_at)

@@ -29,14 +29,18 @@ class TransformUnavailable(CellSceneError):
 class Part:
     """The transforms of one layout that belong to one track."""
 
+    __slots__ = ("_all_stamps", "_pickers", "layout", "parents", "slots", "stamp_at")
+
     def __init__(self, layout: Layout, slots: list[Slot]) -> None:
-        self.layout, self.slots = layout, {slot.child: slot for slot in slots}
-        self.read_stamp = sparse_form(layout.order, [(slots[0].stamp_at, layout.stamp_code)]).unpack_from
-        self._all_stamps = sparse_form("<", [(slot.stamp_at, "q") for slot in slots]).unpack_from
+        self.layout, self.slots, self.stamp_at = layout, {slot.child: slot for slot in slots}, slots[0].stamp_at
+        self.parents = {slot.child: slot.parent for slot in slots}
+        self._all_stamps = sparse_form("<", [(slot.stamp_at, "q") for slot in slots]) if len(slots) > 1 else None
         self._pickers: dict[tuple[str, ...], Callable[[bytes], tuple[bytes, ...]] | None] = {}
 
     def shares_a_stamp(self, raw: bytes) -> bool:
-        stamps = self._all_stamps(raw)
+        if self._all_stamps is None:
+            return True
+        stamps = self._all_stamps.unpack_from(raw)
         return stamps.count(stamps[0]) == len(stamps)
 
     def packed_rows(self, raw: bytes, children: tuple[str, ...]) -> bytes:
@@ -76,7 +80,7 @@ class Track:
 
     def add(self, part: Part, raw: bytes, now_ns: int, history_ns: int) -> bool:
         """Returns whether an edge has a new parent."""
-        seconds, nanoseconds = part.read_stamp(raw)
+        seconds, nanoseconds = part.layout.read_stamp(raw, part.stamp_at)
         stamp_ns = seconds * SECOND_NS + nanoseconds
         order, stamps, samples = self.watch.admit(stamp_ns, now_ns), self._stamps, self._samples
         same_part = samples and samples[-1][0] is part
@@ -88,10 +92,10 @@ class Track:
         if not self.updates % _TRIM_EVERY:
             expired = max(bisect_left(stamps, stamp_ns - history_ns), len(stamps) - MAX_SAMPLES)
             del stamps[:expired], samples[:expired]
-        if same_part:
+        if same_part or self.parents == part.parents:
             return False
-        before, self.parents = self.parents, {child: part.slots[child].parent for child in self.parents}
-        return before != self.parents
+        self.parents = {child: part.parents[child] for child in self.parents}
+        return True
 
     def _make_room(self, order: Order, stamp_ns: int, sample: tuple[Part, bytes]) -> bool:
         """Returns whether the sample is to go last. Of two with one stamp, the later stands."""

@@ -21,6 +21,7 @@ from cell_scene.timing import SECOND_NS
 
 HISTORY_NS = 10 * SECOND_NS
 _BOUND_LAYOUTS = 4096
+_FEW_FRAMES = 1000
 
 
 class TfTree:
@@ -31,7 +32,7 @@ class TfTree:
         self.static: dict[str, tuple[str, Row]] = {}
         self.tracks: dict[str, Track] = {}
         self._bound: dict[Layout, list[tuple[Track, Part]]] = {}
-        self.shape = 0
+        self.shape = self._swept_ns = 0
         self.has_news = False
         """Set when a track that something relies on takes a sample."""
 
@@ -51,7 +52,7 @@ class TfTree:
         layout = self._layouts.of(raw)
         bound = self._bound.get(layout)
         for _, part in bound or ():
-            if len(part.slots) > 1 and not part.shares_a_stamp(raw):
+            if not part.shares_a_stamp(raw):
                 bound = None
         for track, part in self._bind(layout, raw, now_ns) if bound is None else bound:
             if track.add(part, raw, now_ns, self._history_ns):
@@ -141,6 +142,7 @@ class TfTree:
 
     def _bind(self, layout: Layout, raw: bytes, now_ns: int) -> list[tuple[Track, Part]]:
         """Sorts a layout's transforms into tracks, and splits each track whose edges have parted ways."""
+        self._drop_silent_tracks(now_ns)
         self._admit_frames(layout, now_ns)
         new: defaultdict[bytes, dict[str, str]] = defaultdict(dict)
         for slot in {slot.child: slot for slot in reversed(layout.slots) if slot.child not in self.tracks}.values():
@@ -166,6 +168,19 @@ class TfTree:
             self._bound.clear()
         self._bound[layout] = bound
         return bound
+
+    def _drop_silent_tracks(self, now_ns: int) -> None:
+        """A tracker that names a new frame for each thing it sees would otherwise fill the tree overnight."""
+        if len(self.tracks) < _FEW_FRAMES or abs(now_ns - self._swept_ns) < self._history_ns:
+            return
+        self._swept_ns, heard_by_ns = now_ns, now_ns - HISTORY_NS
+        self.tracks = {
+            child: track
+            for child, track in self.tracks.items()
+            if track.watch.allowed_lag_ns is not None or track.watch.fresh_ns >= heard_by_ns
+        }
+        self._bound.clear()
+        self.shape += 1
 
     def _split(self, track: Track) -> None:
         for child in track.parents:

@@ -13,6 +13,8 @@ from cell_scene.scene.snapshot import Attachment, CellSnapshot, ModuleState, Pre
 from cell_scene.sources.cdr import Malformed, Reader, Writer, packed_strings
 from cell_scene.sources.pose_rows import checked_poses
 
+_WIDEST = 1e100  # Far beyond any cell, and its square does not overflow.
+
 
 class ForeignSnapshot(CellSceneError):
     """It was made from other cell files."""
@@ -155,7 +157,7 @@ class SnapshotCodec:
         if bool(trusted) == bool(reasons):
             raise Malformed("its trust and its reasons contradict each other")
         widths = np.concatenate([padding_m, stray, ranges[:, 1] - ranges[:, 0], np.abs(positions)])
-        if not (widths.min(initial=0.0) >= 0.0 and widths.max(initial=0.0) < np.inf):
+        if not (widths.min(initial=0.0) >= 0.0 and widths.max(initial=0.0) < _WIDEST):
             raise Malformed("a padding or a joint range is negative or not finite")
         return SnapshotMessage(
             stamp_ns, epoch, version, revision, digest, entity_ids, poses, confidence, presence, padding_m,

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
+from itertools import pairwise
 from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +16,7 @@ from backports import zstd
 from cell_scene.replay.bags import mcap, ros1, sqlite
 from cell_scene.replay.bags.storage import BagRefused, Block, Damaged, Message, Storage, Topic, decompress
 from cell_scene.scene.snapshot import Reason
+from cell_scene.sources.cdr import STAMPS_NS
 from cell_scene.timing import SECOND_NS
 
 GAP = None
@@ -60,7 +62,7 @@ class Bag:
         order = sorted(range(len(blocks)), key=lambda index: blocks[index][0].start_ns)
         waiting: dict[int, list[Message]] = {-1: [(time_ns, GAP, b"") for time_ns in sorted(self._gaps_ns)]}
         for place, index in enumerate(order):
-            waiting[index] = sorted(self._load(*blocks[index]), key=_TIME)
+            waiting[index] = self._load(*blocks[index])
             until_ns = blocks[order[place + 1]][0].start_ns if place + 1 < len(order) else 2**64
             batch: list[Message] = []
             for key in sorted(waiting):
@@ -72,7 +74,9 @@ class Bag:
 
     def _load(self, block: Block, file: Path, labels: dict[int, Any]) -> list[Message]:
         try:
-            messages = block.load(labels)
+            messages = sorted(block.load(labels), key=_TIME)
+            if messages and not (messages[0][0] in STAMPS_NS and messages[-1][0] in STAMPS_NS):
+                raise Damaged("has an impossible log time")
             if messages and messages[0][2].startswith(_ZSTD):  # Compressed one by one: no CDR begins so.
                 messages = [(time_ns, label, decompress(raw, "zstd")) for time_ns, label, raw in messages]
         except Damaged as damage:
@@ -97,12 +101,21 @@ class Bag:
                 refusals.append(refusal)
                 after_a_gap = True
                 continue
+            self._drop_impossible_blocks(file, storage)
             if after_a_gap and storage.blocks:
                 self._gaps_ns.append(min(block.start_ns for block in storage.blocks))
             self._files.append((file, storage))
             after_a_gap = storage.is_cut_off
         if not self._files:
             raise refusals[0]
+
+    def _drop_impossible_blocks(self, file: Path, storage: Storage) -> None:
+        possible = list(filter(_is_possible, storage.blocks))
+        if len(possible) < len(storage.blocks):
+            text = f"In {file.name}, a block has log times before 1970 or after 2038. Its messages are lost."
+            self.problems.append(Reason("SCENE_BAG_DAMAGED", file.name, text))
+            self._gaps_ns += [a.end_ns for a, b in pairwise(storage.blocks) if _is_possible(a) and not _is_possible(b)]
+            storage.blocks = possible
 
     def _open(self, file: Path) -> Storage:
         if not file.is_file():
@@ -133,6 +146,10 @@ class Bag:
 
     def _when(self, time_ns: int) -> str:
         return f"{(time_ns - self.start_ns) / SECOND_NS:.3f} s"
+
+
+def _is_possible(block: Block) -> bool:
+    return block.start_ns in STAMPS_NS and block.end_ns in STAMPS_NS
 
 
 def _files_of(path: Path) -> list[Path]:
