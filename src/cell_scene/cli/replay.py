@@ -21,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bag", type=Path, metavar="BAG", help="a rosbag2 folder, or one .mcap, .db3 or ROS 1 .bag file")
     add_replay_options(parser)
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="write the snapshots to this new rosbag2 folder")
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="write an offline report, with pictures")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -46,9 +47,16 @@ def replay_options(args: argparse.Namespace) -> ReplayOptions:
 
 
 def run(args: argparse.Namespace) -> int:
-    options, cell = replay_options(args), load_cell(args.cell)
+    options = replay_options(args)
     with ExitStack() as outputs:
+        if args.report:
+            from cell_scene.view.report.file import report_file
+            from cell_scene.view.report.reports import ReplayReport
+
+            write_report = outputs.enter_context(report_file(args.report))
+        cell = load_cell(args.cell)
         replay = Replay(cell, args.bag, options, outputs.enter_context(progress_bar()))
+        report = ReplayReport(replay, args.bag, options.start_s) if args.report else None
         if args.out:
             from cell_scene.replay.bags.writer import new_bag
 
@@ -57,7 +65,11 @@ def run(args: argparse.Namespace) -> int:
         for snapshot in replay:
             if args.out:
                 write(snapshot.stamp_ns, topic, SNAPSHOT_TYPE, codec.encode(snapshot))
+            if report:
+                report.add(snapshot)
         result = replay.finish()
+        if report:
+            write_report(report.page(result))
     if args.json:
         print_json(result.as_json())
     else:

@@ -19,12 +19,13 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("cell", type=Path, metavar="CELL", help="a cell file, with or without a plan")
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="write an offline report, with pictures")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def run(args: argparse.Namespace) -> int:
     try:
-        result = _verified(args.cell)
+        result = _reported(args.cell, args.report) if args.report else _verified(args.cell)
     except CellSceneError as refusal:
         print(refusal, file=sys.stderr)
         if args.json:
@@ -42,6 +43,15 @@ def _verified(path: Path) -> PlanResult:
     from cell_scene.planners.checks import verify_plan  # It loads Tesseract, which may be refused too.
 
     return verify_plan(cell)
+
+
+def _reported(path: Path, report: Path) -> PlanResult:
+    from cell_scene.view.report.file import report_file
+    from cell_scene.view.report.reports import plan_page
+
+    with report_file(report) as write:
+        write(plan_page(result := _verified(path)))
+    return result
 
 
 def _lines(result: PlanResult) -> Iterator[str]:

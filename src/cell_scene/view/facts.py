@@ -1,0 +1,94 @@
+"""What a click on a body tells: its ID, aliases, source and age."""
+
+from collections.abc import Iterator
+
+from cell_scene.cell.model import Cell, Instance, SceneObject
+from cell_scene.geometry.kinematics import Joint, JointKind
+from cell_scene.planners.chains import leader_of
+from cell_scene.planners.world import Body
+from cell_scene.scene.snapshot import CellSnapshot, Presence
+from cell_scene.view.moments import Moment
+
+_HELD_AS = {
+    "exact": "its own shape",
+    "sweep": "a sweep over its joints' ranges",
+    "stale": "its shape where it was last seen",
+    "region": "the region that it cannot leave",
+}
+
+
+def facts_about(entity_id: str, moment: Moment, body: Body | None) -> dict[str, str]:
+    """``body`` is None for an object that is absent or was never seen."""
+    snapshot, cell = moment.snapshot, moment.snapshot.cell
+    entry = next(each for each in cell.registry.entity_metadata if each.ref.entity_id == entity_id)
+    sources = dict(_sources(entity_id, snapshot))
+    facts = {
+        "ID": entity_id,
+        "Aliases": ", ".join(entry.aliases) or "none",
+        "Source": "; ".join(dict.fromkeys(sources.values())) or "the cell file",
+        "Age": _age(list(sources), moment),
+    }
+    if body is None:
+        is_absent = snapshot.presence[cell.entity_row[entity_id]] == Presence.ABSENT
+        return facts | {"Held as": f"nothing: it {'is absent' if is_absent else 'was never seen'}"}
+    facts |= {"Held as": _HELD_AS[body.kind], "Padding": f"{body.padding_m * 1000:.1f} mm"}
+    link_row = cell.kinematics.link_row.get(entity_id)
+    if link_row is not None and (joint := cell.kinematics.joints[link_row]).kind is not JointKind.FIXED:
+        facts["Joint"] = range_text(joint, *snapshot.joint_ranges[cell.kinematics.column[joint.name]])
+    return facts
+
+
+def range_text(joint: Joint, low: float, high: float) -> str:
+    factor, unit = (1000.0, "mm") if joint.kind is JointKind.PRISMATIC else (1.0, "rad")
+    ends = dict.fromkeys(f"{round(end * factor, 3) + 0.0:g}" for end in (low, high))
+    return f"{' to '.join(ends)} {unit}"
+
+
+def _sources(entity_id: str, snapshot: CellSnapshot) -> Iterator[tuple[str, str]]:
+    """What places the entity: each source's name among the ages, and its description."""
+    cell = snapshot.cell
+    if grip := snapshot.attachments.get(entity_id):
+        held = f"held by {grip.link}"
+        yield from ((name, held) for name, _ in _link_sources(grip.link, snapshot))
+        yield cell.instance_of_link[grip.link].name, held
+    elif entity_id in cell.kinematics.link_row:
+        yield from _link_sources(entity_id, snapshot)
+    elif (spec := cell.objects[entity_id]).pose is None:
+        yield entity_id, _observer_of(spec, cell)
+
+
+def _link_sources(link: str, snapshot: CellSnapshot) -> Iterator[tuple[str, str]]:
+    cell, kinematics = snapshot.cell, snapshot.cell.kinematics
+    for column in kinematics.moved_by[kinematics.link_row[link]].nonzero()[0][::-1]:
+        joint = kinematics.movable[column]
+        leader, instance = leader_of(joint).leader, cell.instance_of_link[joint.child]
+        if any(leader in verb.targets for verb in instance.capabilities.values()):
+            yield instance.name, f"{_controller_of(instance, cell)} ({snapshot.modules[instance.name].basis})"
+        else:
+            yield leader, f"joint states of {instance.name} on {', '.join(cell.topics.joint_states)}"
+
+
+def _controller_of(instance: Instance, cell: Cell) -> str:
+    mapped = (source.name for source in cell.packml_sources if instance.name in source.modules)
+    return f"PackML of {instance.name} on {next(mapped, cell.topics.packml)}"
+
+
+def _observer_of(spec: SceneObject, cell: Cell) -> str:
+    if spec.frame:
+        return f"TF frame {spec.frame}"
+    if spec.pose_topic:
+        return f"poses on {spec.pose_topic}"
+    return f"detections{f' of class {spec.pool}' if spec.pool else ''} on {', '.join(cell.topics.detections)}"
+
+
+def _age(sources: list[str], moment: Moment) -> str:
+    if not sources:
+        return "it does not age"
+    if moment.ages_s is None:
+        return "none: no time passes offline"
+    if all(name in moment.ages_s for name in sources):
+        return f"{max(moment.ages_s[name] for name in sources):.2f} s"
+    spec = moment.snapshot.cell.objects.get(sources[0])
+    if spec and spec.frame and moment.ages_s and moment.snapshot.pose_of(spec.entity_id) is not None:
+        return "it does not age: its transforms are static"
+    return "unknown: a source has no fresh report"

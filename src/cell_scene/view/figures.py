@@ -1,0 +1,88 @@
+"""The bodies that a planner holds, each with its pose in the world and the look that says what it is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+
+import numpy as np
+
+from cell_scene.geometry.convex import one_mesh
+from cell_scene.geometry.poses import Floats, transform_points
+from cell_scene.geometry.shapes import Mesh, outline_of
+from cell_scene.planners.world import Body, BodyKind, world_of
+from cell_scene.scene.snapshot import CellSnapshot, Presence
+
+type Colour = tuple[int, int, int]
+
+
+class Look(Enum):
+    STATIC = "static", (176, 182, 190), 1.0
+    DYNAMIC = "dynamic", (46, 160, 140), 1.0
+    ROBOT = "robot", (70, 125, 215), 1.0
+    SWEEP = "sweep", (255, 160, 0), 0.55
+    STALE = "stale", (140, 60, 210), 0.8
+    REGION = "region", (190, 150, 240), 0.3
+    PADDING = "padding", (120, 200, 235), 0.25
+    CONTACT = "contact", (225, 35, 35), 1.0
+    OUTSIDE = "sticks out", (255, 0, 200), 1.0
+
+    def __init__(self, label: str, colour: Colour, opacity: float) -> None:
+        self.label, self.colour, self.opacity = label, colour, opacity
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    body: Body
+    world_from_body: Floats
+    look: Look
+
+    @property
+    def outline(self) -> Floats:
+        """Points (N, 3) in the world whose hull contains it."""
+        return transform_points(self.world_from_body, outline_of(self.body.shapes))
+
+
+def figures_of(snapshot: CellSnapshot, robot: str | None) -> dict[str, Figure]:
+    """The world of the planner that moves ``robot``, by canonical ID."""
+    return {figure.body.entity_id: figure for figure in _figures(snapshot, robot)}
+
+
+def _figures(snapshot: CellSnapshot, robot: str | None) -> Iterator[Figure]:
+    row = snapshot.cell.entity_row
+    for body in world_of(snapshot, robot).values():
+        pose = body.pose if body.carrier is None else snapshot.poses[row[body.carrier]] @ body.pose
+        yield Figure(body, pose, _look_of(body, snapshot, robot))
+
+
+def _look_of(body: Body, snapshot: CellSnapshot, robot: str | None) -> Look:
+    is_stale = snapshot.presence[snapshot.cell.entity_row[body.entity_id]] == Presence.STALE
+    if body.kind is BodyKind.SWEEP:
+        return Look.SWEEP
+    if body.kind is BodyKind.REGION:
+        return Look.REGION
+    if is_stale or (body.carrier is not None and robot in snapshot.stale_robots):
+        return Look.STALE
+    if body.carrier == body.entity_id:
+        return Look.ROBOT
+    return Look.DYNAMIC if body.dynamic else Look.STATIC
+
+
+def bounds_of(outlines: list[Floats]) -> tuple[Floats, float]:
+    """The centre and the radius of a ball around the points; a metre around the origin if there are none."""
+    if not outlines:
+        return np.zeros(3), 1.0
+    points = np.concatenate(outlines)
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+    return centre, float(np.linalg.norm(points - centre, axis=1).max())
+
+
+def css_colour(colour: Colour) -> str:
+    return f"#{bytes(colour).hex()}"
+
+
+_mesh_of_shapes = lru_cache(maxsize=4096)(one_mesh)
+
+
+def mesh_of(body: Body, *, padded: bool = False) -> Mesh:
+    return _mesh_of_shapes(body.grown_shapes() if padded else body.shapes)

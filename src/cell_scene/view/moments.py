@@ -1,0 +1,63 @@
+"""One moment to draw, whether it comes from a button, a plan, a bag or the live cell."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from cell_scene.actuation.packml import KNOWN_CODES, State
+from cell_scene.cell.model import Cell
+from cell_scene.geometry.poses import frozen
+from cell_scene.scene.snapshot import CellSnapshot, ModuleState, Reason
+
+if TYPE_CHECKING:
+    from cell_scene.planners.checks import Contact
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """
+    ages_s: Since each object, measured joint and module was last heard of. None offline, where no time passes.
+    remarks: What a check had to say beyond its contacts and the snapshot's own reasons.
+    """
+
+    snapshot: CellSnapshot
+    caption: str
+    contacts: tuple[Contact, ...] = ()
+    ages_s: Mapping[str, float] | None = None
+    remarks: tuple[Reason, ...] = ()
+
+
+def posed(snapshot: CellSnapshot, positions: Mapping[str, float]) -> CellSnapshot:
+    """The snapshot with these joints, and all that they carry, at exactly these values."""
+    cell, kinematics = snapshot.cell, snapshot.cell.kinematics
+    values, ranges, poses = snapshot.joint_positions.copy(), snapshot.joint_ranges.copy(), snapshot.poses.copy()
+    values[[kinematics.column[joint] for joint in positions]] = list(positions.values())
+    values, driven = kinematics.with_followers(values), kinematics.driven_by(positions)
+    ranges[driven] = values[driven, None]
+    poses[: len(kinematics.link_ids)] = kinematics.forward(values)
+    for name, grip in snapshot.attachments.items():
+        poses[cell.entity_row[name]] = poses[cell.entity_row[grip.link]] @ grip.link_from_object
+    stale = (name for name in snapshot.stale_robots if not driven[cell.columns_of(name)].any())
+    return replace(
+        snapshot,
+        joint_positions=frozen(values),
+        joint_ranges=frozen(ranges),
+        poses=frozen(poses),
+        stale_robots=frozenset(stale),
+    )
+
+
+def contact_text(contact: Contact) -> str:
+    """Without its place along a path, which only the path's owner can read."""
+    return str(replace(contact, fraction=0.0))
+
+
+def state_text(module: ModuleState) -> str:
+    state = State(module.state).name if module.state in KNOWN_CODES else "unknown"
+    return f"{state} {module.running}".strip()
+
+
+def packml_instances(cell: Cell) -> list[str]:
+    return [name for name, instance in cell.instances.items() if instance.capabilities]

@@ -1,0 +1,74 @@
+"""A verified plan along one axis: 0 is the initial state, and step k runs from k - 1 to k."""
+
+from __future__ import annotations
+
+from math import ceil
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cell_scene.geometry.poses import Floats
+from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.view.moments import Moment, posed
+
+if TYPE_CHECKING:
+    from cell_scene.planners.checks import Contact, PlanResult, StepResult
+
+
+class PlanTrack:
+    """Moves have no timing, so every step is equally long."""
+
+    label, start, resolution = "Step", 0.0, 0.02
+
+    def __init__(self, result: PlanResult) -> None:
+        self._steps = result.steps
+        self.end, self.verdict = float(len(result.steps) - 1), str(result.verdict)
+        self.contacts = [_at_contact(step, contact) for step in result.steps for contact in step.result.contacts]
+
+    def moment_at(self, place: float) -> Moment:
+        """It marks all the contacts of its step."""
+        step = self._steps[ceil(round(place, 6))]
+        snapshot = _scene_at(step, place - step.number + 1)
+        remarks = tuple(reason for reason in step.result.reasons if reason not in snapshot.reasons)
+        return Moment(snapshot, _caption(step), step.result.contacts, remarks=remarks)
+
+
+def _caption(step: StepResult) -> str:
+    return f"step {step.number}, {step.label}"
+
+
+def _scene_at(step: StepResult, done: float) -> CellSnapshot:
+    """A step that visits a feature spends a third each on the way there, on its stroke and on the way back."""
+    if done >= 1 - 1e-6:
+        return step.after
+    if not step.joints:
+        return step.during
+    if step.during is step.before:
+        return _along(step.before, step.joints, step.waypoints, done)
+    turn = _turning_point(step)
+    if done < 1 / 3:
+        return _along(step.before, step.joints, step.waypoints[: turn + 1], 3 * done)
+    return step.during if done < 2 / 3 else _along(step.after, step.joints, step.waypoints[turn:], 3 * done - 2)
+
+
+def _along(snapshot: CellSnapshot, joints: tuple[str, ...], waypoints: Floats, done: float) -> CellSnapshot:
+    places = np.cumsum([0.0, *np.abs(np.diff(waypoints, axis=0)).sum(axis=1)])
+    values = (float(np.interp(done * places[-1], places, column)) for column in waypoints.T)
+    return posed(snapshot, dict(zip(joints, values, strict=True)))
+
+
+def _turning_point(step: StepResult) -> int:
+    """The waypoint at which the robot stands during the stroke."""
+    columns = [step.during.cell.kinematics.column[joint] for joint in step.joints]
+    return int(np.abs(step.waypoints - step.during.joint_positions[columns]).sum(axis=1).argmin())
+
+
+def _at_contact(step: StepResult, contact: Contact) -> tuple[float, Moment]:
+    on_path = not contact.positions.keys().isdisjoint(step.joints)
+    if not on_path:
+        done, snapshot = 0.5, step.during if contact.possible else posed(step.during, contact.positions)
+    else:
+        is_on_the_way_back = step.during is not step.before and contact.waypoint > _turning_point(step)
+        done, snapshot = contact.fraction, posed(step.after if is_on_the_way_back else step.before, contact.positions)
+    place = max(step.number - 1 + max(done, PlanTrack.resolution), 0.0)
+    return place, Moment(snapshot, _caption(step), (contact,))

@@ -1,0 +1,1 @@
+"""`--report`: one HTML file that loads nothing and runs no script."""

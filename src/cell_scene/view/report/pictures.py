@@ -1,0 +1,138 @@
+"""Pictures of one contact: where in the cell it is, and the two bodies from near by."""
+
+from base64 import b64encode
+from collections.abc import Iterable
+from dataclasses import dataclass
+from io import BytesIO
+from math import floor, log10
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from PIL import Image
+
+from cell_scene.geometry.poses import Floats, Mask, frozen, transform_points
+from cell_scene.view.figures import Colour, Figure, Look, bounds_of, css_colour, figures_of, mesh_of
+from cell_scene.view.markup import tag
+from cell_scene.view.moments import Moment, contact_text
+from cell_scene.view.report.raster import Camera, Layer, draw
+
+_WIDTH, _HEIGHT, _OVERSAMPLING = 440, 360, 2
+_MOVER, _OTHERS = Look.ROBOT.colour, (232, 235, 240)
+_KINDS = {Look.SWEEP: " (its sweep)", Look.STALE: " (where it was last seen)", Look.REGION: " (its region)"}
+_TURNS = np.radians(np.arange(12) * 30 - 70)
+_DIRECTIONS = frozen(np.column_stack([0.9 * np.cos(_TURNS), 0.9 * np.sin(_TURNS), np.full(12, 0.19**0.5)]))
+_FROM_ABOVE = frozen([0.0, -1e-6, 1.0])
+_NEAR_M = 0.08, 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class _Scene:
+    """Triangles (T, 3, 3) in the world: the two bodies, and all the others."""
+
+    a: Floats
+    b: Floats
+    others: Floats
+    colours: tuple[Colour, Colour]
+    point: Floats
+
+
+def contact_figure(moment: Moment, robot: str | None) -> Element:
+    """Of the moment's one contact."""
+    (contact,), figures = moment.contacts, figures_of(moment.snapshot, robot)
+    a, b = figures[contact.a], figures[contact.b]
+    colours = _colour(a, _MOVER), _colour(b, Look.CONTACT.colour)
+    colours = (_MOVER, colours[1]) if colours[0] == colours[1] else colours
+    others = (each for name, each in figures.items() if name not in contact.pair and each.look.opacity > 0.6)
+    scene = _Scene(_triangles([a]), _triangles([b]), _triangles(others), colours, np.array(contact.point_m))
+    near_m = float(np.clip(4 * min(bounds_of([each.outline])[1] for each in (a, b)), *_NEAR_M))
+    toward = max(_DIRECTIONS, key=lambda direction: _legibility(scene, direction, near_m))
+    centre, radius_m = bounds_of([each.outline for each in figures.values()])
+    views = [
+        _view(scene, "the cell", centre, toward, 2 * radius_m),
+        _view(scene, "near by", scene.point, toward, near_m),
+        _view(scene, "from above", scene.point, _FROM_ABOVE, near_m),
+    ]
+    x, y, z = np.round(scene.point * 1000, 1) + 0.0
+    keys = (_key(figure, colour) for figure, colour in zip((a, b), colours, strict=True))
+    return tag(
+        "figure",
+        tag("h3", f"{moment.caption}: {contact_text(contact)}"),
+        tag("div", *views, class_="views"),
+        tag("figcaption", *keys, f"○ at ({x:g}, {y:g}, {z:g}) mm, in revision {moment.snapshot.revision}"),
+    )
+
+
+def _colour(figure: Figure, if_known: Colour) -> Colour:
+    return figure.look.colour if figure.look in _KINDS else if_known
+
+
+def _key(figure: Figure, colour: Colour) -> Element:
+    padding = f", padded by {figure.body.padding_m * 1000:.1f} mm" if figure.body.padding_m else ""
+    text = f"{figure.body.entity_id}{_KINDS.get(figure.look, '')}{padding}"
+    return tag("span", tag("span", "■ ", style=f"color:{css_colour(colour)}"), text, style="margin-right:1.5em")
+
+
+def _triangles(figures: Iterable[Figure]) -> Floats:
+    meshes = ((each.world_from_body, mesh_of(each.body)) for each in figures)
+    placed = (transform_points(pose, mesh.vertices_m)[mesh.faces] for pose, mesh in meshes)
+    return np.concatenate([np.empty((0, 3, 3)), *placed])
+
+
+def _legibility(scene: _Scene, toward: Floats, height_m: float) -> float:
+    """High where both bodies show, side by side, with little in front of them."""
+    camera = Camera(scene.point, toward, height_m / 2, 48, 48)
+    a, b, others = (draw(each, camera) for each in (scene.a, scene.b, scene.others))
+    shown = [
+        (own.covered & ~other.covered).sum() + (own.depth < np.minimum(other.depth, others.depth)).sum() / 2
+        for own, other in ((a, b), (b, a))
+    ]
+    return float((shown[0] + 1) * (shown[1] + 1) / (1 + (a.covered & b.covered).sum()) ** 0.5)
+
+
+def _view(scene: _Scene, title: str, centre: Floats, toward: Floats, height_m: float) -> Element:
+    camera = Camera(centre, toward, height_m, _WIDTH * _OVERSAMPLING, _HEIGHT * _OVERSAMPLING)
+    cut_m = height_m / 2 if centre is scene.point else np.inf
+    image, file = Image.fromarray(_paint(scene, camera, cut_m).astype(np.uint8)), BytesIO()
+    image.reduce(_OVERSAMPLING).quantize(128, Image.Quantize.FASTOCTREE).save(file, "PNG")
+    x, y, _ = camera.project(scene.point) / _OVERSAMPLING
+    bar_m = 10.0 ** floor(log10(height_m / 2))
+    return tag(
+        "svg",
+        tag("image", href=f"data:image/png;base64,{b64encode(file.getvalue()).decode()}", width=_WIDTH, height=_HEIGHT),
+        tag("circle", cx=x, cy=y, r=14, fill="none", stroke="#fff", stroke_width=6),
+        tag("circle", cx=x, cy=y, r=14, fill="none", stroke="#000", stroke_width=2.5),
+        tag("text", title, x=10, y=24),
+        tag("path", d=f"M10 {_HEIGHT - 12}h{bar_m / height_m * _HEIGHT:.1f}", stroke="#000", stroke_width=3),
+        tag("text", f"{bar_m * 1000:g} mm", x=10, y=_HEIGHT - 20),
+        viewBox=f"0 0 {_WIDTH} {_HEIGHT}",
+        role="img",
+    )
+
+
+def _paint(scene: _Scene, camera: Camera, cut_m: float) -> Floats:
+    """(H, W, 3). The two bodies show through whatever hides them, and through each other."""
+    a, b, others = draw(scene.a, camera), draw(scene.b, camera), draw(scene.others, camera, cut_m)
+    picture = np.full((camera.height, camera.width, 3), 255.0)
+    picture[others.covered] = others.brightness[others.covered, None] ** 0.6 * _OTHERS
+    picture[_edges(others)] = 120
+    for is_in_front in (False, True):
+        for own, other, colour in ((a, b, scene.colours[0]), (b, a, scene.colours[1])):
+            here = own.covered & ((own.depth <= other.depth) == is_in_front)
+            opacity = np.where(own.depth[here] <= others.depth[here] + 1, 1.0, 0.55)
+            opacity = np.where(other.covered[here] & is_in_front, 0.65, opacity)[:, None]
+            picture[here] += opacity * (own.brightness[here, None] * colour - picture[here])
+    for own, colour in zip((a, b), scene.colours, strict=True):
+        picture[_edges(own)] = np.multiply(colour, 0.45)
+    return picture
+
+
+def _edges(layer: Layer) -> Mask:
+    """Outlines and creases: where the depth does not go on in a straight line, or the brightness jumps."""
+    edges = np.zeros_like(layer.covered)
+    for depth, brightness, found in (
+        (layer.depth, layer.brightness, edges),
+        (layer.depth.T, layer.brightness.T, edges.T),
+    ):
+        found[1:-1] |= np.abs(np.diff(depth, 2, axis=0)) > 4
+        found[1:] |= np.abs(np.diff(brightness, axis=0)) > 0.08
+    return edges

@@ -1,0 +1,118 @@
+"""The report of a replay, and that of a verified plan."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+from xml.etree.ElementTree import Element
+
+from cell_scene.cell.model import Cell
+from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.view.bag_clock import BagClock
+from cell_scene.view.markup import table, tag
+from cell_scene.view.moments import Moment, contact_text
+from cell_scene.view.plan_track import PlanTrack
+from cell_scene.view.report.lanes import Lanes
+from cell_scene.view.report.page import page, section
+from cell_scene.view.report.timeline import Axis, timeline
+
+if TYPE_CHECKING:
+    from cell_scene.planners.checks import Contact, PlanResult
+    from cell_scene.replay import Replay
+    from cell_scene.replay.result import ReplayResult
+
+MOST_PICTURES = 40
+_SAMPLES_FOR_A_PLAN = 400
+_LEGEND = "A blue line is a known value, an amber band a range that the planner must avoid. Hover over a bar for more."
+
+
+class ReplayReport:
+    """Give it each of the replay's snapshots, then ask for the page."""
+
+    def __init__(self, replay: Replay, bag: Path, start_s: float = 0.0) -> None:
+        self._cell, self._bag = replay.cell, bag
+        self._clock, self._lanes = BagClock(replay, start_s), Lanes(replay.cell)
+
+    def add(self, snapshot: CellSnapshot) -> None:
+        self._lanes.add(self._clock.advance(snapshot), snapshot)
+
+    def page(self, result: ReplayResult) -> str:
+        from cell_scene.replay.text import describe  # `verify` has no use for the replay package.
+
+        clock = self._clock
+        axis = Axis(clock.start_s, clock.end_s(result))
+        self._lanes.close(axis.end)
+        marks = [(clock.seconds(e.stamp_ns, e.snapshot.epoch), contact_text(e.contact)) for e in result.contacts]
+        legend = _LEGEND + " The recorded time jumps back; this axis runs on." * clock.has_jumped
+        firsts = [result.contacts[index] for index in _firsts([entry.contact for entry in result.contacts])]
+        shown = [(clock.at_contact(entry)[1], entry.robot) for entry in firsts[:MOST_PICTURES]]
+        headline, counts, *details = describe(result)
+        return page(
+            f"{self._cell.name}, replayed from {self._bag.resolve().name}",
+            result.verdict,
+            f"{_sentence(headline.partition(': ')[2])} {counts}",
+            section("Timeline", timeline(self._lanes, axis, marks), tag("p", legend, class_="note")),
+            *_pictures(shown, len(firsts)),
+            section("Details", tag("pre", "\n".join([*details, "", _origin(self._cell)]).strip())),
+        )
+
+
+def plan_page(result: PlanResult) -> str:
+    cell, track = result.cell, PlanTrack(result)
+    lanes, axis = Lanes(cell), Axis(0.0, max(track.end, 1.0), steps=track.end > 0)
+    samples = max(_SAMPLES_FOR_A_PLAN // len(result.steps), 6)
+    for number in range(int(track.end) * samples or 1):
+        lanes.add(number / samples, track.moment_at(min((number + 1) / samples, track.end)).snapshot)
+    lanes.close(axis.end)
+    marks = [(place, contact_text(moment.contacts[0])) for place, moment in track.contacts]
+    firsts = [track.contacts[index][1] for index in _firsts([moment.contacts[0] for _, moment in track.contacts])]
+    faulty = sum(step.result.verdict != "clear" for step in result.steps)
+    return page(
+        f"{cell.name}, verified",
+        track.verdict,
+        f"Checked the initial state and {len(result.steps) - 1} steps. Not clear: {faulty}. Contacts: {len(marks)}.",
+        section("Timeline", timeline(lanes, axis, marks), tag("p", _LEGEND, class_="note")),
+        *_pictures([(moment, cell.planners[0].robot) for moment in firsts[:MOST_PICTURES]], len(firsts)),
+        section("Steps", _steps(result), tag("p", _origin(cell), class_="note")),
+    )
+
+
+def _firsts(contacts: Sequence[Contact]) -> list[int]:
+    """The index of each pair's first known contact, then that of its first possible one."""
+    firsts: dict[object, int] = {}
+    for index, contact in enumerate(contacts):
+        firsts.setdefault((contact.pair, contact.possible), index)
+    return sorted(firsts.values(), key=lambda index: contacts[index].possible)
+
+
+def _pictures(shown: Sequence[tuple[Moment, str | None]], count: int) -> Iterator[Element]:
+    if shown:
+        from cell_scene.view.report.pictures import contact_figure  # Loads Pillow.
+
+        more = f"{count - len(shown)} more have no picture here; `cell-scene view` shows them."
+        notes = [tag("p", more, class_="note")] if count > len(shown) else []
+        yield section("First contact of each pair", *(contact_figure(*each) for each in shown), *notes)
+
+
+def _steps(result: PlanResult) -> Element:
+    notes = {step.number: [str(contact) for contact in step.result.contacts] for step in result.steps}
+    for step, reason in result.first_reasons():
+        notes[step.number].append(f"{step.place.file.name}:{step.place.line}: {reason}" if step.number else str(reason))
+    return table(
+        [
+            str(step.number),
+            tag("span", step.result.verdict.value, class_=step.result.verdict.value),
+            tag("div", step.label, *(tag("div", note, class_="note") for note in notes[step.number])),
+        ]
+        for step in result.steps
+    )
+
+
+def _origin(cell: Cell) -> str:
+    return f"Cell file {cell.path.name}, digest {cell.digest[:12]}."
+
+
+def _sentence(text: str) -> str:
+    """Its first word may be an ID, so its case stays."""
+    return f"{text.rstrip('.')}."

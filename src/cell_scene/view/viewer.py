@@ -1,0 +1,123 @@
+"""Serves one scene to any number of browsers. All the work is done on the caller's thread."""
+
+import io
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout, suppress
+from queue import Empty, SimpleQueue
+from typing import NoReturn
+
+from viser import ViserServer
+
+from cell_scene.errors import CellSceneError
+from cell_scene.geometry.poses import Floats, transform_points
+from cell_scene.view.controls import Controls
+from cell_scene.view.facts import facts_about
+from cell_scene.view.figures import Figure, bounds_of, figures_of
+from cell_scene.view.moments import Moment
+from cell_scene.view.panel import facts_html, legend_html, status_html
+from cell_scene.view.protrusions import Protruding
+from cell_scene.view.stage import Stage
+
+_PERIOD_S = 0.05
+_NOTHING = " "  # No ID is blank.
+_LEAST_RADIUS_M = 0.12
+
+
+class _UnsharedServer(ViserServer):
+    def request_share_url(self, verbose: bool = True) -> None:
+        """Viser would open a public tunnel for any client that asks."""
+
+
+class Viewer:
+    """Add the controls to ``gui``, then call ``start`` and ``run``. If the port is taken, the next free one is used."""
+
+    def __init__(self, title: str, host: str, port: int, protrusions: Sequence[Protruding] = ()) -> None:
+        _check_host(host)
+        with redirect_stdout(io.StringIO()):
+            self._server = _UnsharedServer(host, port, title, verbose=False)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._server.get_port()}"
+        self.gui, self._protrusions = self._server.gui, protrusions
+        self.gui.configure_theme(
+            control_layout="fixed", control_width="large", show_logo=False, show_share_button=False
+        )
+        self._status = self.gui.add_html("")
+        self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._stage = Stage(self._server, protrusions, lambda name: self._requests.put(lambda: self._select(name)))
+        self._figures: dict[str, Figure] = {}
+        self._drawn: tuple[object, ...] = ()
+        self._is_aimed = False
+
+    def close(self) -> None:
+        with redirect_stdout(io.StringIO()):
+            self._server.stop()
+
+    def later(self, action: Callable[[], None]) -> Callable[[object], None]:
+        """A callback for viser's threads, which leaves the action to ``run``."""
+        return lambda _: self._requests.put(action)
+
+    def look_at(self, centre: Floats, radius_m: float) -> None:
+        self._stage.look_at(centre, max(radius_m, _LEAST_RADIUS_M))
+        self._is_aimed = True
+
+    def start(self, controls: Controls) -> None:
+        """Completes the panel and draws the first moment."""
+        self._controls, gui = controls, self.gui
+        gui.add_divider()
+        self._selected = gui.add_dropdown("Body", [_NOTHING])
+        self._facts = gui.add_html("")
+        gui.add_button("Zoom to the body", color="gray").on_click(self.later(self._zoom_to_body))
+        gui.add_button("Whole cell", color="gray").on_click(self.later(self._zoom_out))
+        gui.add_divider()
+        self._robot = gui.add_dropdown("Planner of", [_NOTHING])
+        self._padding = gui.add_checkbox("Padding", True)
+        gui.add_html(legend_html())
+        moment = controls.moment()
+        self._draw(moment)
+        if self._protrusions:
+            link, outside, _ = self._protrusions[0]
+            pose = moment.snapshot.poses[moment.snapshot.cell.entity_row[link]]
+            centre, radius_m = bounds_of([transform_points(pose, outside.piece.outline)])
+            self.look_at(centre, 3 * radius_m)
+        if not self._is_aimed:
+            self._zoom_out()
+
+    def run(self) -> NoReturn:
+        while True:
+            with suppress(Empty):
+                self._requests.get(timeout=_PERIOD_S)()
+            self._draw(self._controls.moment())
+
+    def _draw(self, moment: Moment) -> None:
+        cell = moment.snapshot.cell
+        if not self._drawn or self._drawn[0] is not cell:
+            self._selected.options = [_NOTHING, *cell.shapes]
+            self._robot.options = list(dict.fromkeys(planner.robot or _NOTHING for planner in cell.planners))
+            self._robot.visible = len(self._robot.options) > 1
+        selected, robot, padding = self._selected.value, self._robot.value, self._padding.value
+        if (wanted := (cell, moment, selected, robot, padding)) == self._drawn:
+            return
+        self._drawn, self._figures = wanted, figures_of(moment.snapshot, None if robot == _NOTHING else robot)
+        self._stage.show(moment, self._figures, selected, padding=padding)
+        self._status.content = status_html(moment, self._protrusions)
+        body = self._figures[selected].body if selected in self._figures else None
+        self._facts.content = facts_html(facts_about(selected, moment, body) if selected in cell.shapes else {})
+
+    def _select(self, entity_id: str) -> None:
+        if entity_id in self._selected.options:
+            self._selected.value = entity_id
+
+    def _zoom_to_body(self) -> None:
+        if figure := self._figures.get(self._selected.value):
+            self.look_at(*bounds_of([figure.outline]))
+
+    def _zoom_out(self) -> None:
+        self.look_at(*bounds_of([figure.outline for figure in self._figures.values()]))
+
+
+def _check_host(host: str) -> None:
+    """Viser would try a thousand ports in silence, then wait for ever."""
+    try:
+        socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except (OSError, TypeError) as error:
+        raise CellSceneError(f"Cannot listen on {host!r}: {error}. Give --host an address of this machine.") from None
