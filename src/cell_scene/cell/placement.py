@@ -145,7 +145,7 @@ class _Library:
             if name not in self._named and not self._file.lost("base", "modules"):
                 hint = self._findings.suggest(name, sorted(each for each in self._named if "@" not in each))
                 place, cause = self._file.place("trust_fragments", index), f"The cell places no module {name!r}.{hint}"
-                self._findings.add("SCENE_TRUST_UNUSED", place, cause, "Name a module's ID.", advise=True)
+                self._findings.add("SCENE_TRUST_UNUSED", place, cause, "Name a module's ID.")
 
 
 def _mount(placement: Placement, all_: Placements, findings: Findings) -> None:

@@ -22,7 +22,7 @@ def planners_of(file: CellFile, placements: Placements, findings: Findings) -> t
         if entry.backend not in BUILT_IN_BACKENDS:
             cause = f"{entry.backend!r} is not a built-in back end.{findings.suggest(entry.backend, BUILT_IN_BACKENDS)}"
             remedy = f"Use one of {', '.join(BUILT_IN_BACKENDS)}, or register yours before the nodes start."
-            findings.add("SCENE_BACKEND_UNKNOWN", entry.place("backend"), cause, remedy, advise=True)
+            findings.add("SCENE_BACKEND_UNKNOWN", entry.place("backend"), cause, remedy)
         robot = entry.robot or next(iter(robots), None)
         name = entry.name or robot or entry.backend
         if name in planners:

@@ -11,6 +11,7 @@ from support.meshes import binary_stl, block
 from cell_scene.cell.load import check_file, load_cell
 from cell_scene.geometry.shapes import Mesh
 from cell_scene.planners.backend import create_backend
+from cell_scene.planners.checks import verify_plan
 from cell_scene.planners.contract import Contract
 from cell_scene.scene.offline import OfflineScene
 
@@ -150,6 +151,15 @@ def test_an_envelope_must_lie_inside_the_authored_mesh(files, triangles, xyz_mm,
     found = check_file(authored(files, part(files, xyz_mm, size), triangles=triangles))
     assert [each.code for each in found] == (["OCM_COMPONENT_OUTSIDE_COLLISION"] if words else [])
     assert all(words in each.cause for each in found)
+
+
+@pytest.mark.parametrize(("x_mm", "verdict"), [(80, "blocked"), (0, "clear")], ids=["in an arm", "in the pocket"])
+def test_a_body_wholly_inside_an_authored_solid_is_a_contact(files, x_mm, verdict):
+    authored(files, triangles=U_SHAPE)
+    cell = files.load(
+        modules=[placed("u", "test.unit@1.0.0"), placed("b", files.block(size_mm=(10, 10, 10)), (x_mm, 0, 0))]
+    )
+    assert verify_plan(cell).verdict == verdict
 
 
 def test_on_the_root_link_only_the_mesh_counts(files):

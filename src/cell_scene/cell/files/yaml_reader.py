@@ -26,6 +26,12 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})|0x[0-9a-fA-F]{1,15}|0o[0-7]{1,
 _FLOAT = re.compile(r"[-+]?((\.[0-9]+|[0-9]+\.[0-9]*)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|nan)", re.IGNORECASE)
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|merge)")
+_SLIPS = (
+    (r"[ -]*\t", "The line is indented with a tab.", "YAML needs spaces: replace it."),
+    (r"[^#]*\xa0", "The line holds a no-break space, as text copied from a web page does.", "Type a plain space."),
+    (r"```", "The line is a Markdown code fence.", "Remove it, and the one that closes it."),
+)
+"""What a syntax error most likely comes from, by the look of its line."""
 
 
 class _Unreadable(Exception):
@@ -115,9 +121,13 @@ class _Reader:
         return self._line(event.start_mark.line)  # type: ignore[union-attr]
 
     def _syntax_fault(self, error: yaml.MarkedYAMLError) -> _Unreadable:
-        place = self._line(error.problem_mark.line if error.problem_mark else 0)
-        if re.match(r"[ -]*\t", place.text):
-            return _Unreadable(_INVALID, place, "The line is indented with a tab.", "YAML needs spaces: replace it.")
+        line = error.problem_mark.line if error.problem_mark else 0
+        place = self._line(line)
+        for pattern, cause, remedy in _SLIPS:
+            # A key that was not seen as one runs on into the next line, and the error is raised there.
+            for suspect in (place, self._line(max(line - 1, 0))):
+                if re.match(pattern, suspect.text):
+                    return _Unreadable(_INVALID, suspect, cause, remedy)
         if "nesting depth" in str(error.problem):  # libyaml looks ahead, so its own limit may act first.
             return _too_deep(place)
         begun = f" ({error.context}, begun on line {error.context_mark.line + 1})" if error.context_mark else ""

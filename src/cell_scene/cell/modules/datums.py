@@ -18,7 +18,7 @@ def frames_of(mechanical: Mechanical, findings: Findings) -> dict[str, Floats]:
     if "origin" in mechanical.frames and (mechanical.frames["origin"].matrix() != IDENTITY).any():
         cause = "`origin` is the fragment's root link, so this offset moves nothing."
         remedy = "Set it to zero; to shift the module, change its `mount.pose` in the cell."
-        findings.add("SCENE_ORIGIN_IGNORED", mechanical.place("frames", "origin"), cause, remedy, advise=True)
+        findings.add("SCENE_ORIGIN_IGNORED", mechanical.place("frames", "origin"), cause, remedy)
     try:
         order = list(TopologicalSorter({name: [entry.parent] for name, entry in entries.items()}).static_order())
     except CycleError as error:
