@@ -130,6 +130,8 @@ class PackMLMachine:
         return self._leave_unseen() if state is not self.state else []
 
     def _interrupt(self, state: State) -> list[Event]:
+        if state in PAUSED and self._run is None and self.state not in PAUSED:
+            return [Event(Happened.LOST_TRACK, why=f"{state.name.lower()}, in a run that was not seen to start")]
         capability = self._run.capability if self._run else None
         if state in ENDED:
             self._run = None
@@ -176,7 +178,7 @@ class PackMLMachine:
         if rival in run.rivals:
             return []
         run.rivals += (rival,)
-        return [Event(Happened.MAY_HAVE_RUN, rival)]
+        return [*self._reset(), Event(Happened.MAY_HAVE_RUN, rival)]
 
     def _complete(self, status: Status) -> list[Event]:
         run, self._run = self._run, None
@@ -185,19 +187,22 @@ class PackMLMachine:
         if run is None:
             if self.state is None:
                 return [Event(Happened.FOUND_COMPLETE, named)] if named else []
-            if status.capability in ("", name_before) or NOT_REPORTED != status.cycle == self._counter.value:
+            if status.capability in ("", name_before) or _same_count(status.cycle, self._counter.value):
                 return []
             return [*self._reset(), Event(Happened.MAY_HAVE_RUN, named) if named else self._unnamed(status.capability)]
         events = self._notice_rival(run, status)
         if run.capability is None:
             return events
         self._completed_name = status.capability or run.capability.name
-        if self.state in PAUSED:  # PackML 2022 lets a held run be completed where it stands.
+        maybe_two_runs = run.rivals and not _same_count(status.cycle, run.cycle)
+        if maybe_two_runs or self.state in PAUSED:  # PackML 2022 lets a held run be completed where it stands.
             return [*events, Event(Happened.MAY_HAVE_RUN, run.capability)]
-        proven_one_run = NOT_REPORTED != status.cycle == run.cycle
-        rivals = [] if proven_one_run else [Event(Happened.MAY_HAVE_RUN, rival) for rival in run.rivals]
-        return [Event(Happened.FINISHED, run.capability), *rivals]
+        return [Event(Happened.FINISHED, run.capability)]
 
 
 def _deadline(capability: Capability | None, now_ns: int) -> int:
     return NEVER if capability is None else now_ns + to_ns(capability.timeout_s)
+
+
+def _same_count(cycle: int, earlier: int) -> bool:
+    return cycle != NOT_REPORTED and cycle == earlier

@@ -73,7 +73,7 @@ class JointRanges:
         return self._kinematics.ranges_with_followers(ranges), self._kinematics.with_followers(positions)
 
     def measure(self, columns: ArrayLike, positions: ArrayLike, now_ns: int) -> None:
-        self._touch_columns(self.measurements.expire(now_ns))
+        self._expire(now_ns)
         self._touch_columns(self.measurements.observe(columns, positions, now_ns))
 
     def hear(self, status: Status, now_ns: int) -> None:
@@ -103,7 +103,7 @@ class JointRanges:
 
     def advance(self, now_ns: int) -> None:
         """Act on every timer that is due."""
-        self._touch_columns(self.measurements.expire(now_ns))
+        self._expire(now_ns)
         if now_ns <= self._modules_due_ns:
             return
         for tracker in self.trackers.values():
@@ -161,6 +161,12 @@ class JointRanges:
             outside = max(low - measured, measured - high)
             if outside > stray[column]:  # Rounded up to a power of two, so that noise seldom changes it.
                 stray[column] += 2.0 ** np.ceil(np.log2(max(outside, JOINT_THRESHOLD)))
+
+    def _expire(self, now_ns: int) -> None:
+        if now_ns > self.measurements.deadline_ns:
+            for name in self._dirty:  # A measurement that no tick has seen may still refute a target.
+                self.trackers[name].places()
+            self._touch_columns(self.measurements.expire(now_ns))
 
     def _touch_columns(self, columns: Iterable[int]) -> None:
         for column in columns:

@@ -29,6 +29,7 @@ class ObjectTracker:
         self.collides = np.array([spec.entity_id in cell.shapes for spec in specs], dtype=bool)
         self.radius_m = np.array([radius_of(cell.shapes.get(spec.entity_id, ())) for spec in specs])
         self._static = np.array([spec.entity_id in static_ids for spec in specs], dtype=bool)
+        self._bolted = self._static & np.array([spec.pose is not None for spec in specs], dtype=bool)
         self._has_region = np.array([bool(spec.region) for spec in specs], dtype=bool)
         self._max_age_ns = np.array([to_ns(spec.max_age_s) for spec in specs], dtype=np.int64)
         self._min_confidence = np.array([spec.min_confidence for spec in specs])
@@ -78,6 +79,7 @@ class ObjectTracker:
                 self._rejected.pop(row, None)
         if self._static[rows].any():
             poses = self._hold_static_still(rows, poses)
+            fresh_ns = np.where(self._bolted[rows], NEVER_AGES, fresh_ns)
         self.latest[rows], self._fresh_ns[rows], self.confidence[rows] = poses, fresh_ns, confidence
         self.deadline_ns = int((self._max_age_ns[rows] + self._fresh_ns[rows]).min(initial=self.deadline_ns))
         if self.presence[rows].any() or not self._observed[rows].all():
@@ -157,6 +159,8 @@ class ObjectTracker:
     def _reject(self, rows: Indices, poses: Floats, confidence: Floats) -> None:
         self._needs_review = True
         for row, pose, seen_with in zip(rows.tolist(), poses, confidence.tolist(), strict=True):
+            if self._bolted[row]:  # The file gives its place, and a bad sighting says nothing against that.
+                continue
             finite = np.isfinite(pose).all() and np.isfinite(seen_with)
             self._rejected[row] = "SCENE_CONFIDENCE_LOW" if finite else "SCENE_POSE_INVALID"
             self.absent[row] = False  # A doubtful sighting is still a sign that something is there.
