@@ -110,3 +110,4 @@ def test_init_on_real_robots(tmp_path, capsys, name):
     assert main(["init", str(path), "--out", str(tmp_path), "--name", "r"]) == 0
     capsys.readouterr()
     assert run(capsys, "show", tmp_path / "cell.yaml")[1]["joints"]["r"]
+    assert run(capsys, "verify", tmp_path / "cell.yaml")[1]["verdict"] == "clear"

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from math import inf
+from math import inf, pi
 from pathlib import Path
 
 import yaml
@@ -93,4 +93,6 @@ def _cell(name: str, module_id: str, fragment: Fragment, leaders: list[Joint]) -
 
 
 def _start_of(joint: Joint) -> float:
-    return 0.0 if joint.lower <= 0 <= joint.upper else round((joint.lower + joint.upper) / 2, 9)
+    """Zero, unless that is outside the limits or near one end of a long swing, where an arm is folded into itself."""
+    spare = 0.1 if joint.kind is JointKind.REVOLUTE and joint.upper - joint.lower > pi / 2 else 0.0
+    return 0.0 if joint.lower + spare <= 0 <= joint.upper - spare else round((joint.lower + joint.upper) / 2, 9)
