@@ -176,4 +176,4 @@ def _steps(stamps_ns: Nanoseconds, first: int, last: int) -> Iterator[tuple[int,
 
 
 def _stamp_at(waypoint: float, stamps_ns: Nanoseconds) -> int:
-    return int(stamps_ns[0]) + round(np.interp(waypoint, np.arange(len(stamps_ns)), stamps_ns - stamps_ns[0]))
+    return int(stamps_ns[0]) + int(np.interp(waypoint, np.arange(len(stamps_ns)), stamps_ns - stamps_ns[0]))

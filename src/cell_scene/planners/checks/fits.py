@@ -46,7 +46,7 @@ class Fits:
         columns = [kinematics.column[name] for name in self._linkage.leaders_in(self._linkage.between(a, b))]
         if len(columns) > _MOST_JOINTS or not np.isfinite(kinematics.travel[columns]).all():
             return Fit.APART
-        grid = list(product(*(np.linspace(*kinematics.travel[column], _POSTURES_PER_JOINT) for column in columns)))
+        grid = list(product(*(np.linspace(low, high, _POSTURES_PER_JOINT) for low, high in kinematics.travel[columns])))
         postures = np.tile(cell.initial_positions, (len(grid), 1))
         postures[:, columns] = grid
         links, first, second = kinematics.forward(postures), volume_of(cell.shapes[a]), volume_of(cell.shapes[b])

@@ -57,7 +57,7 @@ class Gauge:
         if not length > 0.5:
             return _NO_READING._replace(distance_m=contact.distance)
         towards_a = normal / (-length if contact.link_names[0] == "a" else length)
-        return Reading(contact.distance, towards_a, sum(contact.nearest_points) / 2)
+        return Reading(contact.distance, towards_a, np.add(*contact.nearest_points) / 2)
 
 
 @lru_cache(maxsize=16384)

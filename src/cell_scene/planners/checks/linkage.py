@@ -89,7 +89,11 @@ class Dependencies:
             if grip.link in self._links
         }
         engaged = (pair for pair in snapshot.engaged if any(each in self._links or each in carried for each in pair))
-        return *(each[self._columns].tobytes() for each in joints), frozenset(carried.items()), frozenset(engaged)
+        return (
+            b"".join(each[self._columns].tobytes() for each in joints),
+            frozenset(carried.items()),
+            frozenset(engaged),
+        )
 
 
 def link_of(name: str, snapshot: CellSnapshot) -> str:

@@ -17,6 +17,8 @@ TOUCH_M = 1.5e-4
 """Bodies that may touch may overlap by this much, since flush faces never agree to the last digit."""
 RESOLUTION_M = 5e-5
 """A pair that comes this near to its limit is in contact. Without such a band, a graze could be refined for ever."""
+_READING_ERROR_M = 5e-4
+"""Near contact, Tesseract can overstate a distance by a tenth of a millimetre."""
 _BACK_OFF_M = 2e-3
 _PAIRS_AT_ONCE = 1_000_000
 
@@ -45,8 +47,8 @@ class Encounter:
             interval = first[0]
             touch = None
             for end in (1, 0) if self._gauge.readings < last_reading else ():
-                reading, heights_m = self._read(doubts, end)
-                if reading.distance_m < self._gap_m + RESOLUTION_M:
+                reading, touches, heights_m = self._read(doubts, end)
+                if touches:
                     touch = Touch(interval, end, reading)
                 still_open = heights_m <= self._gap_m
                 if touch is None and not still_open[0]:
@@ -59,8 +61,8 @@ class Encounter:
                 doubts = doubts[:, doubts[0] != interval]
         return unproven, None
 
-    def _read(self, doubts: Indices, end: int) -> tuple[Reading, Floats]:
-        """Measures the first doubt at one end. Returns also the gap that its plane proves for every doubt."""
+    def _read(self, doubts: Indices, end: int) -> tuple[Reading, bool, Floats]:
+        """The first doubt at one end: its reading, whether it touches, and the gap that this proves for every doubt."""
         interval, piece_a, piece_b = doubts[:, 0].tolist()
         pose = self._b_from_a[interval, end]
         reading = self._gauge.measure(self._a, piece_a, self._b, piece_b, pose)
@@ -72,7 +74,11 @@ class Encounter:
             normal = self._gauge.measure(self._a, piece_a, self._b, piece_b, apart).normal
             again_m, better_m = self._heights(doubts, end, normal)
             there_m, heights_m = max(there_m, again_m), np.maximum(heights_m, better_m)
-        return reading._replace(distance_m=there_m) if there_m > reading.distance_m else reading, heights_m
+        if there_m > reading.distance_m:
+            reading = reading._replace(distance_m=there_m)
+        # A pair that must keep apart gets no benefit of the doubt.
+        limit_m = self._gap_m + (_READING_ERROR_M if self._gap_m >= 0 else RESOLUTION_M)
+        return reading, there_m < self._gap_m + RESOLUTION_M and reading.distance_m < limit_m, heights_m
 
     def _heights(self, doubts: Indices, end: int, normal: Floats) -> tuple[float, Floats]:
         intervals, pieces_a, pieces_b = doubts

@@ -8,6 +8,8 @@ from cell_scene.planners.checks.planes import TOUCH_M
 from cell_scene.planners.checks.volumes import Member
 from cell_scene.planners.world import BodyKind, Pairs, World
 
+_FIT_M = 5e-4
+"""Links of one module that may touch may overlap by this much: vendors' fingers do when they are closed."""
 _POSE_LAG_M = 5e-4
 """An object that may touch gets at most this much more, since its pose lags by its thresholds."""
 
@@ -40,6 +42,8 @@ class Rules:
         rests = frozenset((a.name, b.name)) in self._resting or self._fits.known(a.name, b.name) is Fit.TOUCHES
         if not rests and not self._may_touch(a, b):
             return Need(self._gap_m(a, b))
+        if self._linkage.of_one_module(a.name, b.name):
+            return Need(-_FIT_M)
         objects = [self._cell.objects[name] for name in (a.name, b.name) if name in self._cell.objects]
         lag_m = min(a.padding_m + b.padding_m, _POSE_LAG_M) if objects else 0.0
         return Need(-TOUCH_M - lag_m, sum(each.pose_error_m for each in objects))

@@ -84,33 +84,39 @@ class Visit:
 
     def _best(self, snapshot: CellSnapshot, tool: _Tool, group: Group) -> tuple[Motion, _Work]:
         start = snapshot.joint_positions[[snapshot.cell.kinematics.column[joint] for joint in group.named]]
-        free, tried = Group(self._checker.bench, group.named, tool.robot), []
+        free, first = Group(self._checker.bench, group.named, tool.robot), None
+        workable: list[tuple[Motion, _Work]] = []
         for work in self._works(snapshot, tool, group, start):
-            transit = self._checked(snapshot, free, np.array([start, work.approach.waypoints[0]]))
-            is_stuck = any(contact.fraction == 0 for contact in transit.result.contacts)
-            if not work.approach.result.contacts and (is_stuck or not transit.result.contacts):
-                return transit, work
-            tried.append((transit, work))
-        if not tried:
-            place = ", ".join(f"{1000 * each:.0f}" for each in self._world_from_feature(snapshot)[:3, 3])
-            raise _NoMotion(
-                f"{tool.robot} cannot bring {tool.instance.name} to standoff_{self._number} and straight on to "
-                f"{self._feature.name}, at ({place}) mm, within its joint limits. Move the part or the robot.",
-                "OCM_POSE_UNREACHABLE",
-            )
-        workable = [(transit, work) for transit, work in tried if not work.approach.result.contacts]
-        for straight, work in workable[:_DETOURS_TRIED] if snapshot.trusted else ():
+            first = first or work
+            if not work.approach.result.contacts:
+                straight = self._checked(snapshot, free, np.array([start, work.approach.waypoints[0]]))
+                if not (contacts := straight.result.contacts) or contacts[0].fraction == 0:
+                    return straight, work  # No other way is any better for a robot that starts in contact.
+                workable.append((straight, work))
+        if first is None:
+            raise self._unreachable(snapshot, tool)
+        for straight, work in workable[:_DETOURS_TRIED]:
             if (detour := self._detour(snapshot, tool, free, straight)) is not None:
                 return detour, work
-        return (workable or tried)[0]
+        if workable:
+            return workable[0]
+        return self._checked(snapshot, free, np.array([start, first.approach.waypoints[0]])), first
+
+    def _unreachable(self, snapshot: CellSnapshot, tool: _Tool) -> _NoMotion:
+        place = ", ".join(f"{1000 * each:.0f}" for each in self._world_from_feature(snapshot)[:3, 3])
+        return _NoMotion(
+            f"{tool.robot} cannot bring {tool.instance.name} to standoff_{self._number} and straight on to "
+            f"{self._feature.name}, at ({place}) mm, within its joint limits. Move the part or the robot.",
+            "OCM_POSE_UNREACHABLE",
+        )
 
     def _works(self, snapshot: CellSnapshot, tool: _Tool, group: Group, start: Floats) -> Iterator[_Work]:
         """The tool may spin about its axis. The least spin comes first; a free one serves arms with few joints."""
-        from cell_scene.planners.tesseract.inverse import InverseKinematics
+        from cell_scene.planners.tesseract.inverse import InverseKinematics, NoChain
 
         try:
             inverse = InverseKinematics(snapshot, tool.robot, tool.instance.root_link, tool.root_from_tip)
-        except CellSceneError as error:
+        except NoChain as error:
             raise _NoMotion(str(error)) from error
         facing = self._world_from_feature(snapshot) @ _FACING
         now = invert(facing) @ snapshot.poses[snapshot.cell.entity_row[tool.instance.root_link]] @ tool.root_from_tip

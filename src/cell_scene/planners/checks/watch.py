@@ -9,7 +9,7 @@ from cell_scene.planners.checks.gauge import Gauge
 from cell_scene.planners.checks.linkage import Linkage, stale_robot
 from cell_scene.planners.checks.obstacles import Obstacles
 from cell_scene.planners.checks.proof import Course, Findings, Proof
-from cell_scene.planners.checks.results import CheckRefused, Result
+from cell_scene.planners.checks.results import CheckRefused, Contact, Result
 from cell_scene.planners.world import World
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 
@@ -85,7 +85,8 @@ class Watch:
         self._world = world
 
     def _summed_up(self, snapshot: CellSnapshot) -> Result:
-        contacts, reasons = [], []
+        contacts: list[Contact] = []
+        reasons: list[Reason] = []
         for course, findings in zip(self._courses, self._findings, strict=True):
             for contact in findings.contacts.values():
                 # A stale robot is wherever it can reach, which says nothing about where it is.
