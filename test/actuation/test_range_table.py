@@ -1,12 +1,12 @@
 """A joint is a range until proven a value: each row of the table, through the provider."""
 
 import pytest
+from support.cells import CellFiles, binding, capability, joint, link, placed, rigid_object
 
 from cell_scene.actuation.packml import ENDED, PAUSED, State, Status
 from cell_scene.errors import CellSceneError
 from cell_scene.scene.provider import CellProvider
 from cell_scene.timing import to_ns
-from support.cells import CellFiles, binding, capability, joint, link, placed, rigid_object
 
 HOME, MIDDLE, END, TRAVEL = (0, 0), (10, 10), (20, 20), (0, 30)
 SWITCH = {"when": "at_home == true", "joint": "slide", "proves": [0, 1], "units": "mm"}

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.cells import copy_example, edit
 
 from cell_scene.actuation.packml import State, Status
 from cell_scene.cell.load import load_cell
@@ -10,7 +11,6 @@ from cell_scene.geometry.poses import pose_from_xyz_rpy
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.provider import CellProvider, CommandRefused
 from cell_scene.timing import to_ns
-from support.cells import copy_example, edit
 
 CELL = load_cell(EXAMPLE_CELL)
 AT_PALLET, AT_NEST = CELL.plan[0].path[-1], CELL.plan[2].path[-1]

@@ -9,6 +9,8 @@ from collections import deque
 
 import numpy as np
 import pytest
+from support.cells import CellFiles, binding, capability, joint, link, placed, rigid_object
+from support.volumes import holds
 
 from cell_scene.actuation.packml import State, Status
 from cell_scene.geometry.poses import invert, pose_from_xyz_rpy, transform_points
@@ -16,8 +18,6 @@ from cell_scene.geometry.shapes import outline_of
 from cell_scene.planners.world import world_of
 from cell_scene.scene.provider import CellProvider
 from cell_scene.timing import to_ns
-from support.cells import CellFiles, binding, capability, joint, link, placed, rigid_object
-from support.volumes import holds
 
 STEP_NS = to_ns(0.05)
 

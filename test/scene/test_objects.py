@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from support.cells import CellFiles, binding, box, placed, pose, rigid_object
 
 from cell_scene.geometry.poses import pose_from_xyz_rpy
 from cell_scene.scene.provider import MAX_REPORTS, NEVER_AGES, CellProvider
 from cell_scene.scene.snapshot import Presence, Reason
 from cell_scene.timing import to_ns
-from support.cells import CellFiles, binding, box, placed, pose, rigid_object
 
 
 @pytest.fixture
