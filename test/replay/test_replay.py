@@ -361,7 +361,8 @@ def test_progress_rises_to_the_end(tmp_path, cell):
 def test_a_mapped_packml_topic_is_read_by_the_bags_definition(tmp_path, cli):
     store = get_typestore(Stores.ROS2_JAZZY)
     store.register(get_types_from_msg("int16 phase\nstring verb", plc := "plant_msgs/msg/Plc"))
-    source = "packml_sources:\n- {topic: plc, type: plant_msgs/msg/Plc, codes: standard, modules: {nest1: {state: phase, capability: verb}}}"
+    modules = "{nest1: {state: phase, capability: verb}}"
+    source = f"packml_sources: [{{topic: plc, type: {plc}, codes: standard, modules: {modules}}}]"
     reports = [(at(t), "/plc", plc, messages.Builder(store=store).serialize(plc, *rest)) for t, *rest in CLAMPED]
     bag = write_bag(tmp_path / "bag", recording([]) + reports, store=store)
     code, result = cli(bag, cell_file=fed_cell(tmp_path, more=source).path)

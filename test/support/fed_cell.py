@@ -1,5 +1,7 @@
 """The gantry and nest of the live tests with more kinds of object, and a feed on it that keeps its own time."""
 
+import re
+
 from cell_scene.actuation.packml import State
 from cell_scene.cell.load import load_cell
 from cell_scene.sources.feed import SceneFeed
@@ -20,7 +22,9 @@ FAR = row(0.0, 2.0)
 
 
 def fed_cell(folder, **changes):
-    return load_cell(write_cell(folder, **({"max_age_s": 0.5, "more": MORE} | changes)))
+    path = write_cell(folder, **({"more": MORE} | changes))
+    path.write_text(re.sub(r"max_age_s: [\d.]+", "max_age_s: 0.5", path.read_text()))
+    return load_cell(path)
 
 
 def objects_cell(folder, frames, world="world"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from cell_scene.replay.bags.storage import absolute
 
-DEFAULT_PERIOD_S = 0.05
+DEFAULT_PERIOD_S = 0.1
 
 
 @dataclass(frozen=True)
