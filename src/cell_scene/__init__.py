@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cell_scene.cell.load import load_cell as load_cell
     from cell_scene.cell.model import Cell as Cell
     from cell_scene.errors import CellSceneError as CellSceneError
+    from cell_scene.planners.curobo import CuroboWorldCfg as CuroboWorldCfg
     from cell_scene.registry import *  # noqa: F403
     from cell_scene.scene.offline import OfflineScene as OfflineScene
     from cell_scene.scene.provider import CellProvider as CellProvider
@@ -23,8 +24,12 @@ _MODULES = {
     "CellRefused": "cell.findings",
     "CellSceneError": "errors",
     "CellSnapshot": "scene.snapshot",
+    "Contract": "planners.contract",
+    "CuroboWorldCfg": "planners.curobo",
     "OfflineScene": "scene.offline",
+    "create_backend": "planners.backend",
     "load_cell": "cell.load",
+    "world_of": "planners.world",
     "load_scene_registry": "cell.binding.load",
 }
 

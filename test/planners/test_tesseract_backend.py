@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 from support.conformance import Conformance, sight
 from support.volumes import channel
-from support.worlds import ARM_JOINTS, IN_NEST, SLIDES, Draft, X, box, crowded_cell, workcell, workcell_draft
+from support.worlds import ARM_JOINTS, IN_NEST, SLIDES, Draft, X, box, crowded_cell, moved, workcell, workcell_draft
 
+from cell_scene.cell.load import load_cell
 from cell_scene.cell.model import Planner
+from cell_scene.errors import CellSceneError
+from cell_scene.example import EXAMPLE_CELL, PROBE_JOINTS, PROBE_PATH
 from cell_scene.geometry.hulls import Hull
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.geometry.shapes import Mesh, Sphere
 from cell_scene.planners.backend import create_backend
-from cell_scene.planners.contract import Contract
+from cell_scene.planners.contract import Contract, ContractBroken
 from cell_scene.planners.tesseract.loading import TesseractUnavailable
 from cell_scene.planners.tesseract.postures import PostureRefused
 from cell_scene.scene.offline import OfflineScene
@@ -180,6 +183,42 @@ def test_a_robot_without_joint_states_is_not_assumed_to_stand_anywhere():
     cell = workcell()
     with pytest.raises(PostureRefused, match="no fresh joint states"):
         synced(cell, CellProvider(cell).tick(0)).backend.contacts({"arm__joint1": 0.0})
+
+
+def test_a_joint_name_used_twice_is_refused_before_it_crashes_tesseract():
+    draft = workcell_draft()
+    draft.link("nest__lid", "nest__base", at(), joint="nest__base_joint")
+    with pytest.raises(CellSceneError, match="refused the link 'nest__lid'"):
+        synced(draft.cell())
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("bad", [nan, inf])
+def test_a_pose_that_is_no_number_is_never_applied(bad):
+    contract = synced(workcell())
+    with pytest.raises(ContractBroken, match="pallet"):
+        contract.sync(moved(contract.applied, {"pallet": at((bad, 0, 0))}))
+    assert contract.applied is None
+
+
+def test_fcl_takes_the_meshes_without_crashing():
+    environment = synced(probe_cell(channel())).backend.environment()
+    assert environment.setActiveDiscreteContactManager("FCLDiscreteBVHManager")
+    environment.setState({"probe__x": 0.075})
+    results = ContactResultMap()
+    environment.getDiscreteContactManager().contactTest(results, ContactRequest(ContactTestType.ALL))
+    assert len(results.flattenCopyResults()) > 0
+
+
+def test_the_example_stands_on_its_table_without_a_contact_and_tells_the_jaw_story():
+    scene = OfflineScene(cell := load_cell(EXAMPLE_CELL))
+    contract = synced(cell, scene.snapshot)
+    lowered = {
+        cell.joint_names.get(name, name): value for name, value in zip(PROBE_JOINTS, PROBE_PATH[-1], strict=True)
+    }
+    assert contract.backend.contacts() == contract.backend.contacts(lowered) == []
+    contract.sync(scene.begin("nest1", "clamp"))
+    assert "nest1__jaw_left" in {touch.b for touch in contract.backend.contacts(lowered)}
 
 
 def test_a_cell_without_a_robot_is_held_too():

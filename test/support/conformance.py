@@ -4,6 +4,7 @@ The cells are variations of `support.worlds.workcell`, all with the same arm.
 """
 
 from dataclasses import replace
+from itertools import product
 from typing import Protocol
 
 import numpy as np
@@ -19,7 +20,7 @@ from cell_scene.planners.world import world_of
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.provider import CellProvider
 from support.volumes import channel, holds
-from support.worlds import TURNS, Z, box, workcell_draft
+from support.worlds import TURNS, Z, box, moved, workcell_draft
 
 IN_THE_STROKE = (0.4, -0.021, 0.3)
 """Free while the nest is open, and inside the left jaw once it is clamped."""
@@ -73,6 +74,9 @@ def sight(scene, entity_id, pose, now_ns=0):
 
 
 class Conformance:
+    carried_excess_m = 1e-6
+    """How far beyond a carried body the planner's shapes for it may reach."""
+
     @pytest.fixture
     def cell(self):
         return furnished_cell(foreign_objects=("octomap_floor",))
@@ -90,6 +94,15 @@ class Conformance:
         contract = Contract(rig.backend)
         contract.sync(scene.snapshot)
         return contract
+
+    def assert_spans(self, held, low, high):
+        """The carried body contains this box of its carrier's frame, and little more."""
+        inside = np.array(list(product(*np.linspace(np.add(low, 1e-6), np.add(high, -1e-6), 4).T)))
+        assert holds(held.shapes, transform_points(invert(held.pose), inside)).all()
+        outline = transform_points(held.pose, outline_of(held.shapes))
+        assert np.ravel([outline.min(axis=0), outline.max(axis=0)]) == pytest.approx(
+            [*low, *high], abs=self.carried_excess_m
+        )
 
     def test_holds_every_body_under_its_canonical_id(self, contract, scene):
         world, info = world_of(scene.snapshot, "arm"), contract.backend.collision_world_info
@@ -122,6 +135,15 @@ class Conformance:
         assert occupied(contract.backend, (0.5, -0.4, 0.5)) == {"ball"}
         assert not occupied(contract.backend, (0.9, -0.5, 0.1))
 
+    def test_a_body_that_only_moves_is_moved(self, contract, scene):
+        """With no new padding, so that the back end gets poses alone."""
+        for name in ("ball", "part"):
+            snapshot = moved(contract.applied, {name: at((1, 1, 1), (0, 0, np.pi / 2))})
+            assert world_of(snapshot, "arm").changes_since(world_of(contract.applied, "arm")).moved == (name,)
+            contract.sync(snapshot)
+        assert occupied(contract.backend, (1, 1.1, 1)) == {"ball"}
+        assert occupied(contract.backend, (1, 1, 1)) == {"ball", "part"}
+
     def test_padding_and_margin_are_built_in(self, rig_for, cell):
         cell = replace(cell, margin_m=0.01)
         contract = Contract(rig_for(cell).backend)
@@ -134,9 +156,7 @@ class Conformance:
         contract.sync(scene.snapshot)
         held = contract.backend.read_back().bodies["part"]
         assert held.carrier == "arm__link6"
-        assert transform_points(held.pose, outline_of(held.shapes)).mean(axis=0) == pytest.approx(
-            [0, 0, 0.13], abs=1e-6
-        )
+        self.assert_spans(held, (-0.006, -0.006, 0.115), (0.006, 0.006, 0.145))
         contract.sync(scene.move({"arm__joint1": np.pi / 2}))
         scene.detach("part")
         contract.sync(scene.snapshot)
@@ -151,9 +171,8 @@ class Conformance:
     def test_fingers_cover_their_stroke_on_the_robot(self, contract, scene):
         contract.sync(scene.begin("hand", "close"))
         held = contract.backend.read_back().bodies["hand__left"]
-        across = transform_points(held.pose, outline_of(held.shapes))[:, 1]
         assert held.carrier == "arm__link6"
-        assert (across.min(), across.max()) == pytest.approx((-0.02, -0.006), abs=1e-6)
+        self.assert_spans(held, (-0.01, -0.02, 0.08), (0.01, -0.006, 0.14))
 
     def test_starts_from_a_snapshot_in_which_nothing_is_known(self, rig, cell):
         contract = Contract(rig.backend)

@@ -165,3 +165,12 @@ def crowded_cell(count):
     for index in range(count):
         draft.object(f"box{index}", at((2 + index % 32 * 0.2, index // 32 * 0.2, 0.5)), box((0.05, 0.05, 0.05)))
     return draft.cell()
+
+
+def moved(snapshot, poses):
+    """The next snapshot, with these objects elsewhere and nothing else changed."""
+    table = snapshot.poses.copy()
+    for name, pose in poses.items():
+        table[snapshot.cell.entity_row[name]] = pose
+    numbers = {"version": snapshot.version + 1, "revision": snapshot.revision + 1}
+    return replace(snapshot, poses=table, changed=tuple(poses), **numbers)

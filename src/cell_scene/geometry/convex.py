@@ -34,14 +34,11 @@ class _ByContent:
     mesh: Mesh = field(compare=False)
 
 
-@lru_cache(maxsize=4096)
 def convex_pieces(shape: Shape) -> tuple[Shape, ...]:
     """Convex shapes whose union contains this one. It lies within 0.4 mm of it, unless the mesh is very intricate."""
     if not isinstance(shape, Mesh) or isinstance(shape, Convex):
         return (shape,)
-    unplaced = replace(shape, body_from_shape=IDENTITY)
-    hulls = _hulls(_ByContent(unplaced.digest, unplaced))
-    return tuple(hull.as_shape(shape.body_from_shape, shape.label) for hull in hulls)
+    return _pieces(shape)
 
 
 def corners_of(piece: Shape) -> Floats:
@@ -70,6 +67,13 @@ def one_mesh(shapes: Iterable[Shape]) -> Mesh:
     )
 
 
+@lru_cache(maxsize=1024)
+def _pieces(mesh: Mesh) -> tuple[Shape, ...]:
+    unplaced = replace(mesh, body_from_shape=IDENTITY)
+    hulls = _hulls(_ByContent(unplaced.digest, unplaced))
+    return tuple(hull.as_shape(mesh.body_from_shape, mesh.label) for hull in hulls)
+
+
 @lru_cache(maxsize=512)
 def _hulls(key: _ByContent) -> list[Hull]:
     from cell_scene.geometry.decomposition import decompose
@@ -78,7 +82,6 @@ def _hulls(key: _ByContent) -> list[Hull]:
     return decompose(cover_of(key.mesh))
 
 
-@lru_cache(maxsize=8192)
 def _grown(piece: Shape, padding_m: float) -> Shape:
     match piece:
         case Box(size_m=(x, y, z)):
@@ -88,5 +91,10 @@ def _grown(piece: Shape, padding_m: float) -> Shape:
         case Sphere():
             return replace(piece, radius_m=piece.radius_m + padding_m)
     assert isinstance(piece, Convex)
-    hull = Hull.of(widened(piece.vertices_m, padding_m * _AROUND_UNIT_BALL))
-    return hull.as_shape(piece.body_from_shape, piece.label)
+    return _grown_hull(piece.vertices_m.tobytes(), padding_m).as_shape(piece.body_from_shape, piece.label)
+
+
+@lru_cache(maxsize=1024)
+def _grown_hull(vertices: bytes, padding_m: float) -> Hull:
+    """By content, because the steps of a sweep are one hull in many places."""
+    return Hull.of(widened(np.frombuffer(vertices).reshape(-1, 3), padding_m * _AROUND_UNIT_BALL))

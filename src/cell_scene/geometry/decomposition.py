@@ -36,7 +36,7 @@ def decompose(solid: Manifold) -> list[Hull]:
         _, _, part = heapq.heappop(waiting)
         mesh = mesh_of(part)
         hull = Hull.of(mesh.vertices_m)
-        planes = _cuts_worth_trying(solid, mesh.vertices_m[mesh.faces], hull) if cuts < MAX_CUTS else []
+        planes = _cuts_worth_trying((part, solid), mesh.vertices_m[mesh.faces], hull) if cuts < MAX_CUTS else []
         if smaller := _best_cut(part, planes):
             cuts += 1
             for each in smaller:
@@ -47,7 +47,7 @@ def decompose(solid: Manifold) -> list[Hull]:
 
 
 def _excess(part: Manifold) -> float:
-    return part.hull().volume() - part.volume()
+    return float(part.hull().volume() - part.volume())
 
 
 def _separated(solid: Manifold) -> list[Manifold]:
@@ -71,8 +71,11 @@ def _best_cut(part: Manifold, planes: list[Plane]) -> list[Manifold]:
     return best
 
 
-def _cuts_worth_trying(solid: Manifold, triangles: Floats, hull: Hull) -> list[Plane]:
-    """Planes through a place where the hull is too far from the solid, and along its hollow faces; else none."""
+def _cuts_worth_trying(solids: tuple[Manifold, Manifold], triangles: Floats, hull: Hull) -> list[Plane]:
+    """Planes through a place where the hull is too far from the solid, and along its hollow faces; else none.
+
+    ``solids`` are the part, which is quick to ask, and the whole.
+    """
     centres, normals, areas = _faces_with_a_direction(triangles)
     facing = np.maximum(normals @ hull.normals.T, 1e-9)
     depths = ((hull.offsets - centres @ hull.normals.T + 1e-9) / facing).min(axis=1, initial=np.inf)
@@ -81,13 +84,16 @@ def _cuts_worth_trying(solid: Manifold, triangles: Floats, hull: Hull) -> list[P
     hollow = hollow[np.argsort(-(depths * np.sqrt(areas))[hollow], kind="stable")]
     probes = _probes(centres[hollow], normals[hollow], depths[hollow], hull)
     ball = Manifold.sphere(TOLERANCE_M, 8)
-    gap = next((point for point in probes if (solid ^ ball.translate(tuple(point))).is_empty()), None)
+    gap = next((at for at in probes if all((solid ^ ball.translate(tuple(at))).is_empty() for solid in solids)), None)
     if gap is None:
         return []
     _, distinct = np.unique(np.round(normals[hollow], 2) + 0.0, axis=0, return_index=True)
     along_faces = [(normals[i], normals[i] @ centres[i] + _ABOVE_FACE_M) for i in hollow[np.sort(distinct)[:2]]]
-    middle = (gap + hull.vertices.mean(axis=0)) / 2
-    return [*along_faces, *((axis, float(axis @ (0.98 * gap + 0.02 * middle))) for axis in np.eye(3))]
+    # A cut at right angles to a hole leaves the hole in both parts.
+    facing_axes = areas[hollow] @ np.abs(normals[hollow])
+    axes = np.eye(3)[facing_axes > 0.2 * facing_axes.max()]
+    inner = 0.99 * gap + 0.01 * hull.vertices.mean(axis=0)
+    return [*along_faces, *((axis, float(axis @ inner)) for axis in axes)]
 
 
 def _faces_with_a_direction(triangles: Floats) -> tuple[Floats, Floats, Floats]:
@@ -107,4 +113,5 @@ def _probes(centres: Floats, normals: Floats, depths: Floats, hull: Hull) -> Ite
     deep = spread[depths[spread] > TOLERANCE_M]
     for share in (0.5, 1.0):
         yield from centres[deep] + share * depths[deep, None] * normals[deep]
+    yield from centres[deep] + np.minimum(depths[deep, None], 1.2 * TOLERANCE_M) * normals[deep]
     yield from hull.vertices[hull.faces[hull.largest_first[:_PROBES]]].mean(axis=1)

@@ -20,7 +20,7 @@ from cell_scene.geometry.shapes import Box, Cylinder, Shape, digest_of, outline_
 
 TOLERANCE_M = 3.5e-4
 """What the steps of a turn add to the pieces' own error."""
-MAX_PIECES = 2048
+MAX_PIECES = 1024
 """Beyond this many, a cover gets longer steps and merged pieces."""
 
 _LONGEST_STEP_RAD = tau / 16
@@ -77,12 +77,12 @@ def sweep(shapes: tuple[Shape, ...], motions: Sequence[Motion]) -> Cover:
     return _cover(_Request((digest_of(shapes), labels, *numbers), shapes, motions))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2048)
 def _cover(request: _Request) -> Cover:
     stages = [_Stage(tuple(run)) for _, run in groupby(request.motions, lambda motion: motion.driver)][::-1]
     turning = [stage for stage in stages if stage.angle_rad]
     radius_m = radius_of(request.shapes) + sum(stage.reach_m for stage in stages)
-    if prod(ceil(stage.angle_rad * sqrt(radius_m / 8 / TOLERANCE_M)) for stage in turning) > 8 * MAX_PIECES:
+    if prod(ceil(stage.angle_rad * sqrt(radius_m / 8 / TOLERANCE_M)) for stage in turning) > MAX_PIECES:
         pieces = list(request.shapes)
         for stage in stages:
             pieces = stage.swept([Hull.of(outline_of(pieces)).simplified().as_shape()], np.inf)

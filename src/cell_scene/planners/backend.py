@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from importlib import import_module
 
 from cell_scene.cell.model import Cell, Planner
 from cell_scene.errors import CellSceneError, did_you_mean
@@ -44,6 +43,8 @@ class Backend(ABC):
     """Keeps one planner's world. Drive it through a ``Contract``, which proves each step by reading it back."""
 
     abilities: frozenset[Ability] = frozenset(Ability)
+    pose_tolerance = 1e-6
+    """What the planner's number format may cost, in metres and in the entries of a rotation matrix."""
 
     def __init__(self, cell: Cell, planner: Planner) -> None:
         self.cell, self.planner = cell, planner
@@ -86,19 +87,17 @@ class Backend(ABC):
 type Factory = Callable[[Cell, Planner], Backend]
 
 
-def _built_in(module: str, name: str) -> Factory:
-    def create(cell: Cell, planner: Planner) -> Backend:
-        backend: Backend = getattr(import_module(f"cell_scene.planners.{module}.backend"), name)(cell, planner)
-        return backend
+def _tesseract(cell: Cell, planner: Planner) -> Backend:
+    from cell_scene.planners.tesseract.backend import TesseractBackend
 
-    return create
+    return TesseractBackend(cell, planner)
 
 
-_FACTORIES = {"tesseract": _built_in("tesseract", "TesseractBackend"), "curobo": _built_in("curobo", "CuroboBackend")}
+_FACTORIES: dict[str, Factory] = {"tesseract": _tesseract}
 
 
 def register_backend(name: str, factory: Factory) -> None:
-    """Makes ``backend: NAME`` in a cell file mean this. MoveIt's are registered where ROS runs."""
+    """Makes ``backend: NAME`` in a cell file mean this. move_group's is registered where ROS runs."""
     _FACTORIES[name] = factory
 
 

@@ -1,22 +1,19 @@
 """Proves that a planner holds a snapshot: each step is applied, read back and compared."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from cell_scene.cell.model import Cell, Planner
 from cell_scene.errors import CellSceneError
-from cell_scene.geometry.poses import IDENTITY, Floats
-from cell_scene.geometry.shapes import Mesh, Shape
+from cell_scene.geometry.poses import Floats
+from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
 from cell_scene.planners.backend import Ability, Backend, HeldBody, Holding
 from cell_scene.planners.chains import Robot
 from cell_scene.planners.world import Body, Change, Pairs, World, world_of
 from cell_scene.registry.collision import contract_violations
 from cell_scene.scene.snapshot import CellSnapshot
 
-POSE_TOLERANCE = 1e-6
-"""In metres, and in the entries of a rotation matrix: what a planner's own number formats may cost."""
 _PROBLEMS_TOLD = 10
 
 
@@ -40,6 +37,8 @@ class Contract:
             raise ContractBroken(backend.planner, problems)
         self.backend = backend
         self._world: World | None = None
+        self._granted: Pairs = frozenset()
+        """Every pair that we may have left exempt in the planner."""
 
     @property
     def applied(self) -> CellSnapshot | None:
@@ -52,15 +51,17 @@ class Contract:
         older, self._world = self._world, None
         world = world_of(snapshot, self.backend.planner.robot)
         change = world.changes_since(older)
+        if change.pairs:
+            self._granted |= world.exempt
         self.backend.apply(world, change)
-        problems = list(self._unapplied(world, change, older.exempt if older is not None else frozenset()))
+        problems = list(self._unapplied(world, change))
         if change.whole and not problems:
             problems = list(self._breaches(world))
         if problems and not change.whole:  # The planner may have been restarted since the last step.
             return self.sync(snapshot)
         if problems:
             raise ContractBroken(self.backend.planner, problems)
-        self._world = world
+        self._world, self._granted = world, world.exempt
         return None
 
     def verify(self) -> None:
@@ -89,11 +90,11 @@ class Contract:
         yield from self._differences(world, holding, [name for name in expected if name in holding.bodies])
         yield from _wrong_pairs(world, holding, frozenset())
 
-    def _unapplied(self, world: World, change: Change, exempt_before: Pairs) -> Iterator[str]:
+    def _unapplied(self, world: World, change: Change) -> Iterator[str]:
         moved = change.moved
         if moved and (poses := self.backend.read_poses(moved)) is not None:
             rows = [world.cell.entity_row[name] for name in moved]
-            in_place = (np.abs(poses - world.poses[rows]) <= POSE_TOLERANCE).all(axis=(1, 2))
+            in_place = (np.abs(poses - world.poses[rows]) <= self.backend.pose_tolerance).all(axis=(1, 2))
             moved = tuple(moved[index] for index in (~in_place).nonzero()[0])
         sent = list(dict.fromkeys((*change.reshaped, *change.repadded, *moved)))
         if not sent and not change.removed and not change.pairs:
@@ -104,12 +105,12 @@ class Contract:
         if left := [name for name in change.removed if name in holding.bodies]:
             yield f"collision world: the planner still holds {left}"
         yield from self._differences(world, holding, [name for name in sent if name in holding.bodies])
-        yield from _wrong_pairs(world, holding, exempt_before - world.exempt - world.resting)
+        yield from _wrong_pairs(world, holding, self._granted - world.exempt - world.resting)
 
     def _differences(self, world: World, holding: Holding, names: Collection[str]) -> Iterator[str]:
         for name in names:
-            body = world[name]
-            if difference := _difference(body, self.backend.represent(body), holding.bodies[name]):
+            shapes = self.backend.represent(body := world[name])
+            if difference := _difference(body, shapes, holding.bodies[name], self.backend.pose_tolerance):
                 yield f"{name} {difference}"
 
 
@@ -132,13 +133,13 @@ def abilities_needed(cell: Cell, robot: str | None) -> dict[Ability, str]:
     return needs
 
 
-def _difference(body: Body, shapes: tuple[Shape, ...], held: HeldBody) -> str:
+def _difference(body: Body, shapes: tuple[Shape, ...], held: HeldBody, tolerance: float) -> str:
     if held.carrier != body.carrier:
         return f"is held on {held.carrier or 'the world'}, not on {body.carrier or 'the world'}"
     (wanted, wanted_poses), (found, found_poses) = _composed(shapes, body.pose), _composed(held.shapes, held.pose)
     if wanted != found:
         return f"has other geometry in the planner ({len(found)} shapes, where {len(wanted)} were sent)"
-    if not (np.abs(wanted_poses - found_poses) <= POSE_TOLERANCE).all():
+    if not (np.abs(wanted_poses - found_poses) <= tolerance).all():
         off_m = np.linalg.norm((wanted_poses - found_poses)[:, :3, 3], axis=1).max()
         return f"has another pose in the planner ({off_m * 1000:.3f} mm away, or turned)"
     return ""
@@ -153,9 +154,15 @@ def _composed(shapes: tuple[Shape, ...], pose: Floats) -> tuple[list[str], Float
 
 def geometry_hash(shape: Shape) -> str:
     """Of the shape's kind and every dimension, vertex and face, but not of its pose."""
-    if isinstance(shape, Mesh):
-        return Mesh(shape.vertices_m, shape.faces).digest
-    return replace(shape, body_from_shape=IDENTITY).digest
+    match shape:
+        case Box(size_m=(x, y, z)):
+            return f"box {x:.9f} {y:.9f} {z:.9f}"
+        case Cylinder():
+            return f"cylinder {shape.radius_m:.9f} {shape.length_m:.9f}"
+        case Sphere():
+            return f"sphere {shape.radius_m:.9f}"
+    assert isinstance(shape, Mesh)
+    return Mesh(shape.vertices_m, shape.faces).digest
 
 
 def _wrong_pairs(world: World, holding: Holding, withdrawn: Pairs) -> Iterator[str]:

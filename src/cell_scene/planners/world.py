@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cell_scene.cell.model import Cell
-from cell_scene.geometry.poses import IDENTITY, Floats, Indices
+from cell_scene.geometry.poses import IDENTITY, Floats, Indices, invert
 from cell_scene.planners.bodies import Body, BodyKind
 from cell_scene.planners.placement import Layout, Placer
 from cell_scene.scene.snapshot import CellSnapshot
@@ -114,6 +114,22 @@ class World(Mapping[str, Body]):
     def resting(self) -> Pairs:
         """Pairs that may touch but not penetrate, so they are checked without padding."""
         return self.cell.resting_contacts
+
+    @property
+    def root_link(self) -> str:
+        """A name for the world as a link: the cell's world frame, unless an entity has that ID."""
+        name = self.cell.world_frame
+        while name in self.cell.entity_row:
+            name += "_"
+        return name
+
+    def link_from_body(self, link: str) -> Floats:
+        """The identity but for a sweep, which stays where it is although its link stands at one joint position."""
+        if (body := self.get(link)) is None or body.kind is not BodyKind.SWEEP:
+            return IDENTITY
+        poses, row = self.snapshot.poses, self.cell.entity_row
+        world_from_body = body.pose if body.carrier is None else poses[row[body.carrier]] @ body.pose
+        return invert(poses[row[link]]) @ world_from_body
 
     def carrier_of(self, link: str) -> str | None:
         """The robot link that a link of the cell rides on, whether or not it has geometry."""

@@ -59,8 +59,7 @@ class TesseractBackend(Backend):
     def contacts(self, positions: Mapping[str, float] | None = None) -> list[Touch]:
         """What the robot touches, by Tesseract's own test, with these of its joints moved from where it stands."""
         live = self._applied()
-        found = live.touches(posture_of(live.world, positions or {})[None])
-        return found[1] if found else []
+        return live.touches(posture_of(live.world, positions or {}))
 
     def close(self) -> None:
         self._live = self._environment = None

@@ -12,7 +12,7 @@ import numpy as np
 
 from cell_scene.errors import CellSceneError
 from cell_scene.geometry.kinematics import Joint, JointKind
-from cell_scene.geometry.poses import IDENTITY, Floats, invert
+from cell_scene.geometry.poses import IDENTITY, Floats
 from cell_scene.planners.backend import HeldBody, Holding
 from cell_scene.planners.tesseract.geometry import held_shapes, shape_of, tesseract_shapes
 from cell_scene.planners.tesseract.loading import contact_plugins_path
@@ -40,14 +40,16 @@ _JOINT_TYPES = {
 
 def build_environment(world: World) -> Any:
     """A new Environment, with every joint at the snapshot's position."""
-    cell, root = world.cell, root_link(world)
+    cell, root = world.cell, world.root_link
     graph = _graph("cell", root)
     for joint in cell.kinematics.joints:
-        graph.addLink(_link(joint.child, world.get(joint.child), _link_from_body(world, joint.child)))
-        graph.addJoint(_joint(joint, root))
+        _add(graph, _link(joint.child, world.get(joint.child), world.link_from_body(joint.child)), _joint(joint, root))
     if not world.joints:  # Without a joint that moves, Tesseract pairs every link with every other, slowly.
-        graph.addLink(graphs.Link(" idle"))
-        graph.addJoint(_joint(Joint(" idle", JointKind.PRISMATIC, None, " idle", lower=0.0, upper=0.0), root))
+        _add(
+            graph,
+            graphs.Link(" idle"),
+            _joint(Joint(" idle", JointKind.PRISMATIC, None, " idle", lower=0.0, upper=0.0), root),
+        )
     objects = [body for name, body in world.items() if name not in cell.kinematics.link_row]
     for body in (body for body in objects if body.carrier is not None):
         _add_object(graph, body, body.carrier or root)
@@ -84,12 +86,6 @@ def apply_command(environment: Any, command: Any, what: str) -> None:
     _require(environment.applyCommand(command), what)
 
 
-def root_link(world: World) -> str:
-    """The cell's world frame, unless an entity has that ID."""
-    frame = world.cell.world_frame
-    return f" {frame}" if frame in world.cell.entity_row else frame
-
-
 def read_environment(environment: Any, world: World) -> Holding:
     graph, poses = environment.getSceneGraph(), environment.getState().link_transforms
     parents = {joint.child_link_name: joint.parent_link_name for joint in graph.getJoints()}
@@ -98,7 +94,7 @@ def read_environment(environment: Any, world: World) -> Holding:
         name, collisions = link.getName(), link.collision
         if not collisions or not graph.getLinkCollisionEnabled(name):
             continue
-        rides_on = name if name in cell_links else parents.get(name)
+        rides_on = name if name in cell_links else parents.get(name, name)
         carrier = world.carrier_of(rides_on) if rides_on in cell_links else None
         pose = poses[name].matrix if carrier is None else (poses[carrier].inverse() * poses[name]).matrix
         bodies[name] = HeldBody(tuple(shape_of(each.geometry, each.origin) for each in collisions), pose, carrier)
@@ -118,15 +114,6 @@ def _graph(name: str, root: str) -> Any:
     return graph
 
 
-def _link_from_body(world: World, link: str) -> Floats:
-    """The identity but for a sweep, which stays where it is in the world although its link stands at one value."""
-    if (body := world.get(link)) is None:
-        return IDENTITY
-    poses, row = world.snapshot.poses, world.cell.entity_row
-    world_from_body = body.pose if body.carrier is None else poses[row[body.carrier]] @ body.pose
-    return invert(poses[row[link]]) @ world_from_body
-
-
 def _link(name: str, body: Body | None, link_from_body: Floats) -> Any:
     link, offset = graphs.Link(name), Isometry3d(link_from_body)
     for geometry, pose in zip(*tesseract_shapes(held_shapes(body) if body else ()), strict=True):
@@ -136,9 +123,17 @@ def _link(name: str, body: Body | None, link_from_body: Floats) -> Any:
     return link
 
 
+def _add(graph: Any, link: Any, joint: Any) -> None:
+    """A graph that has refused a joint crashes the Environment that is made from it."""
+    _require(graph.addLink(link) and graph.addJoint(joint), f"the link {link.getName()!r} or its joint")
+
+
 def _add_object(graph: Any, body: Body, parent: str) -> None:
-    graph.addLink(_link(body.entity_id, body, IDENTITY))
-    graph.addJoint(_joint(Joint(f" {body.entity_id}", JointKind.FIXED, parent, body.entity_id, body.pose), parent))
+    _add(
+        graph,
+        _link(body.entity_id, body, IDENTITY),
+        _joint(Joint(f" {body.entity_id}", JointKind.FIXED, parent, body.entity_id, body.pose), parent),
+    )
 
 
 def _joint(joint: Joint, root: str) -> Any:

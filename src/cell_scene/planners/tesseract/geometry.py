@@ -57,7 +57,6 @@ def shape_of(geometry: Any, body_from_shape: Any) -> Shape:
     raise CellSceneError(f"Tesseract holds a {type(geometry).__name__} that it was never given.")
 
 
-@lru_cache(maxsize=16384)
 def _geometry(piece: Shape) -> Any:
     match piece:
         case Box():
@@ -67,5 +66,12 @@ def _geometry(piece: Shape) -> Any:
         case Sphere():
             return tesseract_geometry.Sphere(piece.radius_m)
     assert isinstance(piece, Convex)
-    faces = np.column_stack([np.full(len(piece.faces), 3), piece.faces]).astype(np.int32)
-    return tesseract_geometry.ConvexMesh(list(piece.vertices_m.copy()), faces.ravel())
+    return _convex_mesh(piece.vertices_m.tobytes(), piece.faces.tobytes())
+
+
+@lru_cache(maxsize=2048)
+def _convex_mesh(vertices: bytes, faces: bytes) -> Any:
+    """By content, because the steps of a sweep are one hull in many places."""
+    corners = np.frombuffer(faces, dtype=np.int64).reshape(-1, 3)
+    counted = np.column_stack([np.full(len(corners), 3), corners]).astype(np.int32)
+    return tesseract_geometry.ConvexMesh(list(np.frombuffer(vertices).reshape(-1, 3).copy()), counted.ravel())

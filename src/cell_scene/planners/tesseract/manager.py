@@ -11,6 +11,7 @@ import numpy as np
 from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Shape, Sphere
 from cell_scene.planners.backend import HeldBody, Holding
+from cell_scene.planners.chains import leader_of
 from cell_scene.planners.tesseract.geometry import held_shapes, isometries, shape_of, tesseract_shapes
 from cell_scene.planners.tesseract.loading import new_discrete_manager
 from cell_scene.planners.tesseract.pairs import allowed_matrix, resting_margins
@@ -76,7 +77,8 @@ class LiveManager:
 
         That also proves that the broad phase finds it there. The pose of a body that is not found is NaN.
         """
-        manager, found = self._manager, np.full((len(names), 4, 4), np.nan)
+        manager = self._manager
+        found: Floats = np.full((len(names), 4, 4), np.nan)
         points = np.reshape([self._inner_points[name] for name in names], (-1, 4, 1))
         probes = np.tile(IDENTITY, (len(names), 1, 1))
         parking = self._parking(names)
@@ -88,21 +90,24 @@ class LiveManager:
                     found[index] = contact.transform[pair[1] == name].matrix
                     break
         self._place([_PROBE], _PROBE_PARKED)
-        return found - parking
+        found -= parking
+        return found
 
-    def touches(self, postures: Floats) -> tuple[int, list[Touch]] | None:
-        """The first of these joint positions (N, J) at which the robot touches something, and its contacts there."""
+    def touches(self, positions: Floats) -> list[Touch]:
+        """The contacts of what the planned joints move, with the cell's joints at these positions (J,)."""
         kinematics, names = self.world.cell.kinematics, list(self._carriers)
         rows = [kinematics.link_row[carrier] for carrier in self._carriers.values()]
         on_carriers = self._poses_of(names)
-        try:
-            for index, poses in enumerate(kinematics.forward(postures)[:, rows] @ on_carriers):
-                self._place(names, poses)
-                if contacts := self._contacts():
-                    return index, self._deepest(contacts)
-            return None
-        finally:
-            self._place(names, on_carriers + self._parking(names))
+        self._place(names, kinematics.forward(positions)[rows] @ on_carriers)
+        contacts = self._contacts()
+        self._place(names, on_carriers + self._parking(names))
+        planned = [
+            kinematics.column[joint.name]
+            for joint in kinematics.movable
+            if leader_of(joint).leader in self.world.joints
+        ]
+        moves = kinematics.moved_by[rows][:, planned].any(axis=1)
+        return _deepest(contacts, {name for name, moved in zip(names, moves, strict=True) if moved})
 
     def _replace(self, sent: Iterable[str], removed: Iterable[str]) -> None:
         manager = self._manager
@@ -142,12 +147,14 @@ class LiveManager:
         flat = results.flattenCopyResults()
         return [flat[index] for index in range(len(flat))]
 
-    def _deepest(self, contacts: list[Any]) -> list[Touch]:
-        by_pair: dict[tuple[str, str], float] = {}
-        for contact in contacts:
-            a, b = sorted(contact.link_names, key=lambda name: (name not in self._carriers, name))
+
+def _deepest(contacts: list[Any], moving: set[str]) -> list[Touch]:
+    by_pair: dict[tuple[str, str], float] = {}
+    for contact in contacts:
+        a, b = sorted(contact.link_names, key=lambda name: (name not in moving, name))
+        if a in moving:
             by_pair[a, b] = min(contact.distance, by_pair.get((a, b), np.inf))
-        return [Touch(a, b, distance_m) for (a, b), distance_m in sorted(by_pair.items())]
+    return [Touch(a, b, distance_m) for (a, b), distance_m in sorted(by_pair.items())]
 
 
 def _inner_point(convex: Shape) -> Floats:

@@ -1,0 +1,1 @@
+"""A world written out for other planners."""

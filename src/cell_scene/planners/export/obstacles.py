@@ -1,0 +1,56 @@
+"""The formats that hold obstacles alone: cuRobo's world YAML and MoveIt's .scene file."""
+
+from collections.abc import Iterable, Iterator
+
+import yaml
+
+from cell_scene.errors import CellSceneError
+from cell_scene.geometry.poses import Floats, xyz_xyzw_from_pose
+from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
+from cell_scene.planners.curobo.scenes import Representation, represented, scene_of
+from cell_scene.planners.world import World
+
+
+def curobo_yaml(world: World, frame_from_world: Floats, representation: Representation) -> str:
+    scene = scene_of(
+        (name, represented(body.grown_shapes(), representation), frame_from_world @ body.pose)
+        for name, body in world.obstacles.items()
+    )
+    return yaml.dump(scene, Dumper=yaml.CSafeDumper, default_flow_style=None, sort_keys=False, width=120)
+
+
+def moveit_scene(world: World, frame_from_world: Floats) -> str:
+    lines = [" ".join(world.cell.name.split())]
+    for name, body in world.obstacles.items():
+        if "\n" in name:
+            raise CellSceneError(f"A .scene file cannot hold the ID {name!r}, which has a line break. Rename it.")
+        shapes = body.grown_shapes()
+        lines += [f"* {name}", *_pose_lines(frame_from_world @ body.pose), str(len(shapes))]
+        for shape in shapes:
+            lines += [*_shape_lines(shape), *_pose_lines(shape.body_from_shape), "0 0 0 0"]  # The default colour.
+        lines.append("0")  # No subframes.
+    return "\n".join([*lines, ".", ""])
+
+
+def numbers(values: Iterable[float]) -> str:
+    """With every digit, so that nothing shrinks on the way."""
+    return " ".join(repr(float(value) + 0.0) for value in values)
+
+
+def _pose_lines(pose: Floats) -> list[str]:
+    row = xyz_xyzw_from_pose(pose)
+    return [numbers(row[:3]), numbers(row[3:])]
+
+
+def _shape_lines(shape: Shape) -> Iterator[str]:
+    match shape:
+        case Box():
+            yield from ("box", numbers(shape.size_m))
+        case Cylinder():
+            yield from ("cylinder", numbers([shape.radius_m, shape.length_m]))
+        case Sphere():
+            yield from ("sphere", numbers([shape.radius_m]))
+        case Mesh():
+            yield from ("mesh", f"{len(shape.vertices_m)} {len(shape.faces)}")
+            yield from map(numbers, shape.vertices_m.tolist())
+            yield from (f"{a} {b} {c}" for a, b, c in shape.faces.tolist())

@@ -1,0 +1,133 @@
+"""The whole world as one URDF and its SRDF. The planned joints move; the others are fixed where they stand."""
+
+from pathlib import Path
+
+import numpy as np
+from lxml import etree
+
+from cell_scene.errors import CellSceneError
+from cell_scene.geometry.convex import convex_pieces, grown
+from cell_scene.geometry.hulls import Convex
+from cell_scene.geometry.kinematics import Joint, JointKind
+from cell_scene.geometry.poses import IDENTITY, Floats
+from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
+from cell_scene.planners.chains import leader_of
+from cell_scene.planners.curobo.scenes import represented
+from cell_scene.planners.export.obstacles import numbers
+from cell_scene.planners.world import Body, World
+
+type Element = etree._Element
+
+_TESSERACT = "https://github.com/tesseract-robotics/tesseract"
+_HULL_SHRINKAGE = 3e-4
+"""Tesseract's hull of a mesh file is smaller than the mesh, by up to about half this share of its size."""
+
+
+class UrdfExport:
+    """``meshes`` has the files that the URDF names. With no ``mesh_folder``, each convex piece becomes a box."""
+
+    def __init__(self, world: World, mesh_folder: Path | None) -> None:
+        self._world, self._mesh_folder = world, mesh_folder
+        self.meshes: dict[Path, bytes] = {}
+        self.boxed: set[str] = set()
+        try:
+            self.urdf, self.srdf = _text(self._urdf()), _text(self._srdf())
+        except ValueError as error:
+            raise CellSceneError(f"A name in the cell cannot be written as XML: {error}.") from error
+
+    def _urdf(self) -> Element:
+        world, kinematics = self._world, self._world.cell.kinematics
+        robot = etree.Element("robot", name=world.cell.name, nsmap={"tesseract": _TESSERACT})
+        robot.set(f"{{{_TESSERACT}}}make_convex", "true")
+        etree.SubElement(robot, "link", name=world.root_link)
+        for joint in kinematics.joints:
+            self._add_link(robot, joint.child, world.get(joint.child), world.link_from_body(joint.child))
+            self._add_joint(robot, joint)
+        for name, body in world.items():
+            if name not in kinematics.link_row:
+                self._add_link(robot, name, body, IDENTITY)
+                self._add_joint(robot, Joint(f"{name}.mount", JointKind.FIXED, body.carrier, name, body.pose))
+        return robot
+
+    def _srdf(self) -> Element:
+        world, kinematics = self._world, self._world.cell.kinematics
+        robot = etree.Element("robot", name=world.cell.name)
+        if world.joints:
+            group = etree.SubElement(robot, "group", name="manipulator")
+            state = etree.SubElement(robot, "group_state", name="exported", group="manipulator")
+            for joint in world.joints:
+                etree.SubElement(group, "joint", name=joint)
+                value = numbers([world.snapshot.joint_positions[kinematics.column[joint]]])
+                etree.SubElement(state, "joint", name=joint, value=value)
+        for a, b in sorted(sorted(pair) for pair in world.exempt if all(name in world for name in pair)):
+            etree.SubElement(robot, "disable_collisions", link1=a, link2=b, reason="Exempt")
+        return robot
+
+    def _add_link(self, robot: Element, name: str, body: Body | None, link_from_body: Floats) -> None:
+        link = etree.SubElement(robot, "link", name=name)
+        for shape in body.grown_shapes() if body else ():
+            for piece in convex_pieces(shape):
+                if isinstance(piece, Mesh) and self._mesh_folder is None:
+                    self.boxed.add(name)
+                    (piece,) = represented([piece], "cuboid")
+                for role in ("visual", "collision"):
+                    element = etree.SubElement(link, role)
+                    _add_origin(element, link_from_body @ piece.body_from_shape)
+                    etree.SubElement(etree.SubElement(element, "geometry"), *self._geometry(piece))
+
+    def _geometry(self, piece: Shape) -> tuple[str, dict[str, str]]:
+        match piece:
+            case Box():
+                return "box", {"size": numbers(piece.size_m)}
+            case Cylinder():
+                return "cylinder", {"radius": numbers([piece.radius_m]), "length": numbers([piece.length_m])}
+            case Sphere():
+                return "sphere", {"radius": numbers([piece.radius_m])}
+        assert isinstance(piece, Mesh)
+        assert self._mesh_folder is not None
+        unplaced = Convex(piece.vertices_m, piece.faces)
+        path = self._mesh_folder.absolute() / f"{unplaced.digest[:16]}.stl"
+        if path not in self.meshes:
+            (wider,) = grown([unplaced], _HULL_SHRINKAGE * float(np.ptp(piece.vertices_m, axis=0).max()))
+            assert isinstance(wider, Mesh)
+            self.meshes[path] = _binary_stl(wider)
+        return "mesh", {"filename": f"file://{path}"}  # Neither ROS nor Tesseract undoes percent-encoding.
+
+    def _add_joint(self, robot: Element, joint: Joint) -> None:
+        world, pose = self._world, joint.parent_from_joint
+        moves = joint.kind is not JointKind.FIXED and leader_of(joint).leader in world.joints
+        if joint.kind is not JointKind.FIXED and not moves:
+            column = world.cell.kinematics.column[joint.name]
+            pose = joint.parent_from_child(np.asarray(world.snapshot.joint_positions[column]))
+        element = etree.SubElement(robot, "joint", name=joint.name, type=joint.kind if moves else JointKind.FIXED)
+        etree.SubElement(element, "parent", link=joint.parent or world.root_link)
+        etree.SubElement(element, "child", link=joint.child)
+        _add_origin(element, pose)
+        if moves:
+            etree.SubElement(element, "axis", xyz=numbers(joint.axis))
+            # URDF demands a force and a speed, which the cell does not know.
+            limit = etree.SubElement(element, "limit", effort="1", velocity="1")
+            if joint.kind is not JointKind.CONTINUOUS:
+                lower, upper = world.cell.kinematics.travel[world.cell.kinematics.column[joint.name]]
+                limit.attrib.update({"lower": numbers([lower]), "upper": numbers([upper])})
+        if moves and joint.mimic:
+            factors = {"multiplier": numbers([joint.mimic.multiplier]), "offset": numbers([joint.mimic.offset])}
+            etree.SubElement(element, "mimic", {"joint": joint.mimic.leader, **factors})
+
+
+def _add_origin(parent: Element, pose: Floats) -> None:
+    """Roll comes from what is left once yaw is undone, so the three angles stay right at a pitch of 90 degrees."""
+    yaw = np.arctan2(pose[1, 0], pose[0, 0])
+    first, second = np.array([[np.cos(yaw), np.sin(yaw)], [-np.sin(yaw), np.cos(yaw)]]) @ pose[:2, :3]
+    rpy = np.arctan2(-second[2], second[1]), np.arctan2(-pose[2, 0], first[0]), yaw
+    etree.SubElement(parent, "origin", xyz=numbers(pose[:3, 3]), rpy=numbers(rpy))
+
+
+def _binary_stl(mesh: Mesh) -> bytes:
+    records = np.zeros(len(mesh.faces), dtype=[("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+    records["corners"] = mesh.vertices_m[mesh.faces]
+    return bytes(80) + len(records).to_bytes(4, "little") + records.tobytes()
+
+
+def _text(root: Element) -> str:
+    return '<?xml version="1.0"?>\n' + etree.tostring(root, pretty_print=True, encoding="unicode")

@@ -1,0 +1,56 @@
+"""Tesseract's own URDF parser is the judge of what the export holds."""
+
+import numpy as np
+import pytest
+from support.conformance import furnished_cell, sight
+from support.volumes import holds, surface_points
+
+from cell_scene.geometry.poses import invert, transform_points
+from cell_scene.geometry.poses import pose_from_xyz_rpy as at
+from cell_scene.planners.export.urdf import UrdfExport
+from cell_scene.planners.tesseract.geometry import shape_of
+from cell_scene.planners.world import world_of
+from cell_scene.scene.offline import OfflineScene
+
+# isort: split
+from tesseract_robotics import tesseract_geometry
+from tesseract_robotics.tesseract_common import GeneralResourceLocator
+from tesseract_robotics.tesseract_environment import Environment
+
+from cell_scene.geometry.hulls import Hull
+
+
+def shapes_in(link):
+    return [
+        Hull.of(np.array(each.geometry.getVertices())).as_shape(each.origin.matrix)
+        if isinstance(each.geometry, tesseract_geometry.ConvexMesh)
+        else shape_of(each.geometry, each.origin)
+        for each in link.collision
+    ]
+
+
+@pytest.mark.parametrize("with_meshes", [True, False])
+def test_every_body_is_contained(tmp_path, with_meshes):
+    scene, rng = OfflineScene(cell := furnished_cell()), np.random.default_rng(0)
+    scene.attach("part", "hand__palm", at((0, 0, 0.11)))
+    scene.begin("guard", "open")
+    scene.begin("hand", "close")
+    world = world_of(sight(scene, "ball", at((1, 1, 1), (0.3, np.pi / 2, 0.7))), "arm")
+    export = UrdfExport(world, tmp_path / "my meshes" if with_meshes else None)
+    assert export.boxed == (set() if with_meshes else {"guard__door", "tray"})
+    for path, content in export.meshes.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content)
+
+    environment = Environment()
+    assert environment.initFromUrdfSrdf(export.urdf, export.srdf, GeneralResourceLocator())
+    assert environment.getGroupJointNames("manipulator") == list(world.joints)
+    assert environment.getAllowedCollisionMatrix().isCollisionAllowed("part", "hand__palm")
+    columns = [cell.kinematics.column[joint] for joint in world.joints]
+    environment.setState(list(world.joints), world.snapshot.joint_positions[columns])
+    for name, body in world.items():
+        world_from_body = world.snapshot.pose_of(body.carrier) @ body.pose if body.carrier else body.pose
+        link_from_body = invert(environment.getLinkTransform(name).matrix) @ world_from_body
+        points = transform_points(link_from_body, surface_points(body.shapes, 20, rng))
+        assert holds(shapes_in(environment.getLink(name)), points).all(), name
+    assert not holds(shapes_in(environment.getLink("tray")), np.array([[0, 0, 0.075]]))[0]
