@@ -20,7 +20,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path, monkeypatc
     assert "blocked" in closed
     assert "nest1__jaw_left" in closed
     assert "OCM_ACTUATION_OUT_OF_LIMIT" in "".join(lines)
-    assert not list(tmp_path.iterdir())
+    assert {path.name for path in tmp_path.iterdir()} <= {"tesseract_robotics"}  # Its import keeps a cache there.
 
 
 def test_the_kept_bag_replays_clear(tmp_path, capsys):

@@ -351,3 +351,19 @@ def test_a_repeated_status_may_keep_the_stamp_of_its_change(settled):
 def test_an_impossible_joint_position_is_no_measurement(settled, position):
     settled.joints(x=0.1, z=0.2).tick()
     assert settled.at(0.1).joints(x=position, z=0.2).tick().stale_robots == {"robot1"}
+
+
+def test_before_any_message_a_joint_has_its_whole_travel_and_not_zero(fed):
+    snapshot = fed.tick()
+    assert (snapshot.range_of("nest1", "jaw_left"), snapshot.range_of("robot1", "z")) == (STROKE, (0.0, 0.5))
+
+
+def test_under_a_flood_the_newest_wins_and_no_report_is_skipped(fed):
+    fed.tf().tick()
+    for step in range(1, 1001):
+        fed.at(step / 1e4).tf(pose=row(step)).joints(x=step / 1e4, z=0.1).see(seen(row(z=step), "part"))
+        if step == 500:
+            fed.run("clamp")
+    snapshot = fed.tick()
+    assert (snapshot.version, xyz(snapshot, "pallet")[0], xyz(snapshot, "part")[2]) == (1, 1000, 1000)
+    assert (snapshot.range_of("robot1", "x"), snapshot.range_of("nest1", "jaw_left")) == ((0.1, 0.1), CLOSED)

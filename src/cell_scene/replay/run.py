@@ -75,7 +75,7 @@ class Replay:
             start_ns = self.origin_ns + to_ns(self._options.start_s) if self._options.start_s else 0
             motion = RecordedMotion(self.cell, self.origin_ns, start_ns)
             comparison = self._comparison(exact=isinstance(player, JournalPlayer))
-            untrusted, notices, versions, last = Episodes(), Episodes(), 0, None
+            untrusted, notices, versions, last = Episodes(shortest_ns=1), Episodes(shortest_ns=1), 0, None
             time_ns = self.origin_ns
             for time_ns, snapshot in ticks:
                 if motion.is_needed:

@@ -68,7 +68,7 @@ class _Mcap:
             storage.is_cut_off, at = opcode != _FOOTER, end
         if loose_from is not None:
             storage.add_by_reading(partial(self._load_loose, loose_from, at))
-        if storage.is_cut_off or not summary_has_channels:
+        if storage.is_cut_off or not summary_has_channels or not self._schemas:
             for block in storage.blocks:
                 with suppress(Damaged):  # It is reported when its messages are read.
                     block.load({})
