@@ -1,6 +1,7 @@
-"""Finds the links of a module that meet by design, such as a wrist's fork and the link inside it.
+"""Finds the links that meet by design, such as a wrist's fork and the link inside it, or a carriage and its deck.
 
 They are those that meet in every posture of the few joints between them, so no motion could ever keep them apart.
+Only links of one module may overlap by design.
 """
 
 from enum import Enum, auto
@@ -36,9 +37,11 @@ class Fits:
         return self._found.get(frozenset((a, b)))
 
     def find(self, a: str, b: str) -> Fit:
-        if not self._linkage.of_one_module(a, b):
-            return Fit.APART
-        fit = self._found[frozenset((a, b))] = self._over_all_postures(*sorted((a, b)))
+        links = self._linkage.cell.kinematics.link_row
+        fit = self._over_all_postures(*sorted((a, b))) if a in links and b in links else Fit.APART
+        if fit is Fit.OVERLAPS and not self._linkage.of_one_module(a, b):
+            fit = Fit.TOUCHES
+        self._found[frozenset((a, b))] = fit
         return fit
 
     def _over_all_postures(self, a: str, b: str) -> Fit:

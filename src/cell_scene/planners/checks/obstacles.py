@@ -32,7 +32,7 @@ class Obstacles:
         if self._world is not None and self._world.snapshot is snapshot:
             return self._world
         world = world_of(snapshot, self._robot)
-        change = world.changes_since(self._world)
+        change = _changes(world, self._world)
         self._before, self._world = self._world, None  # If anything below raises, the next call starts afresh.
         if change.whole:
             self.table.padding_m[:] = self.flipped_bounds[:] = -np.inf
@@ -49,7 +49,7 @@ class Obstacles:
     def changed_since(self, older: World) -> Indices:
         """The rows that differ between an older world and the one followed last."""
         assert self._world is not None
-        return self._changed if older is self._before else self._rows(self._world.changes_since(older))
+        return self._changed if older is self._before else self._rows(_changes(self._world, older))
 
     def near(self, bounds: Floats, rows: Indices | None = None) -> Indices:
         """Those of ``rows``, or of all, that overlap the bounds."""
@@ -69,3 +69,11 @@ class Obstacles:
     def _rows(self, change: Change) -> Indices:
         names = dict.fromkeys((*change.reshaped, *change.repadded, *change.moved, *change.removed))
         return np.fromiter(map(self._cell.entity_row.__getitem__, names), dtype=np.intp, count=len(names))
+
+
+def _changes(world: World, older: World | None) -> Change:
+    """A body that turns stale is the same to a planner, but a contact with it is then only possible."""
+    change = world.changes_since(older)
+    if older is None or not len(rows := (world.snapshot.presence != older.snapshot.presence).nonzero()[0]):
+        return change
+    return change._replace(repadded=(*change.repadded, *(world.cell.entity_ids[row] for row in rows.tolist())))

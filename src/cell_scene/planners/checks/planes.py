@@ -20,6 +20,7 @@ RESOLUTION_M = 5e-5
 _READING_ERROR_M = 5e-4
 """Near contact, Tesseract can overstate a distance by a tenth of a millimetre."""
 _BACK_OFF_M = 2e-3
+_INTERVALS_PER_PLANE = 64
 _PAIRS_AT_ONCE = 1_000_000
 
 
@@ -81,14 +82,15 @@ class Encounter:
         return reading, there_m < self._gap_m + RESOLUTION_M and reading.distance_m < limit_m, heights_m
 
     def _heights(self, doubts: Indices, end: int, normal: Floats) -> tuple[float, Floats]:
-        intervals, pieces_a, pieces_b = doubts
-        start = int(intervals[0])
+        start, heights_m = int(doubts[0, 0]), np.full(doubts.shape[1], -np.inf)
+        intervals, pieces_a, pieces_b = doubts[:, : doubts[0].searchsorted(start + _INTERVALS_PER_PLANE)]
         poses = self._b_from_a[start : intervals[-1] + 1]
         lowest_a = self._a.lowest((normal @ poses[..., :3, :]).reshape(-1, 4))
         depth_b = self._b.lowest(np.array([[*(-normal).tolist(), 0.0]]))[0]
         throughout = np.minimum(lowest_a[::2], lowest_a[1::2])[intervals - start, pieces_a]
         there_m = float(lowest_a[end, pieces_a[0]] + depth_b[pieces_b[0]])
-        return there_m, throughout + depth_b[pieces_b] - self._slack_m[intervals]
+        heights_m[: len(intervals)] = throughout + depth_b[pieces_b] - self._slack_m[intervals]
+        return there_m, heights_m
 
     def _near_pieces(self) -> Indices:
         """(3, D) interval, piece of a and piece of b, wherever their bounds in b's box do not prove them apart."""

@@ -94,7 +94,10 @@ class Rig:
         self.table = Table.of(members, poses)
 
     def _own_pairs(self, members: list[Member]) -> Indices:
-        candidates = np.argwhere(self.table.frames[:, None] > self.table.frames).tolist()
+        frames = self.table.frames
+        candidates = (
+            (a, b) for a in np.flatnonzero(frames).tolist() for b in np.flatnonzero(frames < frames[a]).tolist()
+        )
         pairs = [(a, b) for a, b in candidates if not self.rules.exempts(members[a].name, members[b].name)]
         return np.array(pairs, dtype=np.intp).reshape(-1, 2).T
 

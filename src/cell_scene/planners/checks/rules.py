@@ -56,7 +56,16 @@ class Rules:
         return a.padding_m + b.padding_m
 
     def _may_touch(self, a: Member, b: Member) -> bool:
-        return a.frame == 0 or self._linkage.slide_along_each_other(a.name, b.name)
+        if a.frame == 0 or self._linkage.slide_along_each_other(a.name, b.name):
+            return True
+        return not self._linkage.robots_above(a.name, self._snapshot) and self._are_fixtures_to_each_other(a, b)
+
+    def _are_fixtures_to_each_other(self, a: Member, b: Member) -> bool:
+        """No robot's joint lies between them, and the second is no free object."""
+        if b.name in self._linkage.movable_objects and b.name not in self._snapshot.attachments:
+            return False
+        robots_above = self._linkage.robots_above
+        return robots_above(a.name, self._snapshot) == robots_above(b.name, self._snapshot)
 
 
 class BareRules(Rules):
@@ -75,10 +84,7 @@ class StrokeRules(Rules):
         return (a in self._cell.kinematics.link_row and b in self.closes_on) or super().exempts(a, b)
 
     def _may_touch(self, a: Member, b: Member) -> bool:
-        if b.name in self._linkage.movable_objects and b.name not in self._snapshot.attachments:
-            return False
-        robots_above = self._linkage.robots_above
-        return robots_above(a.name, self._snapshot) == robots_above(b.name, self._snapshot)
+        return self._are_fixtures_to_each_other(a, b)
 
 
 class RestRules(Rules):
