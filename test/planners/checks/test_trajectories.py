@@ -208,3 +208,15 @@ def test_a_path_that_cannot_be_driven_is_refused(joints, waypoints, words):
 def test_a_snapshot_of_another_cell_is_refused():
     with pytest.raises(CheckRefused, match="another Cell"):
         Checker(workcell()).check_state(OfflineScene(workcell()).snapshot)
+
+
+@pytest.mark.parametrize("field", ["poses", "padding_m", "joint_positions"])
+def test_a_snapshot_with_nan_in_it_is_refused(field):
+    draft = Draft()
+    add_arm(draft)
+    draft.object("crate", at((0.4, 0, 0.6)), CUBE)
+    snapshot = OfflineScene(draft.cell()).snapshot
+    checker, broken = Checker(snapshot.cell), replace(snapshot, **{field: getattr(snapshot, field) * np.nan})
+    with pytest.raises(CheckRefused):
+        checker.check_trajectory(broken, ["arm__joint1"], [[0]])
+    assert checker.check_trajectory(snapshot, ["arm__joint1"], [[0]]).verdict is Verdict.BLOCKED

@@ -66,6 +66,20 @@ def test_a_way_is_planned_around_what_blocks_the_straight_one(tmp_path):
     assert (step.result.text, len(step.waypoints) > 15) == ("", True)
 
 
+def test_links_that_overlap_by_design_do_not_stop_the_planner(tmp_path):
+    def forked(files):
+        robot, flange = five_axes(files)
+        fragment = files.path_of(robot["module"]).with_name("fragment.urdf")
+        edit(fragment, link("base"), link("base", (0.1, 0.1, 0.2), (0, 0, 0.1)))
+        edit(fragment, link("turret"), link("turret", (0.05, 0.05, 0.05)))
+        edit(fragment, link("upper", (0.04, 0.04, 0.3), (0, 0, 0.2)), link("upper", (0.04, 0.04, 0.4), (0, 0, 0.15)))
+        return robot, flange
+
+    fence = CellFiles(tmp_path).block("fence", (100, 10, 350))
+    step = verify_plan(drilling(tmp_path, forked, placed("fence", fence, (450, 90, 0)))).steps[1]
+    assert (step.result.text, len(step.waypoints) > 15) == ("", True)
+
+
 def test_a_hole_that_is_covered_is_blocked(tmp_path):
     lid = CellFiles(tmp_path).block("lid", (100, 100, 1))
     step = verify_plan(drilling(tmp_path, five_axes, placed("lid", lid, (450, 200, 110)))).steps[1]

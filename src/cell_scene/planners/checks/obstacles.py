@@ -4,7 +4,7 @@ import numpy as np
 
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import IDENTITY, Floats, Indices
-from cell_scene.planners.checks.volumes import Member, Table, bounds_of, flipped
+from cell_scene.planners.checks.volumes import Member, Table, bounds_of, flipped, require_numbers
 from cell_scene.planners.world import Change, World, world_of
 from cell_scene.scene.snapshot import CellSnapshot
 
@@ -42,6 +42,7 @@ class Obstacles:
         if len(rows):
             self.table.frame_from_box[rows] = poses = world.poses[rows] @ self._body_from_box[rows]
             bounds = bounds_of(poses[:, None], self.table.half_m[rows])[:, 0] + self.table.padding_m[rows, None]
+            require_numbers(bounds)
             self.flipped_bounds[:, rows] = flipped(bounds).T
         self._world = world
         return world

@@ -17,7 +17,7 @@ from cell_scene.planners.checks.planes import TOUCH_M, Encounter, Touch
 from cell_scene.planners.checks.results import Contact
 from cell_scene.planners.checks.rig import Rig, Samples
 from cell_scene.planners.checks.rules import Need
-from cell_scene.planners.checks.volumes import Member, Table, bounds_of, flipped
+from cell_scene.planners.checks.volumes import Member, Table, bounds_of, flipped, require_numbers
 from cell_scene.planners.world import BodyKind
 
 READINGS_PER_STRETCH = 20_000
@@ -43,6 +43,7 @@ class Course:
         self.bounds = np.full(6, -np.inf)
         for samples in self.stretches:
             np.maximum(self.bounds, samples.body_bounds.max(axis=0), out=self.bounds)
+        require_numbers(self.bounds)
 
 
 @dataclass
@@ -144,12 +145,13 @@ class Proof:
                 return unproven, touch
         return [], None
 
-    def _worth_splitting(self, pair: Pair, travel_m: Floats) -> Indices:
-        if pair in self._met_at:
-            return (travel_m > _LOCATED_M).nonzero()[0] if self._gauge.readings < self._last_reading else _NO_ROWS
-        if self._gauge.readings >= self._last_reading or travel_m.min() <= _SHORTEST_M:
+    def _worth_splitting(self, pair: Pair, travel_m: Floats) -> Mask:
+        """What is given up leaves the pair undecided, unless it has met."""
+        shortest_m = _LOCATED_M if pair in self._met_at else _SHORTEST_M
+        worth = (travel_m > shortest_m) & (self._gauge.readings < self._last_reading)
+        if not worth.all():
             self._findings.undecided.add(pair)
-        return (travel_m > _SHORTEST_M).nonzero()[0] if self._gauge.readings < self._last_reading else _NO_ROWS
+        return worth
 
     def _record(self, a: Member, b: Member, samples: Samples, knot: int, touch: Touch, world_from_b: Floats) -> None:
         path, place = self._course.path, float(samples.knots[knot])
@@ -174,9 +176,6 @@ class Proof:
         finer = np.repeat(doubts, counts, axis=1)
         finer[2] = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
         return Samples(course.rig, course.levers, knots, course.path.at(knots)), finer
-
-
-_NO_ROWS = np.empty(0, dtype=np.intp)
 
 
 def _relative_poses(samples: Samples, table: Table, doubts: Indices) -> Floats:

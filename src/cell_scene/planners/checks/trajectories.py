@@ -79,11 +79,11 @@ class Group:
         return [stale_robot(robot) for robot in sorted(snapshot.stale_robots & self._held_robots)]
 
     def course(self, world: World, key: Hashable, waypoints: Floats) -> Course:
-        if self._rig is None or self._rig[0] != key:
-            self._rig = key, self._new_rig(world)
+        rig = self._rig[1] if self._rig is not None and self._rig[0] == key else self._new_rig(world)
         if self._held:
             waypoints = np.hstack([waypoints, np.tile(world.snapshot.joint_positions[self._held], (len(waypoints), 1))])
-        return Course(self._rig[1], waypoints)
+        course, self._rig = Course(rig, waypoints), (key, rig)
+        return course
 
     def _new_rig(self, world: World) -> Rig:
         snapshot, held = world.snapshot, self._held

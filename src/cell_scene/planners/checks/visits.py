@@ -5,9 +5,9 @@ joint space is blocked. Each candidate is then proven like any other path.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 from math import ceil, tau
 
 import numpy as np
@@ -95,7 +95,7 @@ class Visit:
                 workable.append((straight, work))
         if first is None:
             raise self._unreachable(snapshot, tool)
-        for straight, work in workable[:_DETOURS_TRIED]:
+        for straight, work in islice(cycle(workable), _DETOURS_TRIED):
             if (detour := self._detour(snapshot, tool, free, straight)) is not None:
                 return detour, work
         if workable:
@@ -133,11 +133,19 @@ class Visit:
         from cell_scene.planners.tesseract.planning import NoPlan, plan_to_joints
 
         goal = dict(zip(straight.joints, straight.waypoints[-1].tolist(), strict=True))
-        try:
-            detour = self._checked(snapshot, group, plan_to_joints(snapshot, tool.robot, goal))
-        except NoPlan:
-            return None
-        return detour if detour.result.verdict is Verdict.CLEAR else None
+        lenient = snapshot
+        for _ in ("as it is", "past the start", "past the goal"):
+            try:
+                detour = self._checked(snapshot, group, plan_to_joints(lenient, tool.robot, goal))
+            except NoPlan as failure:
+                if not failure.contacts:
+                    break
+                # Both ends are proven, so these pairs touch by design. The planner may ignore them; the proof does not.
+                touching = {frozenset((touch.a, touch.b)) for touch in failure.contacts}
+                lenient = replace(lenient, engaged=lenient.engaged | touching)
+            else:
+                return detour if detour.result.verdict is Verdict.CLEAR else None
+        return None
 
     def _working_group(self, tool: _Tool) -> Group:
         """On its way in and out, the tool may touch the feature's module and the objects, but not press into them."""

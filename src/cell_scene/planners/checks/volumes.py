@@ -15,6 +15,7 @@ from cell_scene.geometry.convex import convex_pieces
 from cell_scene.geometry.hulls import Convex
 from cell_scene.geometry.poses import IDENTITY, Floats, Indices, invert, transform_points
 from cell_scene.geometry.shapes import Cylinder, Shape, Sphere, outline_of
+from cell_scene.planners.checks.results import CheckRefused
 from cell_scene.planners.world import Body, BodyKind
 
 _CUT_EXCESS_M = 4e-4
@@ -32,6 +33,12 @@ def bounds_of(poses: Floats, half_m: Floats) -> Floats:
 
 def flipped(bounds: Floats) -> Floats:
     return bounds[..., _FLIP]
+
+
+def require_numbers(bounds: Floats) -> None:
+    """Bounds that are NaN overlap nothing, which would read as clear."""
+    if np.isnan(bounds).any():
+        raise CheckRefused("The snapshot holds a pose, a padding or a joint position that is not a number.")
 
 
 class Volume:
