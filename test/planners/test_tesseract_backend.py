@@ -1,4 +1,7 @@
 import gc
+import os
+import subprocess
+import sys
 import tracemalloc
 from math import inf, nan
 
@@ -251,3 +254,12 @@ def test_revisions_leave_no_history_and_no_garbage():
 def test_a_failure_to_load_names_its_remedy(cause, remedy):
     assert cause in str(TesseractUnavailable(cause))
     assert remedy in str(TesseractUnavailable(cause))
+
+
+def test_loading_needs_no_folder_that_another_user_may_own(tmp_path):
+    (tmp_path / "tesseract_robotics").write_text("not a folder that we can write in")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TESSERACT_")}
+    command = [sys.executable, "-c", "import cell_scene.planners.tesseract.planning"]
+    done = subprocess.run(command, env={**environment, "TMPDIR": str(tmp_path)}, capture_output=True, check=True)
+    assert done.stdout == b""
+    assert [path.name for path in tmp_path.iterdir()] == ["tesseract_robotics"]

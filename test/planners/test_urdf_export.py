@@ -46,6 +46,8 @@ def test_every_body_is_contained(tmp_path, with_meshes):
     assert environment.initFromUrdfSrdf(export.urdf, export.srdf, GeneralResourceLocator())
     assert environment.getGroupJointNames("manipulator") == list(world.joints)
     assert environment.getAllowedCollisionMatrix().isCollisionAllowed("part", "hand__palm")
+    assert environment.getAllowedCollisionMatrix().isCollisionAllowed("nest__left", "nest__right")
+    assert not environment.getAllowedCollisionMatrix().isCollisionAllowed("arm__link2", "arm__link5")
     columns = [cell.kinematics.column[joint] for joint in world.joints]
     environment.setState(list(world.joints), world.snapshot.joint_positions[columns])
     for name, body in world.items():

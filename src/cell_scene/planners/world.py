@@ -96,6 +96,11 @@ class World(Mapping[str, Body]):
         return self._placer.robot.joints
 
     @property
+    def moving_columns(self) -> list[int]:
+        """The kinematics' columns of ``joints`` and their followers."""
+        return sorted(self.cell.kinematics.column[joint] for joint in self._placer.robot.moves)
+
+    @property
     def base(self) -> str | None:
         """The robot's link above all of ``joints``."""
         return self._placer.robot.base

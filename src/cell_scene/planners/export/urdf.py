@@ -1,5 +1,6 @@
 """The whole world as one URDF and its SRDF. The planned joints move; the others are fixed where they stand."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,8 @@ from cell_scene.errors import CellSceneError
 from cell_scene.geometry.convex import convex_pieces, grown
 from cell_scene.geometry.hulls import Convex
 from cell_scene.geometry.kinematics import Joint, JointKind
-from cell_scene.geometry.poses import IDENTITY, Floats
-from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
+from cell_scene.geometry.poses import IDENTITY, Floats, transform_points
+from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere, outline_of
 from cell_scene.planners.chains import leader_of
 from cell_scene.planners.curobo.scenes import represented
 from cell_scene.planners.export.obstacles import numbers
@@ -19,6 +20,7 @@ from cell_scene.planners.world import Body, World
 type Element = etree._Element
 
 _TESSERACT = "https://github.com/tesseract-robotics/tesseract"
+_CLOSE_M = 0.025
 _HULL_SHRINKAGE = 3e-4
 """Tesseract's hull of a mesh file is smaller than the mesh, by up to about half this share of its size."""
 
@@ -59,8 +61,9 @@ class UrdfExport:
                 etree.SubElement(group, "joint", name=joint)
                 value = numbers([world.snapshot.joint_positions[kinematics.column[joint]]])
                 etree.SubElement(state, "joint", name=joint, value=value)
-        for a, b in sorted(sorted(pair) for pair in world.exempt if all(name in world for name in pair)):
-            etree.SubElement(robot, "disable_collisions", link1=a, link2=b, reason="Exempt")
+        reasons = {**dict.fromkeys(_rigid_neighbours(world), "Rigid"), **dict.fromkeys(world.exempt, "Exempt")}
+        for pair in sorted((pair for pair in reasons if all(name in world for name in pair)), key=sorted):
+            etree.SubElement(robot, "disable_collisions", link1=min(pair), link2=max(pair), reason=reasons[pair])
         return robot
 
     def _add_link(self, robot: Element, name: str, body: Body | None, link_from_body: Floats) -> None:
@@ -113,6 +116,26 @@ class UrdfExport:
         if moves and joint.mimic:
             factors = {"multiplier": numbers([joint.mimic.multiplier]), "offset": numbers([joint.mimic.offset])}
             etree.SubElement(element, "mimic", {"joint": joint.mimic.leader, **factors})
+
+
+def _rigid_neighbours(world: World) -> Iterator[frozenset[str]]:
+    """Bodies that lie close and that no planned joint moves apart, such as a part on its pallet.
+
+    In one URDF they are links of one robot, and their touching would put every posture in collision.
+    """
+    cell, names = world.cell, list(world)
+    bounds, moved_by = np.empty((len(names), 2, 3)), np.zeros((len(names), len(world.moving_columns)), dtype=bool)
+    for index, body in enumerate(world.values()):
+        pose = body.pose
+        if body.carrier is not None:
+            pose = world.snapshot.poses[cell.entity_row[body.carrier]] @ pose
+            moved_by[index] = cell.kinematics.moved_by[cell.kinematics.link_row[body.carrier], world.moving_columns]
+        corners = transform_points(pose, outline_of(body.grown_shapes()))
+        bounds[index] = corners.min(axis=0) - _CLOSE_M, corners.max(axis=0) + _CLOSE_M
+    for index, (low, high) in enumerate(bounds):
+        close = ((bounds[:index, 0] <= high) & (bounds[:index, 1] >= low)).all(axis=1)
+        for other in np.flatnonzero(close & (moved_by[:index] == moved_by[index]).all(axis=1)):
+            yield frozenset((names[index], names[other]))
 
 
 def _add_origin(parent: Element, pose: Floats) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from cell_scene.cell.model import Cell, Planner
 from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import Floats
@@ -72,6 +74,4 @@ class TesseractBackend(Backend):
 
 def _only_the_robot_moved(world: World, positions_before: Floats) -> bool:
     """Another joint may move within its range, which leaves its sweep in place but not its link."""
-    moved = (world.snapshot.joint_positions != positions_before).nonzero()[0]
-    joints = (world.cell.kinematics.movable[column] for column in moved)
-    return all((joint.mimic.leader if joint.mimic else joint.name) in world.joints for joint in joints)
+    return not np.delete(world.snapshot.joint_positions != positions_before, world.moving_columns).any()

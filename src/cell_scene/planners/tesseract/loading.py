@@ -1,6 +1,8 @@
 """Loads Tesseract, or says why it cannot and how to fix that."""
 
+import atexit
 import os
+import tempfile
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -15,7 +17,7 @@ class TesseractUnavailable(CellSceneError):
             remedy = (
                 "It needs the C++ runtime of GCC 13 or later, as on Ubuntu 24.04 and Debian 13. On an older system, "
                 "install into a conda-forge environment (`micromamba create -n cell python=3.12 pip libstdcxx`), "
-                "as scripts/demo and scripts/test do."
+                "and `export LD_LIBRARY_PATH=$CONDA_PREFIX/lib`, so that no other package loads the old one first."
             )
         else:
             remedy = "Install it with `pip install tesseract-robotics-nanobind==0.35.0.8`, on Python 3.12."
@@ -26,10 +28,21 @@ class TesseractUnavailable(CellSceneError):
 def require_tesseract() -> None:
     """Call this before importing ``tesseract_robotics``."""
     os.environ.setdefault("TRAJOPT_LOG_THRESH", "ERROR")  # Unset, TrajOpt writes a hint to standard output.
+    # On import it writes to one fixed folder under the temporary one, which fails for a machine's second user.
+    shared, tempfile.tempdir = tempfile.tempdir, _private_folder().name
     try:
         import_module("tesseract_robotics.tesseract_collision")
     except ImportError as error:
         raise TesseractUnavailable(str(error)) from error
+    finally:
+        tempfile.tempdir = shared
+
+
+@cache
+def _private_folder() -> tempfile.TemporaryDirectory[str]:
+    folder = tempfile.TemporaryDirectory(prefix="cell-scene-")
+    atexit.register(folder.cleanup)
+    return folder
 
 
 def new_discrete_manager() -> Any:

@@ -11,7 +11,6 @@ import numpy as np
 from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Shape, Sphere
 from cell_scene.planners.backend import HeldBody, Holding
-from cell_scene.planners.chains import leader_of
 from cell_scene.planners.tesseract.geometry import held_shapes, isometries, shape_of, tesseract_shapes
 from cell_scene.planners.tesseract.loading import new_discrete_manager
 from cell_scene.planners.tesseract.pairs import allowed_matrix, resting_margins
@@ -101,12 +100,7 @@ class LiveManager:
         self._place(names, kinematics.forward(positions)[rows] @ on_carriers)
         contacts = self._contacts()
         self._place(names, on_carriers + self._parking(names))
-        planned = [
-            kinematics.column[joint.name]
-            for joint in kinematics.movable
-            if leader_of(joint).leader in self.world.joints
-        ]
-        moves = kinematics.moved_by[rows][:, planned].any(axis=1)
+        moves = kinematics.moved_by[rows][:, self.world.moving_columns].any(axis=1)
         return _deepest(contacts, {name for name, moved in zip(names, moves, strict=True) if moved})
 
     def _replace(self, sent: Iterable[str], removed: Iterable[str]) -> None:
