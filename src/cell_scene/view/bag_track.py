@@ -54,7 +54,7 @@ class BagTrack:
             "SELECT time_s, raw, ages FROM snapshots WHERE time_s <= max(?, (SELECT min(time_s) FROM snapshots)) "
             "ORDER BY time_s DESC, rowid DESC LIMIT 1"
         )
-        time_s, raw, ages = self._store.execute(query, (place + 1e-9,)).fetchone()
+        time_s, raw, ages = self._store.execute(query, (place,)).fetchone()
         return time_s, self._codec.decode(zlib.decompress(raw)), json.loads(ages)
 
     def _keep_from(self, replay: Replay, most_poses: int) -> None:

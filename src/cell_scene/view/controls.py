@@ -17,6 +17,8 @@ from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.view.moments import Moment, contact_text, packml_instances
 
 if TYPE_CHECKING:
+    from viser import GuiInputHandle
+
     from cell_scene.view.viewer import Viewer
 
 _STROKE_SHOWN_S = 1.5
@@ -53,8 +55,9 @@ class Buttons:
             for capability in cell.instances[name].capabilities:
                 button = gui.add_button(f"{name}.{capability}")
                 button.on_click(viewer.later(partial(self._begin, name, capability)))
-        self._hold = gui.add_checkbox("Hold the stroke", False, hint="Keeps the sweep until you clear this")
-        gui.add_button("Initial state", color="gray").on_click(viewer.later(self._reset))
+        can_move = bool(packml_instances(cell))
+        self._hold = gui.add_checkbox("Hold the stroke", False, visible=can_move)
+        gui.add_button("Initial state", color="gray", visible=can_move).on_click(viewer.later(self._reset))
         self._running: tuple[str, str] | None = None
         self._reset()
 
@@ -104,15 +107,17 @@ class Slider:
     def moment(self) -> Moment:
         before_s, self._asked_s = self._asked_s, time.monotonic()
         if self._playing.value:
-            self._slider.value = min(self._slider.value + self._asked_s - before_s, self._slider.max)
-            self._playing.value = self._slider.value < self._slider.max
+            set_value(self._slider, min(self._slider.value + self._asked_s - before_s, self._slider.max))
+            if self._slider.value == self._slider.max:
+                set_value(self._playing, False)
         if (place := self._slider.value) != self._place:
             self._place, self._moment = place, self._track.moment_at(min(max(place, 0.0), self._track.end))
         return self._moment
 
     def _go_to_contact(self) -> None:
         self._place, self._moment = self._listed[self._choice.value]
-        self._playing.value, self._slider.value = False, self._place
+        set_value(self._playing, False)
+        set_value(self._slider, self._place)
         self._viewer.look_at(np.array(self._moment.contacts[0].point_m), _AROUND_A_CONTACT_M)
 
 
@@ -133,6 +138,10 @@ class Live:
         if self._moment.ages_s != ages_s:
             self._moment = replace(self._moment, ages_s=ages_s)
         return self._moment
+
+
+def set_value[T](handle: GuiInputHandle[T], value: T) -> None:
+    handle.value = value  # type: ignore[misc]  # mypy does not see viser's setter.
 
 
 def _judged(snapshot: CellSnapshot, caption: str, result: Result) -> Moment:

@@ -17,10 +17,11 @@ type Colour = tuple[int, int, int]
 
 
 class Look(Enum):
-    STATIC = "static", (176, 182, 190), 1.0
-    DYNAMIC = "dynamic", (46, 160, 140), 1.0
-    ROBOT = "robot", (70, 125, 215), 1.0
-    SWEEP = "sweep", (255, 160, 0), 0.55
+    BASE = "base", (186, 191, 198), 1.0
+    STATIC = "static", (112, 119, 128), 1.0
+    DYNAMIC = "dynamic", (16, 140, 120), 1.0
+    ROBOT = "robot", (50, 110, 210), 1.0
+    SWEEP = "sweep", (255, 150, 0), 0.6
     STALE = "stale", (140, 60, 210), 0.8
     REGION = "region", (190, 150, 240), 0.3
     PADDING = "padding", (120, 200, 235), 0.25
@@ -65,7 +66,10 @@ def _look_of(body: Body, snapshot: CellSnapshot, robot: str | None) -> Look:
         return Look.STALE
     if body.carrier == body.entity_id:
         return Look.ROBOT
-    return Look.DYNAMIC if body.dynamic else Look.STATIC
+    if body.dynamic:
+        return Look.DYNAMIC
+    instance = snapshot.cell.instance_of_link.get(body.entity_id)
+    return Look.BASE if instance and instance.kind == "base" else Look.STATIC
 
 
 def bounds_of(outlines: list[Floats]) -> tuple[Floats, float]:

@@ -25,6 +25,12 @@ def table(rows: Iterable[Iterable[Child]], **attributes: str) -> Element:
     return tag("table", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows), **attributes)
 
 
+def swatch(css_colour: str, text: str) -> Element:
+    """One entry of a legend."""
+    square = tag("span", "■ ", style=f"color:{css_colour}")
+    return tag("span", square, text, style="display:inline-block;margin-right:1em")
+
+
 def html_of(element: Element) -> str:
     """A file name that is not valid UTF-8 is spelt with escapes."""
     return tostring(element, encoding="unicode", method="html").encode(errors="backslashreplace").decode()

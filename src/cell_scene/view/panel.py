@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 from cell_scene.view.figures import Look, css_colour
-from cell_scene.view.markup import Child, html_of, table, tag
+from cell_scene.view.markup import Child, html_of, swatch, table, tag
 from cell_scene.view.moments import Moment, contact_text, packml_instances, state_text
 from cell_scene.view.protrusions import Protruding
 
@@ -35,11 +35,7 @@ def facts_html(facts: Mapping[str, str]) -> str:
 
 
 def legend_html() -> str:
-    def entry(look: Look) -> Element:
-        swatch = tag("span", "■ ", style=f"color:{css_colour(look.colour)}")
-        return tag("span", swatch, look.label, style="display:inline-block;margin-right:.8em")
-
-    return _block("legend", *map(entry, Look))
+    return _block("legend", *(swatch(css_colour(look.colour), look.label) for look in Look))
 
 
 def _lines(texts: Sequence[str], colour: str) -> Iterable[Element]:

@@ -52,9 +52,15 @@ def _scene_at(step: StepResult, done: float) -> CellSnapshot:
 
 
 def _along(snapshot: CellSnapshot, joints: tuple[str, ...], waypoints: Floats, done: float) -> CellSnapshot:
-    places = np.cumsum([0.0, *np.abs(np.diff(waypoints, axis=0)).sum(axis=1)])
-    values = (float(np.interp(done * places[-1], places, column)) for column in waypoints.T)
+    values = (float(np.interp(done, _shares(waypoints), column)) for column in waypoints.T)
     return posed(snapshot, dict(zip(joints, values, strict=True)))
+
+
+def _shares(waypoints: Floats) -> Floats:
+    """How much of the path lies before each waypoint."""
+    lengths = np.cumsum([0.0, *np.abs(np.diff(waypoints, axis=0)).sum(axis=1)])
+    shares: Floats = lengths / (lengths[-1] or 1.0)
+    return shares
 
 
 def _turning_point(step: StepResult) -> int:
@@ -67,8 +73,13 @@ def _at_contact(step: StepResult, contact: Contact) -> tuple[float, Moment]:
     on_path = not contact.positions.keys().isdisjoint(step.joints)
     if not on_path:
         done, snapshot = 0.5, step.during if contact.possible else posed(step.during, contact.positions)
+    elif step.during is step.before:
+        done, snapshot = contact.fraction, posed(step.before, contact.positions)
     else:
-        is_on_the_way_back = step.during is not step.before and contact.waypoint > _turning_point(step)
-        done, snapshot = contact.fraction, posed(step.after if is_on_the_way_back else step.before, contact.positions)
+        turn = _turning_point(step)
+        leaves = contact.waypoint > turn
+        shares = _shares(step.waypoints[turn:] if leaves else step.waypoints[: turn + 1])
+        done = (2 * leaves + float(np.interp(contact.waypoint - turn * leaves, np.arange(len(shares)), shares))) / 3
+        snapshot = posed(step.after if leaves else step.before, contact.positions)
     place = max(step.number - 1 + max(done, PlanTrack.resolution), 0.0)
     return place, Moment(snapshot, _caption(step), (contact,))

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import count
 
 import numpy as np
+from numpy.typing import ArrayLike
 from viser import MeshHandle, ViserServer
 
 from cell_scene.geometry.convex import one_mesh
 from cell_scene.geometry.poses import Floats, pose_from_xyz_rpy, transform_points, xyz_xyzw_from_pose
-from cell_scene.geometry.shapes import Mesh, Sphere
+from cell_scene.geometry.shapes import Box, Mesh
 from cell_scene.view.figures import Colour, Figure, Look, mesh_of
 from cell_scene.view.moments import Moment
 from cell_scene.view.protrusions import Protruding
 
 _LEAST_PADDING_M = 1e-3
-_MARKER_RADIUS_M = 0.015
+_CROSSHAIR = Box((0.14, 0.001, 0.001)), Box((0.001, 0.14, 0.001)), Box((0.001, 0.001, 0.14))
 _VIEW_DIRECTION = np.array([0.66, -0.55, 0.51])
 _FIELD_OF_VIEW_RAD = 0.7
 
@@ -40,6 +41,8 @@ class Stage:
         self._server, self._protrusions, self._on_click = server, protrusions, on_click
         self._shown: dict[Hashable, tuple[_Prop, MeshHandle]] = {}
         self._numbers = count()  # Viser reads a slash in a node's name as a path, so IDs cannot be names.
+        server.scene.configure_environment_map(environment_intensity=0.45)
+        server.scene.configure_default_lights(cast_shadow=False)
         server.initial_camera.fov = _FIELD_OF_VIEW_RAD
 
     def show(self, moment: Moment, figures: Mapping[str, Figure], selected: str | None, *, padding: bool) -> None:
@@ -52,7 +55,7 @@ class Stage:
 
     def look_at(self, centre: Floats, radius_m: float) -> None:
         """Turns every browser's camera, and that of browsers to come, to show this ball."""
-        position = centre + _VIEW_DIRECTION * radius_m / np.sin(_FIELD_OF_VIEW_RAD / 2)
+        position = centre + _VIEW_DIRECTION * 1.1 * radius_m / np.sin(_FIELD_OF_VIEW_RAD / 2)
         self._server.initial_camera.position, self._server.initial_camera.look_at = position, centre
         for client in self._server.get_clients().values():
             with client.atomic():
@@ -60,15 +63,11 @@ class Stage:
 
     def _marks(self, moment: Moment) -> Iterator[tuple[Hashable, _Prop]]:
         for number, contact in enumerate(moment.contacts):
-            yield (
-                ("contact", number),
-                _Prop("ball", _ball, pose_from_xyz_rpy(contact.point_m), Look.CONTACT.colour, 0.4),
-            )
+            yield ("contact", number), _crosshair_at(contact.point_m)
         for number, (link, outside, _) in enumerate(self._protrusions):
             pose, colour = moment.snapshot.poses[moment.snapshot.cell.entity_row[link]], Look.OUTSIDE.colour
             yield ("piece", number), _Prop("piece", partial(one_mesh, [outside.piece]), pose, colour, 1.0, link)
-            around = pose_from_xyz_rpy(transform_points(pose, outside.piece.outline).mean(axis=0))
-            yield ("halo", number), _Prop("ball", _ball, around, colour, 0.3)
+            yield ("pointer", number), _crosshair_at(transform_points(pose, outside.piece.outline).mean(axis=0))
 
     def _updated(self, prop: _Prop, before: _Prop | None, handle: MeshHandle | None) -> MeshHandle:
         if before is None or handle is None:
@@ -119,9 +118,9 @@ def _darker(colour: Colour) -> Colour:
     return red, green, blue
 
 
-@cache
-def _ball() -> Mesh:
-    return one_mesh([Sphere(_MARKER_RADIUS_M)])
+def _crosshair_at(point_m: ArrayLike) -> _Prop:
+    """Its arms reach out of the bodies that hide the point."""
+    return _Prop("crosshair", partial(one_mesh, _CROSSHAIR), pose_from_xyz_rpy(point_m), (0, 0, 0), 1.0)
 
 
 def _position_and_wxyz(pose: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from viser import ViserServer
 
 from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import Floats, transform_points
-from cell_scene.view.controls import Controls
+from cell_scene.view.controls import Controls, set_value
 from cell_scene.view.facts import facts_about
 from cell_scene.view.figures import Figure, bounds_of, figures_of
 from cell_scene.view.moments import Moment
@@ -41,7 +41,6 @@ class Viewer:
         self.gui.configure_theme(
             control_layout="fixed", control_width="large", show_logo=False, show_share_button=False
         )
-        self._status = self.gui.add_html("")
         self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._stage = Stage(self._server, protrusions, lambda name: self._requests.put(lambda: self._select(name)))
         self._figures: dict[str, Figure] = {}
@@ -63,6 +62,8 @@ class Viewer:
     def start(self, controls: Controls) -> None:
         """Completes the panel and draws the first moment."""
         self._controls, gui = controls, self.gui
+        gui.add_divider()
+        self._status = gui.add_html("")  # Below the controls, which would otherwise jump as it grows.
         gui.add_divider()
         self._selected = gui.add_dropdown("Body", [_NOTHING])
         self._facts = gui.add_html("")
@@ -105,7 +106,7 @@ class Viewer:
 
     def _select(self, entity_id: str) -> None:
         if entity_id in self._selected.options:
-            self._selected.value = entity_id
+            set_value(self._selected, entity_id)
 
     def _zoom_to_body(self) -> None:
         if figure := self._figures.get(self._selected.value):

@@ -1,5 +1,6 @@
 """The frame of a report."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from xml.etree.ElementTree import Element
 
@@ -10,7 +11,7 @@ FIRST_LINE = "<!doctype html><!-- cell-scene report -->"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
-def page(title: str, verdict: str, summary: str, *sections: Element) -> str:
+def page(title: str, verdict: str, summary: Sequence[str], *sections: Element) -> str:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -20,7 +21,11 @@ def page(title: str, verdict: str, summary: str, *sections: Element) -> str:
         tag("title", f"{verdict}: {title}"),
         tag("style", files("cell_scene.view.report").joinpath("report.css").read_text("utf-8")),
     )
-    header = tag("header", tag("h1", tag("span", verdict, id="verdict", class_=verdict), " ", title), tag("p", summary))
+    header = tag(
+        "header",
+        tag("h1", tag("span", verdict, id="verdict", class_=verdict), " ", title),
+        *(tag("p", line) for line in summary),
+    )
     footer = tag("footer", "Written by cell-scene, which is a planning aid and not a safety-rated function.")
     return f"{FIRST_LINE}\n{html_of(tag('html', head, tag('body', header, *sections, footer), lang='en'))}\n"
 
@@ -30,4 +35,4 @@ def section(title: str, *children: Element) -> Element:
 
 
 def refusal_page(text: str) -> str:
-    return page("Refused", "unknown", "Nothing was checked.", section("Why", tag("pre", text)))
+    return page("Refused", "unknown", ["Nothing was checked."], section("Why", tag("pre", text)))

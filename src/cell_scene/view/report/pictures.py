@@ -12,7 +12,7 @@ from PIL import Image
 
 from cell_scene.geometry.poses import Floats, Mask, frozen, transform_points
 from cell_scene.view.figures import Colour, Figure, Look, bounds_of, css_colour, figures_of, mesh_of
-from cell_scene.view.markup import tag
+from cell_scene.view.markup import swatch, tag
 from cell_scene.view.moments import Moment, contact_text
 from cell_scene.view.report.raster import Camera, Layer, draw
 
@@ -42,13 +42,17 @@ def contact_figure(moment: Moment, robot: str | None) -> Element:
     a, b = figures[contact.a], figures[contact.b]
     colours = _colour(a, _MOVER), _colour(b, Look.CONTACT.colour)
     colours = (_MOVER, colours[1]) if colours[0] == colours[1] else colours
-    others = (each for name, each in figures.items() if name not in contact.pair and each.look.opacity > 0.6)
+    near_m = float(np.clip(4 * min(_radius_m(a), _radius_m(b)), *_NEAR_M))
+    others = [each for name, each in figures.items() if name not in contact.pair]
+    # A large sweep or region of some other body would only hide the view.
+    others = [each for each in others if each.look not in (Look.SWEEP, Look.REGION) or _radius_m(each) < near_m]
     scene = _Scene(_triangles([a]), _triangles([b]), _triangles(others), colours, np.array(contact.point_m))
-    near_m = float(np.clip(4 * min(bounds_of([each.outline])[1] for each in (a, b)), *_NEAR_M))
     toward = max(_DIRECTIONS, key=lambda direction: _legibility(scene, direction, near_m))
-    centre, radius_m = bounds_of([each.outline for each in figures.values()])
+    points = np.concatenate([each.outline for each in (a, b, *others)])
+    centre = bounds_of([points])[0]
+    reach = np.abs(Camera(centre, toward, 1.0, 1, 1).project(points)[:, :2] - 0.5).max(axis=0)
     views = [
-        _view(scene, "the cell", centre, toward, 2 * radius_m),
+        _view(scene, "the cell", centre, toward, 2.1 * max(reach[0] * _HEIGHT / _WIDTH, reach[1])),
         _view(scene, "near by", scene.point, toward, near_m),
         _view(scene, "from above", scene.point, _FROM_ABOVE, near_m),
     ]
@@ -62,14 +66,17 @@ def contact_figure(moment: Moment, robot: str | None) -> Element:
     )
 
 
+def _radius_m(figure: Figure) -> float:
+    return bounds_of([figure.outline])[1]
+
+
 def _colour(figure: Figure, if_known: Colour) -> Colour:
     return figure.look.colour if figure.look in _KINDS else if_known
 
 
 def _key(figure: Figure, colour: Colour) -> Element:
     padding = f", padded by {figure.body.padding_m * 1000:.1f} mm" if figure.body.padding_m else ""
-    text = f"{figure.body.entity_id}{_KINDS.get(figure.look, '')}{padding}"
-    return tag("span", tag("span", "■ ", style=f"color:{css_colour(colour)}"), text, style="margin-right:1.5em")
+    return swatch(css_colour(colour), f"{figure.body.entity_id}{_KINDS.get(figure.look, '')}{padding}")
 
 
 def _triangles(figures: Iterable[Figure]) -> Floats:

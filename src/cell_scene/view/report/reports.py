@@ -15,7 +15,7 @@ from cell_scene.view.moments import Moment, contact_text
 from cell_scene.view.plan_track import PlanTrack
 from cell_scene.view.report.lanes import Lanes
 from cell_scene.view.report.page import page, section
-from cell_scene.view.report.timeline import Axis, timeline
+from cell_scene.view.report.timeline import Axis, legend, timeline
 
 if TYPE_CHECKING:
     from cell_scene.planners.checks import Contact, PlanResult
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 MOST_PICTURES = 40
 _SAMPLES_FOR_A_PLAN = 400
-_LEGEND = "A blue line is a known value, an amber band a range that the planner must avoid. Hover over a bar for more."
 
 
 class ReplayReport:
@@ -44,15 +43,15 @@ class ReplayReport:
         axis = Axis(clock.start_s, clock.end_s(result))
         self._lanes.close(axis.end)
         marks = [(clock.seconds(e.stamp_ns, e.snapshot.epoch), contact_text(e.contact)) for e in result.contacts]
-        legend = _LEGEND + " The recorded time jumps back; this axis runs on." * clock.has_jumped
+        jumps = [tag("p", "The recorded time jumps back; this axis runs on.", class_="note")] * clock.has_jumped
         firsts = [result.contacts[index] for index in _firsts([entry.contact for entry in result.contacts])]
         shown = [(clock.at_contact(entry)[1], entry.robot) for entry in firsts[:MOST_PICTURES]]
         headline, counts, *details = describe(result)
         return page(
             f"{self._cell.name}, replayed from {self._bag.resolve().name}",
             result.verdict,
-            f"{_sentence(headline.partition(': ')[2])} {counts}",
-            section("Timeline", timeline(self._lanes, axis, marks), tag("p", legend, class_="note")),
+            [headline, counts],
+            section("Timeline", timeline(self._lanes, axis, marks), legend(), *jumps),
             *_pictures(shown, len(firsts)),
             section("Details", tag("pre", "\n".join([*details, "", _origin(self._cell)]).strip())),
         )
@@ -69,10 +68,10 @@ def plan_page(result: PlanResult) -> str:
     firsts = [track.contacts[index][1] for index in _firsts([moment.contacts[0] for _, moment in track.contacts])]
     faulty = sum(step.result.verdict != "clear" for step in result.steps)
     return page(
-        f"{cell.name}, verified",
+        f"The plan of {cell.name}",
         track.verdict,
-        f"Checked the initial state and {len(result.steps) - 1} steps. Not clear: {faulty}. Contacts: {len(marks)}.",
-        section("Timeline", timeline(lanes, axis, marks), tag("p", _LEGEND, class_="note")),
+        [f"Steps after the initial state: {len(result.steps) - 1}. Not clear: {faulty}. Contacts: {len(marks)}."],
+        section("Timeline", timeline(lanes, axis, marks), legend()),
         *_pictures([(moment, cell.planners[0].robot) for moment in firsts[:MOST_PICTURES]], len(firsts)),
         section("Steps", _steps(result), tag("p", _origin(cell), class_="note")),
     )
@@ -111,8 +110,3 @@ def _steps(result: PlanResult) -> Element:
 
 def _origin(cell: Cell) -> str:
     return f"Cell file {cell.path.name}, digest {cell.digest[:12]}."
-
-
-def _sentence(text: str) -> str:
-    """Its first word may be an ID, so its case stays."""
-    return f"{text.rstrip('.')}."

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 from cell_scene.actuation.packml import ENDED, PAUSED, RUNNING, State
 from cell_scene.view.facts import range_text
 from cell_scene.view.figures import Look, css_colour
-from cell_scene.view.markup import tag
+from cell_scene.view.markup import swatch, tag
 from cell_scene.view.report.lanes import TRUSTED, Band, Lane, Lanes, Span
 
 _WIDTH, _LEFT, _RIGHT = 1040, 190, 16
@@ -16,12 +16,12 @@ _AXIS_HEIGHT, _ROW_HEIGHT, _BAR_HEIGHT = 34, 34, 26
 _LETTER_WIDTH, _LONGEST_NAME = 6.6, 26
 _LEAST_SIZE = 1.5
 
-_RED, _GREY, _ORANGE, _AMBER, _GREEN, _PALE = "#f08c8c", "#b4bac2", "#d9a6f0", "#ffcf70", "#a6dcb4", "#e3eaf2"
-_WORST_FIRST = (_RED, _GREY, _ORANGE, _AMBER, _GREEN, _PALE)
+_RED, _GREY, _VIOLET, _AMBER, _GREEN, _PALE = "#f08c8c", "#b4bac2", "#d9a6f0", "#ffcf70", "#a6dcb4", "#e3eaf2"
+_WORST_FIRST = (_RED, _GREY, _VIOLET, _AMBER, _GREEN, _PALE)
 _STATE_COLOURS = {
     **dict.fromkeys((state.name for state in State), _PALE),
     **dict.fromkeys((state.name for state in RUNNING), _AMBER),
-    **dict.fromkeys((state.name for state in PAUSED), _ORANGE),
+    **dict.fromkeys((state.name for state in PAUSED), _VIOLET),
     **dict.fromkeys((state.name for state in ENDED), _RED),
     State.COMPLETE.name: _GREEN,
 }
@@ -61,7 +61,7 @@ def timeline(lanes: Lanes, axis: Axis, contacts: Sequence[tuple[float, str]]) ->
         _row("Trust", "", _bars(lanes.trust, axis, lambda word: _GREEN if word == TRUSTED else _RED)),
         _row("Collision revision", "{:.0f} to {:.0f}".format(*_extent(lanes.revision)), _graph(lanes.revision, axis)),
     ]
-    for name, instance in cell.instances.items():
+    for name, instance in sorted(cell.instances.items(), key=lambda item: item[0] not in lanes.states):
         if name in lanes.states:
             rows.append(_row(name, "PackML", _bars(lanes.states[name], axis, _state_colour)))
         for local, joint in instance.joints.items():
@@ -72,6 +72,19 @@ def timeline(lanes: Lanes, axis: Axis, contacts: Sequence[tuple[float, str]]) ->
         row.set("transform", f"translate(0 {_AXIS_HEIGHT + number * _ROW_HEIGHT})")
     height = _AXIS_HEIGHT + len(rows) * _ROW_HEIGHT
     return tag("svg", *_grid(axis, height), *rows, id="timeline", viewBox=f"0 0 {_WIDTH} {height}", role="img")
+
+
+def legend() -> Element:
+    bars = {
+        _PALE: "idle or resetting",
+        _AMBER: "running",
+        _GREEN: "complete, or trusted",
+        _VIOLET: "held or suspended",
+        _RED: "stopped, aborted, or untrusted",
+        _GREY: "unknown",
+    }
+    lines = "A blue line is a known value, and an orange band a range that planners avoid. Hover over a bar for more."
+    return tag("div", *(swatch(*entry) for entry in bars.items()), tag("div", lines), class_="note")
 
 
 def _grid(axis: Axis, height: int) -> Iterator[Element]:
@@ -117,16 +130,18 @@ def _bars(lane: Lane[frozenset[str]], axis: Axis, colour_of: Callable[[str], str
 
 
 def _extent(lane: Lane[Band]) -> tuple[float, float]:
-    return min(span.value.low for span in lane.spans), max(span.value.high for span in lane.spans)
+    """What lasted no time, as before a bag's first message, does not set the scale unless it is the last word."""
+    bands = [lane.spans[-1].value, *(span.value for span in lane.spans if span.end > span.start)]
+    return min(band.low for band in bands), max(band.high for band in bands)
 
 
 def _graph(lane: Lane[Band], axis: Axis) -> Iterator[Element]:
-    """A value is a blue line, and a range an amber band."""
+    """A value is a blue line, and a range an orange band."""
     low, high = _extent(lane)
 
     def y(value: float) -> float:
         share = (value - low) / (high - low) if high > low else 0.5
-        return round((1 - share) * (_BAR_HEIGHT - _LEAST_SIZE), 1)
+        return round((1 - min(max(share, 0.0), 1.0)) * (_BAR_HEIGHT - _LEAST_SIZE), 1)
 
     for ranged, look in ((False, Look.ROBOT), (True, Look.SWEEP)):
         boxes = (

@@ -1,0 +1,109 @@
+"""`cell-scene view` as a process, in headless Chromium."""
+
+import socket
+import subprocess
+import sys
+
+import pytest
+from support.browser import HOSTILE, choose, chromium, page_at, viewer, wait_for_colour, wait_for_text
+from support.cells import CellFiles, binding, edit, placed, pose, rigid_object
+from support.views import crashing_gantry, protruding_cell, record
+
+from cell_scene.cli.main import main
+from cell_scene.example import EXAMPLE_CELL
+from cell_scene.view.figures import Look
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as opened:
+        yield opened
+
+
+def slide_to(page, value):
+    page.get_by_role("textbox").last.fill(str(value))
+
+
+def test_a_button_shows_the_sweep_and_a_click_names_the_body(browser, tmp_path):
+    files = CellFiles(tmp_path)
+    nest = files.nest()
+    edit(files.path_of(nest), "name: unclamp", f"name: '{HOSTILE}'")
+    part = rigid_object(HOSTILE, aliases=["<i>block"], frame="tag", nominal_pose=pose((0, 100, 20)))
+    cell = files.cell(id=HOSTILE, modules=[placed("nest1", nest)], scene_binding=binding(part))
+    with viewer(cell) as url, page_at(browser, url) as page:
+        assert url.startswith("http://127.0.0.1:")
+        page.get_by_label("Hold the stroke").click()
+        page.get_by_role("button", name="nest1.clamp").click()
+        assert "STARTING clamp" in wait_for_text(page, "#status", "during nest1.clamp")
+        wait_for_colour(page, Look.SWEEP.colour)
+        row, column = wait_for_colour(page, Look.DYNAMIC.colour).mean(axis=0)
+        page.mouse.click(column, row)
+        told = wait_for_text(page, "#facts", HOSTILE)
+        assert all(fact in told for fact in ("<i>block", "TF frame tag", "no time passes"))
+        page.get_by_label("Hold the stroke").click()
+        wait_for_text(page, "#status", "after nest1.clamp")
+        wait_for_colour(page, Look.SWEEP.colour, present=False)
+        assert page.get_by_role("button", name=f"nest1.{HOSTILE}").count() == 1
+        assert page.locator("img[src=x], i").count() == 0
+
+
+def test_a_plan_opens_at_its_first_contact(browser, tmp_path):
+    with viewer(crashing_gantry(tmp_path), "--plan") as url, page_at(browser, url) as page:
+        assert "step 2, go down" in wait_for_text(page, "#status", "robot1__probe meets nest1__jaw")
+        wait_for_colour(page, Look.CONTACT.colour)
+        slide_to(page, 0.5)
+        wait_for_text(page, "#status", "step 1, nest1.clamp")
+        wait_for_colour(page, Look.CONTACT.colour, present=False)
+
+
+def test_a_bag_shows_a_stale_body_with_its_age(browser, tmp_path):
+    cell = crashing_gantry(tmp_path)
+    bag = record(cell, tmp_path / "bag", keep=lambda time_s, topic: topic != "/tf" or time_s < 0.15)
+    with viewer(cell, bag, "--end", 1.5) as url, page_at(browser, url) as page:
+        wait_for_text(page, "#status", "0.00 s")
+        slide_to(page, 0.62)
+        assert "part has not been seen" in wait_for_text(page, "#status", "0.62 s")
+        wait_for_colour(page, Look.STALE.colour)
+        choose(page, "Body", "part")
+        assert "0.50 s" in wait_for_text(page, "#facts", "last seen")
+        page.get_by_label("Play").click()
+        wait_for_text(page, "#status", "1.50 s,")
+
+
+def test_a_refused_cell_shows_what_sticks_out(browser, tmp_path):
+    with viewer(protruding_cell(tmp_path), exits=1) as url, page_at(browser, url) as page:
+        assert "press2__body: Component 'CY1' sticks out" in wait_for_text(page, "#status", "refused")
+        wait_for_colour(page, Look.OUTSIDE.colour)
+
+
+def test_a_port_that_is_taken_gives_way_to_the_next(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with viewer(crashing_gantry(tmp_path), "--port", port) as url:
+            assert int(url.rpartition(":")[2]) > port
+
+
+@pytest.mark.parametrize(
+    "words", ["", "c b --plan", "c --plan --live", "c --start 3", "c --port 70000", "c --ros-args -r a:=b"]
+)
+def test_wrong_usage(words):
+    with pytest.raises(SystemExit, match="2"):
+        main(["view", *words.split()])
+
+
+def test_what_cannot_be_shown_is_refused_in_words(tmp_path, capsys):
+    cell = str(protruding_cell(tmp_path))
+    for words, cause in [
+        ([cell, "--plan"], "OCM_COMPONENT_OUTSIDE_COLLISION"),
+        ([str(EXAMPLE_CELL), str(tmp_path / "no_bag")], "no_bag"),
+        ([str(EXAMPLE_CELL), "--host", "::1::"], "Cannot listen on"),
+    ]:
+        assert main(["view", *words]) == 1
+        assert cause in capsys.readouterr().err
+
+
+def test_without_the_extra_it_says_how_to_get_it():
+    program = "import sys; sys.modules['viser'] = None; from cell_scene.cli.main import main; sys.exit(main())"
+    done = subprocess.run([sys.executable, "-c", program, "view", EXAMPLE_CELL], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "pip install 'cell-scene[view]'" in done.stderr
