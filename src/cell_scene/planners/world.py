@@ -56,6 +56,10 @@ class World(Mapping[str, Body]):
             raise KeyError(entity_id)
         return Body(entity_id, *form, self.poses[row], float(self.padding_m[row]))
 
+    def __contains__(self, entity_id: object) -> bool:
+        row = self.cell.entity_row.get(entity_id) if isinstance(entity_id, str) else None
+        return row is not None and self._layout.forms[row] is not None
+
     def __iter__(self) -> Iterator[str]:
         return (name for name, form in zip(self.cell.entity_ids, self._layout.forms, strict=True) if form is not None)
 

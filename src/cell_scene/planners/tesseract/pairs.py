@@ -28,6 +28,6 @@ def resting_margins(world: World) -> Any:
     margins = CollisionMarginPairData()
     for pair in world.resting:
         if all(name in world for name in pair):
-            padding_m = sum(world[name].padding_m for name in pair)
+            padding_m = sum(world.padding_m.item(world.cell.entity_row[name]) for name in pair)
             margins.setCollisionMargin(min(pair), max(pair), -padding_m - _TOUCHING_M)
     return margins
