@@ -80,7 +80,7 @@ END
   chmod +x "$(dirname "$python")/cell-scene"
 }
 
-project_key() { digest <"$ROOT/pyproject.toml"; }
+dependencies_key() { sed '/^\[project.scripts\]/q' "$ROOT/pyproject.toml" | digest; }
 
 set_up_native_python() {
   local platform=linux-64
@@ -95,7 +95,7 @@ use_native_python() {
   local name=$1
   shift
   set_up_native_python
-  step "$name" "$(project_key)" install_dependencies "$NATIVE/bin/python" "$@"
+  step "$name" "$(dependencies_key)" install_dependencies "$NATIVE/bin/python" "$@"
   export PATH=$NATIVE/bin:$PATH PYTHONPATH=$ROOT/src
   unset PYTHONDONTWRITEBYTECODE
 }

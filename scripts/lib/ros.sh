@@ -17,7 +17,7 @@ use_sourced_ros() {
   apt_install gcc g++
   ROS_KEY=$(echo "$AMENT_PREFIX_PATH $(command -v python3)" | digest)
   local venv=$CACHE/ros-sourced-$ROS_KEY
-  step "ros-sourced-$ROS_KEY" "$(project_key)" extend_sourced_python "$venv"
+  step "ros-sourced-$ROS_KEY" "$(dependencies_key)" extend_sourced_python "$venv"
   CMAKE_OPTIONS=(-DPython3_EXECUTABLE="$(command -v python3)")
   export PATH=$venv/bin:$PATH CELL_SCENE_ROS=sourced
 }

@@ -76,7 +76,7 @@ use_ros_wheels() {
   apt_install "${SYSTEM_PACKAGES[@]}"
   [ -z "$CROSS" ] || step emulator 1 create_emulated_python
   step ros-generators 1 create_generators
-  step ros-wheels "$(cat "$ROOT/pyproject.toml" "${BASH_SOURCE[0]}" | digest)" install_wheels
+  step ros-wheels "$(dependencies_key) $(digest <"${BASH_SOURCE[0]}")" install_wheels
   export AMENT_PREFIX_PATH=$VENV PYTHONPATH= PATH=$VENV/bin:$PATH CELL_SCENE_ROS=wheels
   [ -z "$CROSS" ] || CELL_SCENE_ROS=emulated
   ROS_KEY=$(echo "${WHEELS[*]}" | digest)

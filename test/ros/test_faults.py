@@ -10,7 +10,7 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState
 from support.live import DEADLINE_S, codes, jaw_range, xyz_of
-from support.live_cell import CLOSED, OPEN, STROKE, write_cell
+from support.live_cell import CLOSED, MAX_AGE_S, OPEN, STROKE, write_cell
 from tf2_msgs.msg import TFMessage
 
 from cell_scene.ros.client import SceneClient
@@ -85,7 +85,22 @@ def test_a_silent_camera_leaves_the_pallet_in_place_and_ends_trust(cell):
     cell.settled(OPEN)
 
 
-def test_a_silent_plc_gives_the_jaws_their_whole_travel_while_the_arm_talks(cell):
+def test_poses_that_waited_out_a_stalled_provider_are_not_fresh(cell):
+    with cell.programs["scene_provider"].frozen():
+        cell.until_ok(False)
+        cell.plant.silent.add("camera")
+        stalled_until_s = time.monotonic() + MAX_AGE_S
+        cell.until(lambda: time.monotonic() > stalled_until_s)
+        since = len(cell.applied)
+    cell.until(lambda: "SCENE_STALE" in cell.applied[-1].problem)
+    assert not cell.trusted_jaw_ranges(since)
+    cell.plant.silent.clear()
+    cell.bring_to("unclamp", OPEN)
+
+
+def test_a_silent_plc_gives_the_jaws_their_whole_travel_while_the_arm_talks(cell, monkeypatch):
+    monkeypatch.setattr(cell.plant.status, "watchdog_s", 1.0)
+    cell.plant.enter("IDLE")
     cell.plant.silent.add("plc")
     assert not cell.settled(STROKE).stale_robots
     assert cell.check().verdict == "blocked"

@@ -44,7 +44,7 @@ def hosts(tmp_path, monkeypatch):
 
 
 def test_a_clamp_during_a_partition_is_never_hidden_behind_a_trusted_open_world(hosts, rig):
-    rig.plant.status.watchdog_s = 3600.0  # As good as none, like that of a PLC that only reports changes.
+    """The PLC's watchdog is too long to help."""
     cell = write_cell(rig.folder)
     for role, host in hosts.items():
         rig.launch_node(role, cell, prefix=host.prefix)

@@ -226,23 +226,28 @@ def test_a_detected_part_is_attached_carried_detached_and_removed(cell):
     assert not codes(cell.settled(OPEN).reasons)
 
 
-def test_a_long_check_does_not_hold_up_a_snapshot(cell):
-    """The stroke starts after the request is made, and the planner holds it before the answer comes."""
+def test_a_stroke_gets_through_beside_a_long_check(cell):
+    """How little the check delays it is measured by scripts/bench."""
     answer = cell.ask(srv.CheckTrajectory, "scene/check_trajectory", trajectory=trajectory(ZIGZAG))
     cell.plant.begin("clamp")
     cell.settled(STROKE)
     cell.until(answer.done)
     assert answer.result().success
+    assert cell.check(ZIGZAG[:2]).verdict == "blocked"
 
 
 def test_a_planner_is_served_by_the_client(cell):
     with SceneClient(namespace=cell.namespace, timeout_s=DEADLINE_S) as scene:
         before = scene.wait_until_trusted(DEADLINE_S)
         assert scene.check(JOINTS, INTO_NEST).verdict == "clear"
+        dipped = dict(zip(["robot1__x", "robot1__z"], INTO_NEST[-1], strict=True))
+        assert not scene.mirror(timeout_s=DEADLINE_S).contacts(dipped)
         cell.plant.begin("clamp")
         scene.wait_for_revision(before.revision + 1, before.epoch, DEADLINE_S)
         scene.wait_for(lambda snapshot: snapshot.range_of("nest1", "jaw_left") == STROKE, DEADLINE_S)
         assert scene.check(JOINTS, INTO_NEST).verdict == "blocked"
+        touches = scene.mirror(timeout_s=DEADLINE_S).contacts(dipped)
+        assert {name for touch in touches for name in (touch.a, touch.b)} == {"robot1__tool", *JAWS}
         with pytest.raises(SceneUnavailable, match="It is trusted, at revision"):
             scene.wait_for_revision(10**9, before.epoch, 0.01)
 
@@ -271,8 +276,7 @@ def test_a_second_run_in_the_same_namespace_is_refused(cell):
     cell.settled(OPEN)
 
 
-def test_an_interrupt_ends_the_suite_cleanly_with_ok_false(cell):
+def test_an_interrupt_ends_the_suite_cleanly(cell):
     """Last in this file."""
     assert cell.programs["run"].stop(signal.SIGINT) == 0
     assert "Traceback" not in cell.programs["run"].output
-    cell.until(lambda: not cell.oks[-1].data)

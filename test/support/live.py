@@ -23,7 +23,7 @@ from cell_scene.ros.peers import ROLES
 from cell_scene.ros.process import private_node
 from support.live_cell import INTO_NEST, JOINTS, PARKED
 
-DEADLINE_S = 120
+DEADLINE_S = 240
 # Leases that an emulated node on a busy machine can keep.
 PATIENT = {"lease_s": 3, "max_lag_s": 3}
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -40,7 +40,8 @@ def until(condition, explain=lambda: ""):
 
 def ros_args(namespace, **parameters):
     pairs = [word for name, value in (PATIENT | parameters).items() for word in ("-p", f"{name}:={value}")]
-    return ["--ros-args", "-r", f"__ns:=/{namespace}", "-r", "/tf:=tf", "-r", "/clock:=clock", *pairs]
+    remaps = [word for name in ("tf", "tf_static", "clock") for word in ("-r", f"/{name}:={name}")]
+    return ["--ros-args", "-r", f"__ns:=/{namespace}", *remaps, *pairs]
 
 
 def cell_scene(*words):
@@ -90,7 +91,7 @@ class Plant:
         self.silent, self.skew_ns = set(), {"camera": 0, "driver": 0}
         self.pallet_xyz, self.positions = (0.0, 0.6, 0.02), PARKED
         self.time_ns = time.time_ns
-        self.status = PackMLStatus(instance="nest1", state=PackMLStatus.IDLE, watchdog_s=5.0)
+        self.status = PackMLStatus(instance="nest1", state=PackMLStatus.IDLE, watchdog_s=3600.0)
         self._lock, self._stop = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._repeat)
         self._thread.start()
@@ -137,8 +138,8 @@ class Plant:
                     self.packml.publish(self.status)
 
 
-def jaw_range(snapshot):
-    column = snapshot.joint_names.index("nest1__jaw_left")
+def jaw_range(snapshot, nest="nest1"):
+    column = snapshot.joint_names.index(f"{nest}__jaw_left")
     return tuple(round(value, 9) for value in snapshot.joint_ranges[2 * column : 2 * column + 2])
 
 

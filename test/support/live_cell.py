@@ -4,6 +4,7 @@ JOINTS = ["x", "z"]
 PARKED = [0.0, 0.3]
 INTO_NEST = [[0.4, 0.3], [0.4, 0.05]]
 ZIGZAG = [[0.4 + 0.001 * (step % 2), 0.3 - 0.25 * (step % 2)] for step in range(2000)]  # Long to check.
+MAX_AGE_S = 3.0  # Generous, because the nodes may be emulated on a busy machine.
 STROKE = (0.0, 0.006)
 OPEN, CLOSED = (0.0, 0.0), (0.006, 0.006)
 
@@ -62,7 +63,7 @@ trust_fragments: [test.gantry, test.nest]
 modules:
 - {{instance: robot1, module: test.gantry@1.0.0, mount: {{pose: {{xyz_mm: [0, 0, 0]}}}}, max_age_s: {max_age_s}}}
 - {{instance: nest1, module: test.nest@1.0.0, mount: {{pose: {{xyz_mm: [{nest_x_mm}, 0, 0]}}}}}}
-scene_binding:
+{modules}scene_binding:
   contract_id: live_v1
   registry_id: live
   rigid_objects:
@@ -83,8 +84,7 @@ scene_binding:
 {more}"""
 
 
-def write_cell(folder, *, units="mm", nest_x_mm=400, max_age_s=3.0, more=""):
-    """Ages are generous, because the nodes may be emulated on a busy machine."""
+def write_cell(folder, *, units="mm", nest_x_mm=400, modules="", more=""):
     for name, kind, urdf, rest in (
         ("gantry", "robot", GANTRY_URDF, ""),
         ("nest", "fixture", NEST_URDF, NEST_CAPABILITIES.format(units=units)),
@@ -94,5 +94,5 @@ def write_cell(folder, *, units="mm", nest_x_mm=400, max_age_s=3.0, more=""):
         (module / "model.urdf").write_text(f'<robot name="{name}">{urdf}</robot>')
         (module / "module.yaml").write_text(MODULE.format(name=name, kind=kind) + rest)
     cell = folder / "cell.yaml"
-    cell.write_text(CELL.format(nest_x_mm=nest_x_mm, max_age_s=max_age_s, more=more))
+    cell.write_text(CELL.format(nest_x_mm=nest_x_mm, max_age_s=MAX_AGE_S, modules=modules, more=more))
     return cell

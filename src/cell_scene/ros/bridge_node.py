@@ -59,7 +59,7 @@ class _Overseer:
         self._interlock = Interlock(cell, number(node, "lease_s"), number(node, "max_lag_s"))
         self._applied = entities.inbox(topics.APPLIED)
         self._ok = entities.publisher(topics.OK)
-        entities.callback(self._ok.publish, Bool(data=False))
+        entities.on_close(lambda: self._ok.publish(Bool(data=False)))
         self._ranges = entities.publisher(topics.JOINT_RANGES)
         self._recovery = entities.publisher(topics.RECOVERY)
         self._recovery.publish(SceneSnapshot())  # Tells a provider that there is nothing to wait for.

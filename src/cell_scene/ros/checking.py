@@ -132,8 +132,7 @@ class Permits(_Standing[tuple[str, str]]):
             text = "Two capabilities would share a permit topic, since their names differ only in punctuation."
             raise Refusal("SCENE_PERMIT_AMBIGUOUS", f"{text} Rename one instance or capability.")
         self._publishers = {verb: entities.publisher(topic) for verb, topic in permits.items()}
-        for publisher in self._publishers.values():
-            entities.callback(publisher.publish, Bool(data=False))
+        entities.on_close(lambda: self.publish(View()))
         self._wanted: list[tuple[str, str]] = []
         entities.pump("permits", self._step)
 

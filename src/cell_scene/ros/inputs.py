@@ -62,17 +62,22 @@ class Input:
         self.count = 0
         self._subscribe()
 
-    def deliver(self, feed: SceneFeed, received_ns: int) -> int:
-        """Returns the number of messages."""
+    @property
+    def is_measurement(self) -> bool:
+        return self.channel.kind in (Kind.TF, Kind.JOINT_STATES, Kind.DETECTIONS, Kind.POSE)
+
+    def take(self) -> list[bytes]:
         messages = self.inbox.take()
-        for raw in messages:
-            feed.feed(self.channel.topic, raw, received_ns)
         self.count += len(messages)
-        return len(messages)
+        return messages
+
+    def deliver(self, messages: list[bytes], feed: SceneFeed, now_ns: int) -> None:
+        for raw in messages:
+            feed.feed(self.channel.topic, raw, now_ns)
 
     def wakes(self, *, resting: bool) -> bool:
         """Whether a message should wake the provider."""
-        return not resting and self.channel.kind is not Kind.CLOCK
+        return self.is_measurement and not resting
 
     def close(self) -> None:
         self.inbox.close()
@@ -92,11 +97,10 @@ class StatusInput(Input):
 
     _losses: tuple[int, int]
 
-    def deliver(self, feed: SceneFeed, received_ns: int) -> int:
-        taken = super().deliver(feed, received_ns)
-        if why := self._loss(overflowed=taken == STATUS_DEPTH):
-            feed.topic_lost(self.channel.topic, received_ns, why=why)
-        return taken
+    def deliver(self, messages: list[bytes], feed: SceneFeed, now_ns: int) -> None:
+        super().deliver(messages, feed, now_ns)
+        if why := self._loss(overflowed=len(messages) == STATUS_DEPTH):
+            feed.topic_lost(self.channel.topic, now_ns, why=why)
 
     def wakes(self, *, resting: bool) -> bool:
         return True

@@ -27,7 +27,7 @@ class Peers:
         self._since_s = time.monotonic()
         self.silence_s: dict[str, float] = {}
         """By role, for how long a node that was active has said nothing. One that leaves in good order says so."""
-        self._active_s: dict[str, float] = {}
+        self._listened_s = self._since_s
 
     def announce(self, role: str, digest: str) -> None:
         """An empty digest says that this node is not active."""
@@ -36,11 +36,14 @@ class Peers:
 
     def listen(self) -> None:
         now_s = time.monotonic()
+        # A stall of our own is no silence of theirs: in one process, they stalled too.
+        listened_s, self._listened_s = min(now_s - self._listened_s, 2 * REPEAT_S), now_s
+        silence_s = {role: seconds + listened_s for role, seconds in self.silence_s.items()}
         for peer in (each for each in self._inbox.take() if each.token != self._token):
             self._heard[peer.token] = peer, now_s
-            self._active_s[peer.role] = now_s if peer.digest else inf
+            silence_s[peer.role] = 0.0 if peer.digest else -inf
         self._heard = {token: entry for token, entry in self._heard.items() if now_s - entry[1] < _FORGET_AFTER_S}
-        self.silence_s = {role: now_s - heard_s for role, heard_s in self._active_s.items()}
+        self.silence_s = silence_s
 
     def wait_for_discovery(self, discovery_s: float) -> None:
         """Silence only means absence once DDS has had its time. Loading the cell has usually used that up."""

@@ -25,7 +25,7 @@ from cell_scene.ros.tf2_source import Tf2Source
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.sources.wire import SnapshotCodec
-from cell_scene.timing import SECOND_NS, to_ns
+from cell_scene.timing import SECOND_NS
 
 POSE_SOURCES = ("tf", "tf2_buffer")
 _LONGEST_SLEEP_S = 0.1
@@ -74,7 +74,7 @@ class _Provision:
         self._snapshots = entities.publisher(topics.SNAPSHOT)
         self._heartbeats = entities.publisher(topics.HEARTBEAT)
         self._journal = entities.publisher(topics.JOURNAL)
-        entities.callback(self._publish_journal)
+        entities.on_close(self._publish_journal)
         self._services = [
             Service(entities, "scene/attach", srv.Attach, self._attach),
             Service(entities, "scene/detach", srv.Detach, self._detach),
@@ -85,16 +85,11 @@ class _Provision:
         self._journal_due, self._ages_due = Every(_JOURNAL_PERIOD_S), Every(0.5)
         self._now_ns = self._clock.now_ns()
         self._ages_s: dict[str, float] = {}
-        self._rested_s, self._cut_off = 0.0, False
+        self._rested_s, self._read_s, self._cut_off = 0.0, time.monotonic(), False
         self.snapshot: CellSnapshot | None = None
 
     def step(self) -> Wait:
-        before_ns, self._now_ns = self._now_ns, self._clock.now_ns()
-        # After a stall, what waited in the queues is no fresher than the moment at which it should have been read.
-        received_ns = min(self._now_ns, before_ns + to_ns(2 * _LONGEST_SLEEP_S)) if before_ns else self._now_ns
-        began_s, taken = time.monotonic(), self._tf2.fill() if self._tf2 else 0
-        if taken + sum(each.deliver(self._feed, received_ns) for each in self._inputs):
-            self._rested_s = began_s + self._least_period_s
+        self._read_inputs()
         self._suspect_partition()
         self._publish()
         for service in self._services:
@@ -117,6 +112,17 @@ class _Provision:
         yield self._node.status("ages", DiagnosticStatus.OK, "seconds since each source was heard", ages)
         counts = {each.channel.topic: each.count for each in self._inputs}
         yield self._node.status("inputs", DiagnosticStatus.OK, "messages taken from each topic", counts)
+
+    def _read_inputs(self) -> None:
+        began_s, taken = time.monotonic(), self._tf2.fill() if self._tf2 else 0
+        batches = [each.take() for each in self._inputs]
+        self._now_ns = self._clock.now_ns()  # Read last, or a message could seem to have come before it was sent.
+        stalled, self._read_s = time.monotonic() - self._read_s > self._lease_s, began_s
+        for each, messages in zip(self._inputs, batches, strict=True):
+            # How long a measurement waited out a stall is not known, so it must not count as fresh.
+            each.deliver([] if stalled and each.is_measurement else messages, self._feed, self._now_ns)
+        if taken or any(batches):
+            self._rested_s = began_s + self._least_period_s
 
     def _wait(self) -> Wait:
         """Sensors wake the loop at most at the maximum rate. What they sent meanwhile is read in one batch."""

@@ -18,6 +18,7 @@ from cell_scene.ros.topics import Topic
 from cell_scene.timing import to_ns
 
 _LATCHED_WAIT_S = 5.0
+_LINGER_S = 0.1
 
 
 class _LeftAlone(CallbackGroup):
@@ -107,6 +108,11 @@ class Entities(ExitStack):
         publisher = self.node.create_publisher(topic.type, topic.name, topic.qos)
         self.callback(self.node.destroy_publisher, publisher)
         return publisher
+
+    def on_close(self, speak: Callable[[], object]) -> None:
+        """Last words. Their publishers stay a moment longer, since DDS drops unread messages once one is gone."""
+        self.callback(time.sleep, _LINGER_S)
+        self.callback(speak)
 
     def inbox(self, topic: Topic, *, raw: bool = False) -> Inbox:
         return self.enter_context(closing(Inbox(self.node, topic, raw=raw)))
