@@ -2,7 +2,6 @@
 
 import argparse
 import shutil
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,14 +10,11 @@ import numpy as np
 
 from cell_scene.cell.findings import CellRefused, Finding
 from cell_scene.cell.load import load_cell
-from cell_scene.cell.model import Cell
+from cell_scene.cli.simulate import record
 from cell_scene.errors import CellSceneError
 from cell_scene.example import EXAMPLE_CELL, PROBE_JOINTS, PROBE_PATH
 from cell_scene.planners.checks import Checker, Verdict
 from cell_scene.replay import Replay
-from cell_scene.replay.bags.storage import absolute
-from cell_scene.replay.bags.writer import new_bag
-from cell_scene.replay.simulation import simulate_cycle
 from cell_scene.scene.snapshot import CellSnapshot
 
 NEST, CAPABILITY, JAW = "nest1", "clamp", "jaw_left"
@@ -59,13 +55,6 @@ def run(args: argparse.Namespace) -> int:
     if args.keep:
         print(f"\nThe bag is kept. Try: cell-scene replay {EXAMPLE_CELL} {args.keep}")
     return 0 if result.verdict == "clear" and verdicts == [Verdict.CLEAR, Verdict.BLOCKED, Verdict.BLOCKED] else 1
-
-
-def record(cell: Cell, bag: Path) -> None:
-    start_ns = time.time_ns()
-    with new_bag(bag) as write:
-        for time_ns, topic, type_name, raw in simulate_cycle(cell, start_ns):
-            write(start_ns + time_ns, absolute(topic), type_name, raw)
 
 
 def _around_the_stroke(replay: Replay) -> Iterator[CellSnapshot]:

@@ -12,6 +12,7 @@ COMMANDS = {
     "check": "judge a cell, a module or a scene binding, and list every finding",
     "show": "list the entities, their poses and the joint ranges",
     "verify": "prove a cell's plan clear, or name the contacts",
+    "simulate": "write a bag of what the cell's sources would send while its plan runs",
     "replay": "rebuild the scene from a bag, and check the recorded motion",
     "export": "write the cell for another planner",
     "view": "draw a cell, a plan, a bag or the live cell in a browser",
