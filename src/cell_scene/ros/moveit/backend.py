@@ -28,6 +28,7 @@ COMPONENTS = (
     | PlanningSceneComponents.ALLOWED_COLLISION_MATRIX
     | PlanningSceneComponents.LINK_PADDING_AND_SCALING
 )
+_ROUNDS = 2  # Removing a second copy of an attached body also removes its allowed pairs.
 _PROBE = "cell_scene/probe/"
 _LINK_FROM_PROBE = pose_from_xyz_rpy((0.0, 0.0, 1000.0))  # Out of every robot's way.
 
@@ -57,12 +58,12 @@ class MoveItBackend(Backend):
     def apply(self, world: World, change: Change) -> None:
         if self._applied is not None and self._held is not None and not change.whole:
             model = self._applied[1]
-            if self._reconcile(world, model, self._held) is None:
+            if self._reconcile(world, model, self._held, rounds=1) is None:
                 return
         # MoveIt is new to us, was restarted or was meddled with: it may even have another robot model now.
         held = self._read()
         model = RobotModel(world, self.planner, held, self._locate)
-        if (left := self._reconcile(world, model, held)) is not None:
+        if (left := self._reconcile(world, model, held, _ROUNDS)) is not None:
             raise ContractBroken(self.planner, [left])
 
     def read_back(self, entity_ids: Collection[str] | None = None) -> Holding:
@@ -92,15 +93,18 @@ class MoveItBackend(Backend):
         self._held = HeldScene(self._fetch())
         return self._held
 
-    def _reconcile(self, world: World, model: RobotModel, held: HeldScene) -> str | None:
+    def _reconcile(self, world: World, model: RobotModel, held: HeldScene, rounds: int) -> str | None:
         """Sends what differs from ``held``. Returns what is still wrong afterwards."""
         wanted = wanted_scene(world, model, self._applied[2].geometries if self._applied else {})
         self._applied = world, model, wanted
         self._fixture_joints.follow(world.snapshot, model.fixture_joints)
         diff = self._difference(held, wanted)
         if diff is not None and diff.allowed_collision_matrix.entry_names:
-            diff = self._difference(self._read(), wanted)  # Others may have changed the matrix since it was read.
-        if diff is not None:
+            held = self._read()  # Others may have changed the matrix since it was read.
+            diff = self._difference(held, wanted)
+        for _ in range(rounds):
+            if diff is None or not held.same_robot(model.held):
+                break
             self._pairs_sent |= wanted.allowed
             self._held = None
             self._send(diff)

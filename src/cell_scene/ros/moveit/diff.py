@@ -45,7 +45,8 @@ def difference(held: HeldScene, wanted: WantedScene, is_ours: Callable[[str], bo
     for name, item in in_world.items():
         if not item.matches(found := held.objects.get(name)):
             objects.append(_move(name, found, item, held.frame) or item.addition(name, held.frame))
-    allowed = (held.allowed - our_pairs) | wanted.allowed
+    withdrawn = {pair for pair in our_pairs if not pair & held.allowed_by_default}
+    allowed = (held.allowed - withdrawn) | wanted.allowed
     matrix = None if allowed == held.allowed else _merged_matrix(held, allowed)
     return scene_diff(objects, attached, matrix) if objects or attached or matrix else None
 
@@ -70,9 +71,8 @@ def _move(name: str, found: Item | None, item: Item, frame: str) -> Any | None:
 def _merged_matrix(held: HeldScene, allowed: Pairs) -> Any:
     """Any matrix in a diff replaces MoveIt's, so it repeats what others have put there, their defaults included."""
     old = held.matrix
-    by_default = {name for name, value in zip(old.default_entry_names, old.default_entry_values, strict=True) if value}
     new = {name for pair in allowed for name in pair} - set(old.entry_names)
-    allowed |= {frozenset((first, second)) for first in new for second in by_default}
+    allowed |= {frozenset((first, second)) for first in new for second in held.allowed_by_default}
     names = sorted({*old.entry_names, *new})
     rows = [[frozenset((first, second)) in allowed for second in names] for first in names]
     return msg.AllowedCollisionMatrix(

@@ -29,7 +29,7 @@ class MoveItPyBackend(MoveItBackend):
     def __init__(self, cell: Cell, planner: Planner, monitor: Any, node: Node) -> None:
         super().__init__(cell, planner, node)
         self._monitor = monitor
-        lock_scene = _make_blocks_take_turns(type(monitor)).__get__(monitor)
+        lock_scene = _make_blocks_take_turns(monitor.__class__).__get__(monitor)
         with monitor.read_only() as scene:
             self._lock_then_copy = lock_scene, scene.__copy__
 

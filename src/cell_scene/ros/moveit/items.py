@@ -1,8 +1,8 @@
 """MoveIt's collision objects in a form that is quick to compare, whether we mean to send them or have read them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import accumulate, combinations, compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -19,19 +19,18 @@ _SAME_POSE = 1e-9
 
 
 class Geometry:
-    """An object's shapes, primitives first. ``sizes`` holds every number but the poses; MoveIt returns those exactly."""
+    """An object's shapes, primitives first. ``sizes`` holds all numbers but the poses, and comes back exactly."""
 
-    def __init__(self, message: Any) -> None:
-        self._message = message
+    def __init__(self, message: Any, object_from_shapes: Floats) -> None:
+        self._message, self.object_from_shapes = message, object_from_shapes
         self.sizes = (
             tuple((each.type, *each.dimensions) for each in message.primitives),
             tuple(_mesh_bytes(each) for each in message.meshes),
         )
-        self.object_from_shapes = _matrices([*message.primitive_poses, *message.mesh_poses])
 
-    @classmethod
-    def of(cls, shapes: Iterable[Shape]) -> "Geometry":
-        return cls(CollisionObject(**geometry_fields(shapes)))
+    @staticmethod
+    def of(shapes: Iterable[Shape]) -> "Geometry":
+        return next(_placed([CollisionObject(**geometry_fields(shapes))]))[0]
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -87,17 +86,15 @@ class HeldScene:
         )
         self.solid_links = frozenset(each.link_name for each in message.link_padding)
         self.virtual_joints = state.multi_dof_joint_state.transforms
-        objects = message.world.collision_objects
-        poses = _matrices([each.pose for each in objects])
-        self.objects = {each.id: Item(Geometry(each), pose) for each, pose in zip(objects, poses, strict=True)}
+        objects, attached = message.world.collision_objects, state.attached_collision_objects
+        self.objects = {each.id: Item(*placed) for each, placed in zip(objects, _placed(objects), strict=True)}
         self.attached = {
-            each.object.id: Item(
-                Geometry(each.object), _matrices([each.object.pose])[0], each.link_name, frozenset(each.touch_links)
-            )
-            for each in state.attached_collision_objects
+            each.object.id: Item(*placed, each.link_name, frozenset(each.touch_links))
+            for each, placed in zip(attached, _placed([each.object for each in attached]), strict=True)
         }
         self.matrix = message.allowed_collision_matrix
         self.allowed = _allowed_pairs(self.matrix)
+        self.allowed_by_default = frozenset(compress(self.matrix.default_entry_names, self.matrix.default_entry_values))
 
     def find(self, name: str) -> Item | None:
         return self.objects.get(name) or self.attached.get(name)
@@ -119,8 +116,12 @@ def _allowed_pairs(matrix: Any) -> Pairs:
     )
 
 
-def _matrices(poses: list[Any]) -> Floats:
-    return pose_from_xyz_xyzw(np.reshape([xyz_xyzw_of(pose) for pose in poses], (-1, 7)))
+def _placed(objects: list[Any]) -> Iterator[tuple[Geometry, Floats]]:
+    """Each object's geometry and pose. Converting all their poses at once is many times faster."""
+    groups = [(each.pose, *each.primitive_poses, *each.mesh_poses) for each in objects]
+    poses = pose_from_xyz_xyzw(np.reshape([xyz_xyzw_of(pose) for group in groups for pose in group], (-1, 7)))
+    for each, (start, end) in zip(objects, pairwise(accumulate(map(len, groups), initial=0)), strict=True):
+        yield Geometry(each, poses[start + 1 : end]), poses[start]
 
 
 def _mesh_bytes(mesh: Any) -> tuple[bytes, bytes]:

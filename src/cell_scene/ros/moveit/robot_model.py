@@ -90,7 +90,7 @@ class RobotModel:
         return [(link, name) for link, name in named if name in spare]
 
     def _placement(self, world: World, found: Mapping[str, Floats], world_from: Mapping[str, Floats]) -> Floats:
-        """``planning_from_world``. Two frames that are both called `world` need not be the same, so the base decides."""
+        """``planning_from_world``. Two frames called `world` need not be the same, so the base decides."""
         if world.base is None:
             if self.held.frame == self._cell.world_frame:
                 return IDENTITY

@@ -44,7 +44,8 @@ def entity_of(name: str) -> str:
 def wanted_scene(world: World, model: RobotModel, known: Geometries) -> WantedScene:
     bodies, planning_from_world = dict(world), model.planning_from_world(world)
     resting = [pair for pair in world.resting - world.exempt if _can_meet(pair, bodies)]
-    items, geometries = {}, {}
+    items: dict[str, Item] = {}
+    geometries: Geometries = {}
     names = {link: [model.link_name(link)] for link in world.links}
     cores = {link: model.link_name(link) for link in world.links}
 
@@ -82,9 +83,9 @@ def _exempt_names(world: World, model: RobotModel, names: dict[str, list[str]]) 
     for same_body in names.values():
         yield from map(frozenset, combinations(same_body, 2))
     # MoveIt takes a fixture in the model for a part of the robot, which would collide with whatever stands on it.
-    fixtures = [link for entity_id, link in model.twins.items() if entity_id in world.obstacles]
-    obstacles = [name for entity_id in world.obstacles for name in names[entity_id]]
-    yield from (frozenset(pair) for pair in product(fixtures, obstacles) if pair[0] != pair[1])
+    fixtures = [link for entity_id, link in model.twins.items() if world[entity_id].carrier is None]
+    for link in fixtures:
+        yield from (frozenset((link, name)) for other in world.obstacles for name in names[other] if name != link)
 
 
 def _place_pairs(pairs: set[frozenset[str]], items: dict[str, Item]) -> Pairs:
@@ -94,7 +95,7 @@ def _place_pairs(pairs: set[frozenset[str]], items: dict[str, Item]) -> Pairs:
     """
     attached = {name: item.link for name, item in items.items() if item.link is not None}
     in_world = items.keys() - attached.keys()
-    touches = defaultdict(set)
+    touches: defaultdict[str, set[str]] = defaultdict(set)
     for pair in (pair for pair in pairs if not pair & in_world):
         for name in pair & attached.keys():
             touches[name] |= pair - {name}
