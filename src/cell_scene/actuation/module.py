@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from math import inf
 
 from cell_scene.actuation.liveness import Liveness
 from cell_scene.actuation.machine import Event, Happened, PackMLMachine
@@ -129,6 +130,15 @@ class ModuleTracker:
 
     def places(self) -> dict[str, Place]:
         return {joint: self._place(joint) for joint in self.travel}
+
+    def greatest_stray(self, joint: str, covered: Range) -> float:
+        """A measured joint that obeys its controller gets no further than it would be covered if it were unmeasured."""
+        believed, position = self._believed[joint], self._measured[joint]
+        unknown = believed == self.travel[joint] and not self._is_stroking(joint)
+        if unknown or _gap((position, position), believed) > _AGREEMENT:
+            return inf
+        declared = (self.instance.max_joint_speed or 0.0) * self.instance.max_age_s
+        return max(covered[0] - believed[0], believed[1] - covered[1], declared)
 
     def _is_stroking(self, joint: str) -> bool:
         running = self.machine.running

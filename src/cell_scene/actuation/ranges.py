@@ -42,6 +42,9 @@ class JointRanges:
         """By instance and joint: a code and a text."""
         self._owner = [cell.instance_of_link[joint.child].name for joint in cell.kinematics.movable]
         self._followers = [joint.name for joint in cell.kinematics.movable if joint.mimic]
+        self._actuated = {
+            joint for tracker in self.trackers.values() for joint in tracker.actuated & tracker.travel.keys()
+        }
         self._readers = _signal_readers(cell)
         self._own_joints = self._joints_of_the_only_planned_robot()
         self._own_columns = [self._kinematics.column[joint] for joint in self._own_joints]
@@ -141,6 +144,10 @@ class JointRanges:
 
     def _settle_stray(self, changes: JointChanges) -> None:
         stray = self.measurements.stray()
+        for joint in self._actuated & self.measurements.fresh.keys():
+            column = self._kinematics.column[joint]
+            greatest = self.trackers[self._owner[column]].greatest_stray(joint, self._published[joint].range)
+            stray[column] = min(stray[column], greatest)
         stray[[self._kinematics.column[joint] for joint in self.measurements.fresh]] += JOINT_THRESHOLD
         for follower in self._followers:
             self._stray_of_follower(follower, stray)

@@ -82,11 +82,14 @@ class Attachments:
         while len(trail) > 1 and trail[1][0] < oldest_ns:
             trail.popleft()
 
-    def note_sighting(self, name: str, pose: Floats) -> None:
+    def note_sighting(self, name: str, pose: Floats, now_ns: int) -> None:
         """A sighting never moves a held object, but one far from the link means that it was dropped."""
         if not self._trails[name] or not np.isfinite(pose).all():
             return
         places = np.array([xyz for _, xyz in self._trails[name]])
+        oldest_ns = now_ns - to_ns(self._cell.objects[name].max_age_s)
+        if lately := [xyz for time_ns, xyz in self._trails[name] if time_ns >= oldest_ns]:
+            places = np.vstack([places, 2 * lately[-1] - lately[0]])  # The camera may be ahead of late joint states.
         outside = np.maximum(places.min(axis=0) - pose[:3, 3], pose[:3, 3] - places.max(axis=0)).max()
         row = self._objects.index[name]
         if outside > self._objects.radius_m[row] + self._objects.padding_m[row]:

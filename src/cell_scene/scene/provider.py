@@ -85,7 +85,7 @@ class CellProvider:
         indices: Indices = np.asarray(rows, dtype=np.intp)
         if self._attachments.by_object and (held := self._objects.held[indices]).any():
             for row, pose in zip(indices[held].tolist(), world_poses[held], strict=True):
-                self._attachments.note_sighting(self._objects.specs[row].entity_id, pose)
+                self._attachments.note_sighting(self._objects.specs[row].entity_id, pose, now_ns)
             indices, world_poses = indices[~held], world_poses[~held]
             fresh_ns, confidence = (np.broadcast_to(each, held.shape)[~held] for each in (fresh_ns, confidence))
         self._objects.observe(indices, world_poses, fresh_ns, confidence)
