@@ -41,6 +41,12 @@ def _signals_of(placement: Placement) -> tuple[str, ...]:
     return (*placement.module.signals, *(placement.entry.signals if isinstance(placement.entry, Placed) else ()))
 
 
+def _links_above(link: str, parents: Mapping[str, str | None]) -> Iterator[str]:
+    while (parent := parents.get(link)) is not None:
+        yield parent
+        link = parent
+
+
 class _Settings:
     def __init__(
         self, placement: Placement, entry: Placed, placements: Placements, names: EntityNames, findings: Findings
@@ -115,7 +121,7 @@ class _Settings:
     def _capability(self, verb: Verb) -> Capability:
         placement, written = self._placement, verb.entry
         settings = self._entry.capabilities.get(written.name) or CapabilitySettings()
-        link = settings.attach_link or placement.fragment.root
+        link = settings.attach_link or self._holding_link(verb, settings)
         if link not in placement.fragment.links:
             what = f"{placement.name!r} has no link"
             self._findings.unknown(
@@ -135,6 +141,19 @@ class _Settings:
             attach_link=placement.id_of(link) if settings.attaches or settings.attach_link else None,
             motion=written.motion,
         )
+
+    def _holding_link(self, verb: Verb, settings: CapabilitySettings) -> str:
+        """The last link that carries all the joints which the capability moves: the hand, if they are its fingers."""
+        fragment = self._placement.fragment
+        if not settings.attaches:
+            return fragment.root
+        if not verb.entry.actuates and any(joint.kind is not JointKind.FIXED for joint in fragment.joints.values()):
+            cause = f"{verb.entry.name!r} moves no joint, so nothing shows which link takes what it attaches."
+            self._findings.add("OCM_LINK_UNKNOWN", settings.place("attaches"), cause, "Name it with `attach_link`.")
+        parents = {joint.child: joint.parent for joint in fragment.joints.values()}
+        chains = [list(_links_above(fragment.joints[joint].child, parents)) for joint in verb.targets]
+        shared = (link for chain in chains[:1] for link in chain if all(link in other for other in chains))
+        return next(shared, fragment.root)
 
     def _objects(self, settings: CapabilitySettings, key: str) -> tuple[str, ...]:
         found = (self._names.objects(name, settings.place(key, row)) for row, name in enumerate(getattr(settings, key)))

@@ -48,7 +48,7 @@ class CapabilitySettings(Entry):
     touches: Names = ()
     attaches: Names = ()
     releases: Names = ()
-    attach_link: Name | None = Field(default=None, description="The link that carries them; by default the root link.")
+    attach_link: Name | None = Field(default=None, description="The link that carries them; by default the hand.")
     settles_within: tuple[Settling, ...] = Field(default=(), description="Where joints end when they stop on a part.")
 
 
