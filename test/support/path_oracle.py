@@ -7,6 +7,7 @@ import numpy as np
 from manifold3d import Manifold
 
 from cell_scene.geometry.kinematics import JointKind, Mimic
+from cell_scene.geometry.poses import invert
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.geometry.shapes import Box, Cylinder, Sphere, radius_of
 from cell_scene.geometry.solids import mesh_of
@@ -113,6 +114,16 @@ def add_random_robot(draft, rng):
         )
 
 
+def thing_clear_of_the_base(rng):
+    """A pose and a shape. The oracle looks only at what moves."""
+    while True:
+        direction, shape = rng.normal(size=3), random_shape(rng)
+        pose = at(direction / np.linalg.norm(direction) * rng.uniform(0.45, 0.9), rng.uniform(-3, 3, 3))
+        origin = invert(pose)[:3, 3]
+        if np.linalg.norm(origin - np.clip(origin, shape.outline.min(axis=0), shape.outline.max(axis=0))) > 0.17:
+            return pose, shape
+
+
 def random_scene(rng):
     """The six-axis arm with its fingers in mid-stroke, or a random robot, among thin, round and hollow things."""
     draft, is_arm = Draft(), rng.random() < 0.5
@@ -122,10 +133,8 @@ def random_scene(rng):
     else:
         add_random_robot(draft, rng)
     for index in range(14):
-        direction = rng.normal(size=3)
-        pose = at(direction / np.linalg.norm(direction) * rng.uniform(0.45, 0.9), rng.uniform(-3, 3, 3))
         options = {"pose_error_m": rng.uniform(0, 0.005)} if index % 2 else {"dynamic": False}
-        draft.object(f"thing{index}", pose, random_shape(rng), **options)
+        draft.object(f"thing{index}", *thing_clear_of_the_base(rng), **options)
     scene = OfflineScene(draft.cell())
     return scene.begin("hand", "close") if is_arm else scene.snapshot
 

@@ -85,6 +85,18 @@ def test_many_modules_stand_side_by_side():
     assert [each.pair for each in state(draft).contacts] == [{"late__body", "m399__body"}]
 
 
+def test_fingers_may_touch_only_where_their_travel_ends():
+    for travel_m, verdict in ((0.0102, Verdict.CLEAR), (0.02, Verdict.BLOCKED)):
+        draft = Draft()
+        draft.kinds["bot"] = "robot"
+        draft.link("bot__palm", None, at())
+        draft.link("bot__thumb", "bot__palm", at((0.05, 0, 0)), STANDING["box"])
+        draft.link("bot__finger", "bot__palm", at(), STANDING["box"], kind=SLIDES, axis=X, limits=(0, travel_m))
+        scene = OfflineScene(draft.cell())
+        closed = Checker(scene.cell).check_trajectory(scene.snapshot, ["bot__finger_joint"], [[0], [0.0102]])
+        assert closed.verdict is verdict
+
+
 PANDA_READY = {"panda_joint2": -0.785, "panda_joint4": -2.356, "panda_joint6": 1.571, "panda_joint7": 0.785}
 
 

@@ -216,7 +216,9 @@ def test_a_snapshot_with_nan_in_it_is_refused(field):
     add_arm(draft)
     draft.object("crate", at((0.4, 0, 0.6)), CUBE)
     snapshot = OfflineScene(draft.cell()).snapshot
-    checker, broken = Checker(snapshot.cell), replace(snapshot, **{field: getattr(snapshot, field) * np.nan})
+    checker, values = Checker(snapshot.cell), getattr(snapshot, field).copy()
+    values[-1 if field == "joint_positions" else snapshot.cell.entity_row["crate"]] = np.nan
+    broken = replace(snapshot, **{field: values})
     with pytest.raises(CheckRefused):
         checker.check_trajectory(broken, ["arm__joint1"], [[0]])
     assert checker.check_trajectory(snapshot, ["arm__joint1"], [[0]]).verdict is Verdict.BLOCKED

@@ -1,33 +1,36 @@
-"""Finds the links that meet by design, such as a wrist's fork and the link inside it, or a carriage and its deck.
+"""Finds the links that meet by design, by trying the postures of the few joints between them.
 
-They are those that meet in every posture of the few joints between them, so no motion could ever keep them apart.
-Only links of one module may overlap by design.
+A wrist's fork and the link inside it, or a carriage and its deck, meet in every posture, so no motion could keep them
+apart. A gripper's fingers meet at the end of their travel, and no motion could press them into each other.
 """
 
+from collections.abc import Iterator
 from enum import Enum, auto
 from itertools import product
 
 import numpy as np
 
-from cell_scene.geometry.poses import invert
+from cell_scene.geometry.poses import Floats, invert
 from cell_scene.planners.checks.gauge import Gauge
 from cell_scene.planners.checks.linkage import Linkage
-from cell_scene.planners.checks.planes import TOUCH_M, Encounter
-from cell_scene.planners.checks.volumes import volume_of
+from cell_scene.planners.checks.planes import Encounter
+from cell_scene.planners.checks.volumes import Pieces, volume_of
 
+FIT_M = 5e-4
+"""Links of one module that touch may overlap by this much, as vendors' fingers do when they are closed."""
 _MOST_JOINTS = 2
 _POSTURES_PER_JOINT = 9
 _MOST_READINGS = 2000
 
 
 class Fit(Enum):
-    APART = auto()  # In some posture.
-    TOUCHES = auto()  # In all, though in some no more than that: overlap is then still a contact.
-    OVERLAPS = auto()  # In all.
+    APART = auto()
+    TOUCHES = auto()  # Overlap is still a contact.
+    OVERLAPS = auto()
 
 
 class Fits:
-    """A pair is looked into when it first meets, and remembered."""
+    """A pair is looked into when it first meets, and remembered. Only links of one module can overlap by design."""
 
     def __init__(self, linkage: Linkage, gauge: Gauge) -> None:
         self._linkage, self._gauge = linkage, gauge
@@ -38,30 +41,44 @@ class Fits:
 
     def find(self, a: str, b: str) -> Fit:
         links = self._linkage.cell.kinematics.link_row
-        fit = self._over_all_postures(*sorted((a, b))) if a in links and b in links else Fit.APART
-        if fit is Fit.OVERLAPS and not self._linkage.of_one_module(a, b):
-            fit = Fit.TOUCHES
-        self._found[frozenset((a, b))] = fit
+        fit = self._found[frozenset((a, b))] = self._judge(*sorted((a, b))) if a in links and b in links else Fit.APART
         return fit
 
-    def _over_all_postures(self, a: str, b: str) -> Fit:
+    def _judge(self, a: str, b: str) -> Fit:
+        is_one_module = self._linkage.of_one_module(a, b)
+        seen: set[Fit] = set()
+        touches_at_a_stop = False
+        for fit, is_at_stops in self._fits_by_posture(a, b, FIT_M if is_one_module else 0.0):
+            seen.add(fit)
+            touches_at_a_stop |= is_at_stops and fit is Fit.TOUCHES
+            if Fit.APART in seen and (Fit.OVERLAPS in seen or not is_one_module):
+                return Fit.APART
+        if seen == {Fit.OVERLAPS} and is_one_module:
+            return Fit.OVERLAPS
+        return Fit.TOUCHES if touches_at_a_stop or (seen and Fit.APART not in seen) else Fit.APART
+
+    def _fits_by_posture(self, a: str, b: str, near_m: float) -> Iterator[tuple[Fit, bool]]:
+        """With each, whether all the joints are at an end of their travel. None if there are too many joints."""
         cell, kinematics = self._linkage.cell, self._linkage.cell.kinematics
         columns = [kinematics.column[name] for name in self._linkage.leaders_in(self._linkage.between(a, b))]
-        if len(columns) > _MOST_JOINTS or not np.isfinite(kinematics.travel[columns]).all():
-            return Fit.APART
-        grid = list(product(*(np.linspace(low, high, _POSTURES_PER_JOINT) for low, high in kinematics.travel[columns])))
+        travel = kinematics.travel[columns]
+        if len(columns) > _MOST_JOINTS or not np.isfinite(travel).all():
+            return
+        grid = list(product(*(np.linspace(low, high, _POSTURES_PER_JOINT) for low, high in travel)))
         postures = np.tile(cell.initial_positions, (len(grid), 1))
         postures[:, columns] = grid
+        at_stops = (postures[:, columns, None] == travel).any(axis=2).all(axis=1)
         links, first, second = kinematics.forward(postures), volume_of(cell.shapes[a]), volume_of(cell.shapes[b])
         world_from_b = links[:, kinematics.link_row[b]] @ second.body_from_box
-        overlap_m, fit = -TOUCH_M - first.pieces.excess_m - second.pieces.excess_m, Fit.OVERLAPS
-        for b_from_a in invert(world_from_b) @ links[:, kinematics.link_row[a]] @ first.body_from_box:
-            poses = np.tile(b_from_a, (1, 2, 1, 1))
-            for gap_m, otherwise in ((overlap_m, Fit.TOUCHES), (0.0, Fit.APART)):
-                encounter = Encounter(self._gauge, first.pieces, second.pieces, poses, np.zeros(1), gap_m)
-                if encounter.settle(self._gauge.readings + _MOST_READINGS)[1] is not None:
-                    break
-                fit = otherwise
-            if fit is Fit.APART:
-                break
-        return fit
+        b_from_a = invert(world_from_b) @ links[:, kinematics.link_row[a]] @ first.body_from_box
+        deep_m = FIT_M + first.pieces.excess_m + second.pieces.excess_m
+        for pose, is_at_stops in zip(b_from_a, at_stops.tolist(), strict=True):
+            if not self._within(first.pieces, second.pieces, pose, near_m):
+                yield Fit.APART, is_at_stops
+            else:
+                is_deep = self._within(first.pieces, second.pieces, pose, -deep_m)
+                yield Fit.OVERLAPS if is_deep else Fit.TOUCHES, is_at_stops
+
+    def _within(self, a: Pieces, b: Pieces, b_from_a: Floats, gap_m: float) -> bool:
+        encounter = Encounter(self._gauge, a, b, np.tile(b_from_a, (1, 2, 1, 1)), np.zeros(1), gap_m)
+        return encounter.settle(self._gauge.readings + _MOST_READINGS)[1] is not None

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from cell_scene.cell.model import Cell
-from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats, Mask, invert
 from cell_scene.planners.chains import Robot, leader_of
 from cell_scene.planners.world import Body, World
@@ -21,7 +20,6 @@ class Linkage:
         self.planned = {name: Robot(cell, name).joints for name in robots}
         """The joints that a planner moves, by robot."""
         self.movable_objects = frozenset(cell.objects) & frozenset(cell.registry.dynamic_collision_entity_ids)
-        self._turning = np.array([joint.kind is not JointKind.PRISMATIC for joint in cell.kinematics.movable], bool)
         self._moved_by_robot = {name: self.below(joints) for name, joints in self.planned.items()}
 
     def owner(self, joint: str) -> str:
@@ -51,9 +49,6 @@ class Linkage:
     def of_one_module(self, a: str, b: str) -> bool:
         instance = self.cell.instance_of_link.get(a)
         return instance is not None and instance is self.cell.instance_of_link.get(b)
-
-    def slide_along_each_other(self, a: str, b: str) -> bool:
-        return self.of_one_module(a, b) and not self._turning[self.between(a, b)].any()
 
     def robots_above(self, name: str, snapshot: CellSnapshot) -> list[str]:
         row = self._kinematics.link_row.get(link_of(name, snapshot))

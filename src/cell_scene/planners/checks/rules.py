@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
-from cell_scene.planners.checks.fits import Fit, Fits
+from cell_scene.planners.checks.fits import FIT_M, Fit, Fits
 from cell_scene.planners.checks.linkage import Linkage
 from cell_scene.planners.checks.planes import TOUCH_M
 from cell_scene.planners.checks.volumes import Member
 from cell_scene.planners.world import BodyKind, Pairs, World
 
-_FIT_M = 5e-4
-"""Links of one module that may touch may overlap by this much: vendors' fingers do when they are closed."""
 _POSE_LAG_M = 5e-4
 """An object that may touch gets at most this much more, since its pose lags by its thresholds."""
 
@@ -25,7 +23,7 @@ class Need(NamedTuple):
 
 
 class Rules:
-    """For a robot's path: whatever moves keeps its padding, unless it rests on the other body or slides along it."""
+    """For a robot's path: whatever moves keeps its padding, unless it rests on the other body or fits against it."""
 
     def __init__(self, world: World, linkage: Linkage, fits: Fits, resting: Pairs = frozenset()) -> None:
         """``resting`` adds to the cell's resting pairs."""
@@ -43,7 +41,7 @@ class Rules:
         if not rests and not self._may_touch(a, b):
             return Need(self._gap_m(a, b))
         if self._linkage.of_one_module(a.name, b.name):
-            return Need(-_FIT_M)
+            return Need(-FIT_M)
         objects = [self._cell.objects[name] for name in (a.name, b.name) if name in self._cell.objects]
         lag_m = min(a.padding_m + b.padding_m, _POSE_LAG_M) if objects else 0.0
         return Need(-TOUCH_M - lag_m, sum(each.pose_error_m for each in objects))
@@ -56,7 +54,7 @@ class Rules:
         return a.padding_m + b.padding_m
 
     def _may_touch(self, a: Member, b: Member) -> bool:
-        if a.frame == 0 or self._linkage.slide_along_each_other(a.name, b.name):
+        if a.frame == 0:
             return True
         return not self._linkage.robots_above(a.name, self._snapshot) and self._are_fixtures_to_each_other(a, b)
 
