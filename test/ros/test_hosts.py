@@ -2,7 +2,6 @@
 
 import subprocess
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 from support.live import Program, Rig, until
@@ -26,7 +25,7 @@ class Host:
         holder = Program(["unshare", "--net", "--mount", "sh", "-c", script], folder / f"{self.cable}.log")
         stack.callback(holder.kill)
         until(lambda: "ready" in holder.output)
-        self.prefix = ["nsenter", f"--target={holder.process.pid}", "--net", "--mount", f"--wd={Path.cwd()}"]
+        self.prefix = ["nsenter", f"--target={holder.process.pid}", "--net", "--mount"]
         ip(f"link add {self.cable} type veth peer name eth0 netns {holder.process.pid}")
         ip(f"link set {self.cable} master switch up")
         for command in (f"address add {address}/24 dev eth0", "link set eth0 up", "link set lo up"):
