@@ -19,6 +19,7 @@ from cell_scene.cli.ros_options import ros_arguments
 from cell_scene.errors import CellSceneError
 from cell_scene.replay import Replay, ReplayOptions
 from cell_scene.replay.options import DEFAULT_PERIOD_S
+from cell_scene.replay.text import describe
 from cell_scene.view.protrusions import load_for_drawing, protrusions_of
 
 if TYPE_CHECKING:
@@ -104,7 +105,9 @@ def _bag(args: argparse.Namespace, stack: ExitStack) -> _Source:
     if options.period_s is None:  # The robot would otherwise move in jumps.
         options = replace(options, period_s=DEFAULT_PERIOD_S)
     with progress_bar() as on_progress:
-        track = stack.enter_context(closing(BagTrack(Replay(cell, args.bag, options, on_progress), options.start_s)))
+        replay = Replay(cell, args.bag, options, on_progress)
+        track = stack.enter_context(closing(BagTrack(replay, options.start_s)))
+    print(*describe(replay.finish()), sep="\n", file=sys.stderr)
     return cell, lambda viewer: Slider(viewer, track)
 
 
