@@ -28,8 +28,7 @@ from cell_scene.sources.wire import SnapshotCodec
 class BridgeNode(CellNode):
     role = "actuation_bridge"
 
-    def __init__(self, cell: Cell | None = None, **node_options: Any) -> None:
-        super().__init__(cell, **node_options)
+    def declare_own_parameters(self) -> None:
         declare(self, "lease_s", 0.5, "A planner that has not reported for this long holds nothing.")
         declare(self, "max_lag_s", 0.2, "How far a planner, a permit or a watched verdict may lag behind the snapshot.")
         declare(self, "verify_period_s", 1.0, "How often move_group's whole world is read back.")

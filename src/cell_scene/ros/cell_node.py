@@ -74,6 +74,7 @@ class CellNode(LifecycleNode):
         super().__init__(self.role, **node_options)
         declare_cell_parameters(self)
         declare(self, "autostart", True, "Configure and activate at once, and exit 1 if that is refused.")
+        self.declare_own_parameters()
         self.receiving_clock = ReceivingClock(self)
         self.add_on_set_parameters_callback(_keep_the_clock)
         self.refusal = ""
@@ -86,6 +87,9 @@ class CellNode(LifecycleNode):
         self._active: tuple[Cell, Diagnose] | None = None
         self._keeping_house = threading.Lock()
         self._lifelong.pump(f"{self.role} peers", self._keep_house)
+
+    def declare_own_parameters(self) -> None:
+        """Before any thread starts, since a value of the wrong type ends the construction."""
 
     def serve(self, cell: Cell, entities: Entities) -> Diagnose:
         """Starts the node's work, which ends when ``entities`` closes."""

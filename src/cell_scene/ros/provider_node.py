@@ -34,10 +34,9 @@ _JOURNAL_PERIOD_S = 0.05
 
 class ProviderNode(CellNode):
     role = "scene_provider"
+    last_published: tuple[bytes, Cell] | None = None  # Outlives a reload.
 
-    def __init__(self, cell: Cell | None = None, **node_options: Any) -> None:
-        super().__init__(cell, **node_options)
-        self.last_published: tuple[bytes, Cell] | None = None  # Outlives a reload.
+    def declare_own_parameters(self) -> None:
         declare(self, "lease_s", 0.5, "Readers stop trusting this long after the last heartbeat.")
         declare(self, "max_rate_hz", 100.0, "Most snapshots a second for poses and joint states. PackML never waits.")
         declare(self, "pose_source", "tf", "`tf` decodes TF itself; `tf2_buffer` asks a tf2_ros.Buffer, at more cost.")
