@@ -1,0 +1,44 @@
+"""The docs' steps that need ROS."""
+
+import time
+
+from std_msgs.msg import Bool
+from support.docs import PAGES, TUTORIAL, blocks, run_console, run_python
+from support.live import xyz_of
+
+from cell_scene.cell.load import load_cell
+from cell_scene.replay.simulation import simulate_cycle
+from cell_scene.ros.inputs import message_class
+
+
+def test_the_imports_of_examples_that_need_ros_work():
+    examples = [block for page in PAGES for block in blocks(page, "python") if block.marks == ["ros"]]
+    assert examples
+    for block in examples:
+        run_python(block, {})
+
+
+def test_the_tutorials_cell_runs_its_cycle_live(rig):
+    init = blocks(TUTORIAL, "console")[0]
+    for block in blocks(TUTORIAL):
+        if block.title:
+            block.save(rig.folder)
+        elif block == init:
+            run_console(block, rig.folder)
+    cell = rig.folder / "patient.yaml"
+    cell.write_text("{extends: cell.yaml, defaults: {max_age_s: 60}}")  # For an emulated node on a busy machine.
+    rig.plant.silent |= {"camera", "driver", "plc"}
+    cycle = list(simulate_cycle(load_cell(cell)))
+    types = {topic: message_class(name) for _, topic, name, _ in cycle}
+    publishers = {topic: rig.node.create_publisher(each, topic, 1000) for topic, each in types.items()}
+    permits = rig.record(Bool, "scene/permit/station/close")
+    rig.launch_suite(cell)
+    rig.until(lambda: permits and all(each.get_subscription_count() for each in publishers.values()))
+    assert not permits[-1].data
+
+    began_ns = time.monotonic_ns()
+    for time_ns, topic, _, raw in cycle:
+        time.sleep(max(began_ns + time_ns - time.monotonic_ns(), 0) / 1e9)
+        publishers[topic].publish(raw)
+    rig.snapshot(lambda each: "close completed" in each.module_basis and xyz_of(each, "part") == (0.4, 0, 0.03))
+    rig.until(lambda: any(ok.data for ok in rig.oks))
