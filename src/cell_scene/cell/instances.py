@@ -166,7 +166,7 @@ class _Settings:
                 cause = f"`settles_within` lists joint {entry.joint!r} twice."
                 self._findings.add("OCM_ACTUATION_CONFLICT", entry.place("joint"), cause, "Keep the one that is meant.")
             seen.add(entry.joint)
-            if entry.joint not in actuated:
+            if entry.joint not in actuated and not verb.entry.lost("actuates"):
                 what = f"{verb.entry.name!r} actuates no joint"
                 self._findings.unknown(ACTUATION.unknown, entry.place("joint"), what, entry.joint, actuated)
             elif found := self._range(entry, "range"):

@@ -16,6 +16,7 @@ from cell_scene.cell.findings import CellRefused, Finding, Findings
 from cell_scene.cell.model import Cell
 from cell_scene.cell.modules.bodies import Context
 from cell_scene.cell.modules.catalog import Catalog, manifest_of
+from cell_scene.cell.modules.envelopes import envelope_size
 from cell_scene.cell.modules.module import Module, resolve_module
 from cell_scene.cell.placement import Placement, Placements, place_modules
 
@@ -25,7 +26,10 @@ def load_cell(path: str | Path) -> Cell:
     path, findings = Path(path), Findings()
     document = read_yaml(path, findings)
     cell = None
-    if document is not None:
+    if document is not None and _is_component(path, document):
+        cause = "This file is a component, which has no place until a module gives it one."
+        findings.add("OCM_CELL_INVALID", document.place(), cause, "Name a module or a cell that uses it.")
+    elif document is not None:
         cell = _lone_module(path, document, findings) if _is_manifest(document) else _cell(path, document, findings)
     if cell is None or findings.refusal_count:
         raise CellRefused(path, findings, cell)
@@ -39,13 +43,20 @@ def check_file(path: str | Path, environment: Path | None = None) -> tuple[Findi
     """
     path, findings = Path(path), Findings()
     document = read_yaml(path, findings)
-    if document is not None and path.name == "component.yaml":
-        validate(ComponentFile, document, findings)
+    if document is not None and _is_component(path, document):
+        component = validate(ComponentFile, document, findings)
+        if component and component.geometry and component.geometry.envelope:
+            envelope_size(component.geometry.envelope, findings)
     elif document is not None and _is_manifest(document):
         _module(path, document, findings)
     elif document is not None:
         _cell(path, document, findings, environment)
     return tuple(findings)
+
+
+def _is_component(path: Path, document: Map) -> bool:
+    has_its_keys = document.keys() >= {"revision", "geometry"} and path.name != "module.yaml"
+    return "mechanical" not in document and (path.name == "component.yaml" or has_its_keys)
 
 
 def _is_manifest(document: Map) -> bool:
@@ -70,7 +81,7 @@ def _cell(path: Path, document: Map, findings: Findings, environment: Path | Non
 
 def _module(path: Path, document: Map, findings: Findings) -> Module | None:
     manifest: ModuleFile | CarrierFile | None
-    if path.name == "carrier.yaml":
+    if path.name == "carrier.yaml" or document.get("kind") == "carrier":
         manifest = manifest_of(CarrierFile, document, findings)
     else:
         manifest = manifest_of(ModuleFile, document, findings)

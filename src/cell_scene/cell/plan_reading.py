@@ -9,6 +9,7 @@ import numpy as np
 from cell_scene.cell.files.cell_file import CellFile
 from cell_scene.cell.files.module_file import Parameter
 from cell_scene.cell.files.plan_file import FeatureEntry, MoveEntry, StepEntry
+from cell_scene.cell.files.validation import shown
 from cell_scene.cell.findings import Findings, Place
 from cell_scene.cell.model import Cell
 from cell_scene.cell.modules.capabilities import Verb
@@ -98,7 +99,7 @@ class _StepReader:
                         "OCM_UNKNOWN_PARAM", place, f"{verb.entry.name!r} has no parameter", name, declared
                     )
             elif wanted := _unmet(declared[name], value):
-                cause = f"The parameter {name!r} is {str(value)[:80]}, and must be {wanted}."
+                cause = f"The parameter {name!r} is {shown(value)}, and must be {wanted}."
                 self._findings.add("OCM_PARAM_OUT_OF_BOUNDS", place, cause, "Correct it; decimals take a point.")
 
     def _path(self, move: MoveEntry, placement: Placement) -> tuple[tuple[str, ...], Floats] | None:

@@ -1,11 +1,12 @@
 """The example as people save and type it, and as they get it wrong."""
 
+import os
 import random
 import re
 
 import pytest
 import yaml
-from support.cells import copy_example, edit
+from support.cells import codes, copy_example, edit
 
 from cell_scene.cell.findings import CellRefused
 from cell_scene.cell.load import check_file, load_cell
@@ -55,6 +56,9 @@ def test_the_same_cell_in_another_spelling_has_the_same_digest(tmp_path, resave)
         ("{xyz_mm: [-75", "{xyz: [-75", "Did you mean 'xyz_mm'"),
         ("[220, 160, 40]", "[220, 160, 0]", "above 0"),
         ("[220, 160, 40]", "[0.22, 0.16, 0.04]", "write `units: m`"),
+        ("[220, 160, 40], units: mm", "[220, 160, 40], units: m", "write `units: mm`"),
+        ("to: 6,", "to: 1:30,", "not a number"),
+        ("to: 6,", "to: yes,", "not a number"),
         ("radius: 5, length: 14", "radius: 5", "needs length"),
         ("valve@1.0.0", "valve", "id@x.y.z"),
     ],
@@ -68,6 +72,40 @@ def test_one_slip_gives_one_finding_at_its_line(tmp_path, old, new, words):
     assert words in found[0].message
     assert new in (path.parent / NEST).read_text().splitlines()[found[0].place.line - 1]
     assert found[0].text in str(found[0])
+    assert len(check_file(path)) == 1
+
+
+@pytest.mark.parametrize(("spelling", "value"), [("010", 10), ("1_000", 1000), ("'1e1'", 10), ("0x10", 16), ("5.", 5)])
+def test_a_number_is_never_read_as_octal_or_cut_short(tmp_path, spelling, value):
+    path = edit(copy_example(tmp_path), "base:", f"margin_mm: {spelling}\nbase:")
+    assert load_cell(path).margin_m == value / 1000
+
+
+def test_a_name_that_looks_like_a_number_keeps_its_spelling(tmp_path):
+    names = ["1.10", "1.1", "2E1", "0x1F", "007", "+6", "no"]
+    path = edit(copy_example(tmp_path), "aliases: [block]", f"aliases: [{', '.join(names)}]")
+    assert list(load_cell(path).registry.lookup("part").aliases) == names
+
+
+def test_extends_is_followed_whatever_the_name_and_never_emptied_by_a_bare_key(tmp_path):
+    path = copy_example(tmp_path)
+    path.rename(path.with_name("2024"))
+    path.write_text("extends: 2024\n")
+    assert load_cell(path).digest == load_cell(EXAMPLE_CELL).digest
+    path.write_text("extends: 2024\nscene_binding:\n  # rigid_objects: []\n")
+    assert [each.place.line for each in check_file(path)] == [2]
+
+
+def test_links_and_special_files_give_the_cell_or_a_finding(tmp_path):
+    path = copy_example(tmp_path)
+    (tmp_path / "linked").symlink_to(path.parent)
+    assert load_cell(tmp_path / "linked/cell.yaml").digest == load_cell(EXAMPLE_CELL).digest
+    (tmp_path / "loop").symlink_to("loop")
+    os.mkfifo(tmp_path / "pipe")
+    for name in ("loop", "pipe", "linked"):
+        path.write_text(f"extends: ../{name}\n")
+        assert codes(path) == ["OCM_NOT_FOUND"]
+    assert codes(tmp_path / "loop") == codes(tmp_path) == ["OCM_NOT_FOUND"]
 
 
 def test_faults_of_every_stage_are_reported_in_one_run(tmp_path):

@@ -21,7 +21,14 @@ def read(tmp_path, content):
 )
 def test_scalars_follow_yaml_1_2(tmp_path, text, value):
     document, findings = read(tmp_path, f"on: {text}")
-    assert (document, type(document["on"]), findings) == ({"on": value}, type(value), [])
+    assert (document, findings) == ({"on": value}, [])
+    assert isinstance(document["on"], type(value))
+
+
+def test_a_very_long_line_is_quoted_only_around_the_value(tmp_path):
+    document, _ = read(tmp_path, "a: [" + "1, " * 1000 + "needle" + ", 1" * 1000 + "]")
+    text = document.place("a", 1000).text
+    assert ("needle" in text, len(text) < 200) == (True, True)
 
 
 def test_own_keys_win_over_merged_ones_and_each_keeps_its_line(tmp_path):
@@ -49,6 +56,10 @@ def test_own_keys_win_over_merged_ones_and_each_keeps_its_line(tmp_path):
         ("[a]: 1\n", 1, "not plain text"),
         ("a: 1\nb: \x07\n", 2, "control character"),
         ("a: 1\nb: Größe\n".encode("cp1252"), 2, "not UTF-8"),
+        ("a: 1\n<<<<<<< HEAD\nb: 2\n", 2, "merge conflict"),
+        ("a: 1\nb:2\nc: 3\n", 2, "no space"),
+        ('<?xml version="1.0"?>\n<robot/>\n', 1, "XML, not YAML"),
+        ("a: 1\n".encode("utf-16"), 1, "not UTF-8"),
         ("# nothing\n", 1, "empty"),
         ("- a\n", 1, "keys and values"),
     ],

@@ -81,6 +81,11 @@ def test_a_macro_call_left_in_a_plain_urdf_is_an_advisory(tmp_path):
     assert (fragment.root, codes(findings)) == ("base", ["SCENE_URDF_MACRO_IGNORED"])
 
 
+def test_a_macro_call_that_may_have_added_links_is_refused(tmp_path):
+    _, findings = read_text(tmp_path, robot(link("base"), '<xacro:gripper parent="base"/>', attributes=XACRO))
+    assert [(each.code, each.refuses) for each in findings] == [("SCENE_XACRO_FAILED", True)]
+
+
 @pytest.mark.parametrize(
     "expression",
     [

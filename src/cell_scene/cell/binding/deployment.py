@@ -1,9 +1,13 @@
 """Checks of a binding against what it is deployed with: the program's contract and the physical environment."""
 
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator
 
 from cell_scene.cell.binding.entries import Requirements, RootEntry, SceneBindingFile
 from cell_scene.cell.files.entry import Name, OpenEntry
+from cell_scene.cell.files.located import BLANK
 from cell_scene.cell.files.validation import validate
 from cell_scene.cell.files.yaml_reader import read_yaml
 from cell_scene.cell.findings import Findings
@@ -13,10 +17,13 @@ class _Simulated(OpenEntry):
     uid: Name | None = None
 
 
+_Listed = Annotated[tuple[_Simulated, ...] | None, BeforeValidator(lambda value: None if value is BLANK else value)]
+
+
 class _Simulation(OpenEntry):
-    background: tuple[_Simulated, ...] | None = None
-    rigid_object: tuple[_Simulated, ...] | None = None
-    articulation: tuple[_Simulated, ...] | None = None
+    background: _Listed = None
+    rigid_object: _Listed = None
+    articulation: _Listed = None
 
 
 class _EnvironmentFile(OpenEntry):

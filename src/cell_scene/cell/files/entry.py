@@ -1,5 +1,6 @@
 """The base of every model of a file's contents, and the kinds of value that they share."""
 
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -18,6 +19,7 @@ from cell_scene.cell.files.located import Key, Map
 from cell_scene.cell.findings import Place
 
 _LARGEST_NUMBER = 1e9
+_MISSPELT_LIKENESS = 0.8
 _NAME = r"^[^\s\x00-\x1f]([^\x00-\x1f]*[^\s\x00-\x1f])?$"
 
 
@@ -87,3 +89,15 @@ class OpenEntry(Entry):
     """A mapping whose other keys can hide neither geometry nor motion."""
 
     model_config = ConfigDict(extra="ignore")
+
+
+class WaryEntry(OpenEntry):
+    """Takes other keys too, unless one looks like a misspelling of its own, which would fall back on its default."""
+
+    @model_validator(mode="after")
+    def _has_no_misspelling(self) -> Self:
+        known = type(self).model_fields.keys()
+        for key in (key for key in self.written if key not in known):
+            if meant := get_close_matches(key, known - self.model_fields_set, 1, _MISSPELT_LIKENESS):
+                raise fault(f"The key {key!r} is never read. Did you mean {meant[0]!r}?", "Correct or remove it.")
+        return self

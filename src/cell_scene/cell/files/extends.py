@@ -19,9 +19,12 @@ _REPLACED_WHOLE = {"mount", "pose", "nominal_pose"}
 def with_extended(document: Map, findings: Findings) -> Map | None:
     """The document over all that it extends. Every value keeps the file and line where it was written."""
     chain, seen = [document], {os.path.realpath(document.start.file)}
-    while isinstance(name := chain[-1].get("extends"), str) and "\0" not in name:
+    while isinstance(name := chain[-1].get("extends"), str | int | float) and "\0" not in str(name):
         place = chain[-1].place("extends")
-        path = os.path.realpath(place.file.parent / name)
+        path = os.path.realpath(place.file.parent / str(name))
+        if not os.path.isfile(path):  # noqa: PTH113 - never raises
+            findings.add("OCM_NOT_FOUND", place, f"{path} is not a file.", "Give the path of a cell file.")
+            return None
         if path in seen or len(chain) > MAX_EXTENDS:
             cause = f"`extends` leads in a circle, or through over {MAX_EXTENDS} files."
             findings.add("OCM_CELL_INVALID", place, cause, "Extend a file that does not lead back here.")

@@ -11,6 +11,7 @@ from cell_scene.cell.files.entry import Entry, Name, Positive, Unread, Vector, f
 from cell_scene.cell.findings import Findings, Place
 from cell_scene.cell.units import METRES_PER, unit_factor
 from cell_scene.cell.urdf import MeshRefused, find_file, load_mesh
+from cell_scene.cell.urdf.refusal import MAX_SIZE_M
 from cell_scene.geometry.poses import Floats, frozen, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
 
@@ -113,4 +114,7 @@ def is_plausible(longest_m: float, place: Place, findings: Findings) -> bool:
     if longest_m < MIN_SIZE_M:
         cause = f"This solid measures {longest_m * 1000:g} mm at its longest, which no planner would notice."
         findings.add("SCENE_SIZE_IMPLAUSIBLE", place, cause, "If its numbers are metres, write `units: m`.")
-    return longest_m >= MIN_SIZE_M
+    elif longest_m > MAX_SIZE_M:
+        cause = f"This solid measures {longest_m:g} m at its longest, which no cell holds."
+        findings.add("SCENE_SIZE_IMPLAUSIBLE", place, cause, "If its numbers are millimetres, write `units: mm`.")
+    return MIN_SIZE_M <= longest_m <= MAX_SIZE_M

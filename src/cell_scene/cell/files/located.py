@@ -1,10 +1,22 @@
 """Plain mappings and lists that remember where each of their values was written."""
 
+from enum import Enum
 from typing import Any
 
 from cell_scene.cell.findings import Place
 
 type Key = str | int
+
+
+class _Blank(Enum):
+    BLANK = ""
+
+    def __str__(self) -> str:
+        return "empty"
+
+
+BLANK = _Blank.BLANK
+"""What follows a key that has no value. Unlike `null` it is refused wherever it is read: the line is half typed."""
 
 
 class Located:

@@ -5,7 +5,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from cell_scene.cell.files.entry import Entry, Name, NonNegative, Number, OpenEntry, Positive, Unread, Vector, fault
+from cell_scene.cell.files.entry import (
+    Entry,
+    Name,
+    NonNegative,
+    Number,
+    OpenEntry,
+    Positive,
+    Unread,
+    Vector,
+    WaryEntry,
+    fault,
+)
 from cell_scene.cell.files.geometry import PoseEntry, ShapeEntry
 
 type Freedom = Literal["x", "y", "z", "rx", "ry", "rz"]
@@ -75,11 +86,10 @@ class FrameEntry(PoseEntry):
     note: Unread = None
 
 
-class MountingFace(Entry):
+class MountingFace(WaryEntry):
     interface: Unread = None
     footprint_mm: Annotated[tuple[NonNegative, ...], Field(min_length=2, max_length=2)] = (0.0, 0.0)
     keepout_mm: NonNegative = Field(default=0.0, description="Nothing else may stand this near to the module's sides.")
-    note: Unread = None
 
 
 class GeometryEntry(Entry):
@@ -187,6 +197,7 @@ class CapabilityEntry(Entry):
 
 class SignalEntry(OpenEntry):
     name: Name
+    type: str | None = None
 
 
 class Comms(OpenEntry):
@@ -201,6 +212,7 @@ class StateMachine(OpenEntry):
 class CarrierFile(Manifest):
     """A pallet that passes through the cell. It has geometry, and no controller."""
 
+    kind: Literal["carrier"] = "carrier"
     mechanical: Mechanical
 
 

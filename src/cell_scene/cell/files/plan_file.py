@@ -1,13 +1,17 @@
 """The `plan` and `part` keys of a cell file."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from cell_scene.cell.files.entry import Entry, Name, Number, OpenEntry, Unread, Vector, fault
+from cell_scene.cell.files.entry import Entry, Name, Number, OpenEntry, Unread, Vector, WaryEntry, fault
+
+_ONE_OR_MANY = BeforeValidator(
+    lambda value: [value] if isinstance(value, dict) else value, json_schema_input_type=list[Any] | dict[str, Any]
+)
 
 
-class FeatureEntry(OpenEntry):
+class FeatureEntry(WaryEntry):
     """In the `part_datum` frame."""
 
     xyz_mm: Vector | None = None
@@ -41,7 +45,9 @@ class StepEntry(Entry):
     move: MoveEntry | None = None
     sequence: "tuple[StepEntry, ...] | None" = None
     for_each: tuple[Name, ...] | None = Field(default=None, description="Each replaces ${item} in the sequence.")
-    on_fail: "tuple[StepEntry, ...]" = Field(default=(), description="Its names are checked; its motion is not.")
+    on_fail: Annotated["tuple[StepEntry, ...]", _ONE_OR_MANY] = Field(
+        default=(), description="Its names are checked; its motion is not."
+    )
     action: Name | None = Field(default=None, description="What the coordinator does without moving a module.")
     binds: Unread = None
     note: Unread = None

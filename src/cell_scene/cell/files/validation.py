@@ -6,7 +6,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from cell_scene.cell.files.located import Items, Key, Map, holds
+from cell_scene.cell.files.located import BLANK, Items, Key, Map, holds
+from cell_scene.cell.files.misplaced import refuse_misplaced
 from cell_scene.cell.findings import MAX_SUGGESTIONS, Findings
 from cell_scene.errors import near_matches
 
@@ -36,9 +37,12 @@ def validate[Model: BaseModel](model: type[Model], document: Map, findings: Find
     report = True
     while True:
         try:
-            return model.model_validate(document)
+            entry = model.model_validate(document)
         except ValidationError as failure:
             faults = [(_trail_of(document, error), error) for error in failure.errors(include_url=False)]
+        else:
+            refuse_misplaced(document, findings)
+            return entry
         if report:
             _report(faults, document, findings)
         report = False
@@ -109,7 +113,9 @@ def _subject(path: tuple[Key, ...]) -> str:
 
 def _in_words(subject: str, value: Any, error: ErrorDetails, findings: Findings) -> tuple[str, str]:
     kind, facts = error["type"], error.get("ctx", {})
-    stated = f"{subject} is {_shown(value)}"
+    stated = f"{subject} is {shown(value)}"
+    if value is BLANK:
+        return f"{stated}.", "Give it a value, or remove it."
     if kind in ("literal_error", "enum"):
         hint = findings.suggest(str(value).lower(), re.findall(r"'([^']*)'", facts["expected"]))
         return f"{stated}.{hint}", f"Use {facts['expected']}."
@@ -131,9 +137,11 @@ def _in_words(subject: str, value: Any, error: ErrorDetails, findings: Findings)
     return f"{subject}: {error['msg'].removeprefix('Value error, ').rstrip('.')}.", "Correct it."
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
     if isinstance(value, Map | Items):
         return "a mapping" if isinstance(value, Map) else "a list"
-    if value is None or isinstance(value, bool):
-        return "empty" if value is None else str(value).lower()
+    if value is None or value is BLANK:
+        return "empty"
+    if isinstance(value, bool):
+        return str(value).lower()
     return repr(value)[:80]

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from cell_scene.cell.files.located import Items, Map
+from cell_scene.cell.files.located import BLANK, Items, Map
 from cell_scene.cell.findings import Findings, Place
 
 MAX_FILE_BYTES = 10_000_000
@@ -15,10 +15,11 @@ MAX_NESTING = 64
 MAX_VALUES = 500_000
 """With every alias written out."""
 
+_LONGEST_LINE, _AROUND_COLUMN = 400, 60
 _INVALID, _TOO_LARGE = "SCENE_YAML_INVALID", "SCENE_INPUT_TOO_LARGE"
-_WORDS: dict[str, object] = {
+_WORDS: dict[str, object] = {"": BLANK} | {
     spelling: value
-    for word, value in {"true": True, "false": False, "null": None, "~": None, "": None}.items()
+    for word, value in {"true": True, "false": False, "null": None, "~": None}.items()
     for spelling in (word, word.title(), word.upper())
 }
 # Digits after a leading zero stay text, so that an ID such as 007 survives; where a number is wanted it reads as 7.
@@ -30,12 +31,31 @@ _SLIPS = (
     (r"[ -]*\t", "The line is indented with a tab.", "YAML needs spaces: replace it."),
     (r"[^#]*\xa0", "The line holds a no-break space, as text copied from a web page does.", "Type a plain space."),
     (r"```", "The line is a Markdown code fence.", "Remove it, and the one that closes it."),
+    (r"<{7} |={7}$|>{7} ", "The line marks a merge conflict.", "Resolve it."),
+    (r"[ -]*\w+:[^\s/]", "The colon after the key has no space after it.", "Add one."),
 )
 """What a syntax error most likely comes from, by the look of its line."""
 
 
 class _Unreadable(Exception):
     """Its arguments are a finding's: code, place, cause and remedy."""
+
+
+class _Spelt:
+    """A number that keeps its spelling for where a name is wanted: the ID 1.10 is not 1.1, nor 2E1 20.0."""
+
+    text = ""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class _SpeltInt(_Spelt, int):
+    pass
+
+
+class _SpeltFloat(_Spelt, float):
+    pass
 
 
 def read_yaml(path: Path, findings: Findings, named_at: Place | None = None) -> Map | None:
@@ -46,7 +66,7 @@ def read_yaml(path: Path, findings: Findings, named_at: Place | None = None) -> 
         findings.add(*fault.args)
         return None
     if not isinstance(document, Map):
-        cause = "The file is empty." if document is None else "The file does not hold keys and values."
+        cause = "The file is empty." if document is BLANK else "The file does not hold keys and values."
         findings.add(_INVALID, Place(path), cause, "Write it as lines of `key: value`.")
         return None
     for key in [key for key in document if key.startswith("x-")]:
@@ -67,6 +87,9 @@ def _text_of(path: Path, named_at: Place) -> str:
     if len(text) > MAX_FILE_BYTES:
         cause = f"The file holds over {MAX_FILE_BYTES // 10**6} MB."
         raise _Unreadable(_TOO_LARGE, Place(path), cause, "Split it with `extends`, or move geometry into meshes.")
+    if re.match(r"\s*<[?!\w]", text):
+        remedy = "A URDF is read through a module: `cell-scene init` makes one."
+        raise _Unreadable(_INVALID, Place(path), "The file is XML, not YAML.", remedy)
     return text
 
 
@@ -79,10 +102,18 @@ def scalar_of(text: str) -> object:
     if text in _WORDS:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):
-        return int(text, 0)
+        return _as_spelt(int(text, 0), text)
     if _FLOAT.fullmatch(text):
-        return float(text)
+        return _as_spelt(float(text), text)
     return float(text.replace(".", "")) if _NOT_FINITE.fullmatch(text) else text
+
+
+def _as_spelt(number: float, text: str) -> object:
+    if str(number) == text:
+        return number
+    spelt = _SpeltInt(number) if isinstance(number, int) else _SpeltFloat(number)
+    spelt.text = text
+    return spelt
 
 
 class _Reader:
@@ -97,15 +128,15 @@ class _Reader:
         self._values = self._deepest = 0
 
     def document(self) -> object:
-        document = None
+        document: object = BLANK
         try:
             for event in self._events:
                 if isinstance(event, yaml.NodeEvent):
                     value = self._value(event, self._place(event), 0)
-                    if document is not None and value is not None:
+                    if document is not BLANK and value is not BLANK:
                         cause = "A second YAML document begins here."
                         raise _Unreadable(_INVALID, self._place(event), cause, "Remove the `---` above it.")
-                    document = document if value is None else value
+                    document = document if value is BLANK else value
         except yaml.MarkedYAMLError as error:
             raise self._syntax_fault(error) from error
         except yaml.reader.ReaderError as error:
@@ -113,12 +144,16 @@ class _Reader:
             raise _Unreadable(_INVALID, place, "The line holds a control character.", "Save it as UTF-8.") from error
         return document
 
-    def _line(self, index: int) -> Place:
+    def _line(self, index: int, column: int = 0) -> Place:
+        """Of a very long line, as in compact JSON, only the part around the column is kept."""
         index = min(index, len(self._lines) - 1)
-        return Place(self._path, index + 1, self._lines[index])
+        text = self._lines[index]
+        if len(text) > _LONGEST_LINE:
+            text = text[max(column - _AROUND_COLUMN, 0) : column + _AROUND_COLUMN]
+        return Place(self._path, index + 1, text)
 
     def _place(self, event: yaml.Event) -> Place:
-        return self._line(event.start_mark.line)  # type: ignore[union-attr]
+        return self._line(event.start_mark.line, event.start_mark.column)  # type: ignore[union-attr]
 
     def _syntax_fault(self, error: yaml.MarkedYAMLError) -> _Unreadable:
         line = error.problem_mark.line if error.problem_mark else 0
@@ -185,10 +220,11 @@ class _Reader:
                 raise _Unreadable(_INVALID, place, "This key is not plain text.", "Quote it, or write it out.")
             value = self._value(next(self._events), place, depth)
             if key.value == "<<" and not key.style:
-                merged += value if isinstance(value, Items) else [value]
-                if not all(isinstance(each, Map) for each in merged):
+                others = value if isinstance(value, Items) else [value]
+                if not all(isinstance(each, Map) for each in others):
                     raise _Unreadable(_INVALID, place, "`<<` merges only mappings.", "Give it the alias of a mapping.")
-            elif value is None and key.value.isdecimal() and f",{key.value}" in place.text:
+                merged += others
+            elif value is BLANK and key.value.isdecimal() and f",{key.value}" in place.text:
                 cause = f"The decimal comma before {key.value} splits the number in two."
                 self._findings.add(_INVALID, place, cause, "Write decimals with a point, as in 6.0.")
             elif key.value in mapping:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cell_scene.cell.files.geometry import shape_of
 from cell_scene.cell.files.module_file import CarrierFile, GeometryEntry, ModuleFile
-from cell_scene.cell.findings import Findings
+from cell_scene.cell.findings import Findings, Place
 from cell_scene.cell.modules.catalog import Catalog
 from cell_scene.cell.modules.envelopes import advise_on_overlaps, link_of, place_envelopes
 from cell_scene.cell.modules.tree import LinkTree
@@ -61,18 +61,14 @@ def _root_mesh(manifest: ModuleFile | CarrierFile, fragment: Fragment | None, co
     """The mesh that `collision` names, where it counts; findings for what a source, or the lack of one, asks for."""
     findings, geometry = context.findings, manifest.mechanical.geometry
     source, place = geometry.collision_source, geometry.place("collision")
-    if (
-        source == "derived"
-        or geometry.lost("collision_source", "collision")
-        or "geometry" in manifest.mechanical.written.lost
-    ):
+    if geometry.lost("collision_source", "collision") or "geometry" in manifest.mechanical.written.lost:
         return None
     needs_source = source is None and isinstance(manifest, ModuleFile)
     if needs_source:
         _report_missing_source(manifest, context)
     code = "OCM_AUTHORED_COLLISION_MISSING" if source else "OCM_NOT_FOUND"
     if geometry.collision is None:
-        if source or (needs_source and not manifest.revision.startswith("0.")):
+        if source == "authored" or (needs_source and not manifest.revision.startswith("0.")):
             remedy = "Add `collision:` with a mesh, or with the fragment's path if its <collision> elements are all."
             place = manifest.place("mechanical", "geometry")
             findings.add(code, place, f"{manifest.id} names no collision mesh.", remedy, advise=context.trusted)
@@ -80,15 +76,33 @@ def _root_mesh(manifest: ModuleFile | CarrierFile, fragment: Fragment | None, co
     try:
         path = find_file(geometry.collision, geometry.folder(), context.package_paths)
     except MeshRefused as refusal:
-        findings.add(code, place, refusal.cause, refusal.remedy, advise=context.trusted)
+        if source != "derived":
+            findings.add(code, place, refusal.cause, refusal.remedy, advise=context.trusted)
         return None
-    if _is_fragment(path, geometry, fragment) or (needs_source and geometry.urdf_fragment):
+    if _is_fragment(path, geometry, fragment):
         return None
+    if source == "derived" or (needs_source and geometry.urdf_fragment):
+        return _spare_mesh(path, fragment, place, findings)
     try:
         return load_mesh(path)
     except MeshRefused as refusal:
         findings.add(refusal.code, place, refusal.cause, refusal.remedy)
         return None
+
+
+def _spare_mesh(path: Path, fragment: Fragment | None, place: Place, findings: Findings) -> Shape | None:
+    """A module that is not authored needs no mesh. One that it has may still show more than the rest does."""
+    if fragment is None or any(map(path.samefile, fragment.files)):
+        return None
+    try:
+        mesh = load_mesh(path)
+    except MeshRefused as refusal:
+        findings.add(refusal.code, place, f"{refusal.cause} It is left out.", refusal.remedy, advise=True)
+        return None
+    cause = f"The module is not authored, and yet has the mesh {path.name}, which is added to its root link."
+    remedy = "Remove `collision` if the mesh is out of date, or use `collision_source: authored`."
+    findings.add("SCENE_MESH_ADDED", place, cause, remedy)
+    return mesh
 
 
 def _is_fragment(path: Path, geometry: GeometryEntry, fragment: Fragment | None) -> bool:

@@ -23,6 +23,7 @@ class Verb:
 
 def verbs_of(manifest: ModuleFile, fragment: Fragment | None, findings: Findings) -> dict[str, Verb]:
     signals = [signal.name for signal in manifest.comms.signals]
+    booleans = {signal.name for signal in manifest.comms.signals if signal.type == "bool"}
     verbs: dict[str, Verb] = {}
     for entry in manifest.capabilities:
         if entry.name in verbs:
@@ -37,19 +38,24 @@ def verbs_of(manifest: ModuleFile, fragment: Fragment | None, findings: Findings
             if manifest.lost("comms") or manifest.comms.lost("signals")
             else dict.fromkeys([*signals, *entry.requires])
         )
-        before, after = (tuple(_conditions(entry, key, known, findings)) for key in ("preconditions", "postconditions"))
+        before, after = (
+            tuple(_conditions(entry, key, known, booleans, findings)) for key in ("preconditions", "postconditions")
+        )
         verbs.setdefault(entry.name, Verb(entry, _targets(entry, fragment, findings), before, after))
     return verbs
 
 
 def _conditions(
-    entry: CapabilityEntry, key: str, known: Collection[str] | None, findings: Findings
+    entry: CapabilityEntry, key: str, known: Collection[str] | None, booleans: Collection[str], findings: Findings
 ) -> Iterator[Comparison]:
     for index, text in enumerate(getattr(entry, key)):
         comparison, place = parse_condition(text), entry.place(key, index)
         if known is not None and comparison.name not in known:
             what = "Neither `comms.signals` nor this capability's `requires` has"
             findings.unknown("OCM_CONDITION_UNKNOWN_SIGNAL", place, what, comparison.name or text, known)
+        elif comparison.operator and isinstance(comparison.value, str) and comparison.name in booleans:
+            cause = f"{comparison.name!r} is a bool and {comparison.value!r} is text, so this is never evaluated."
+            findings.add("SCENE_CONDITION_UNREAD", place, cause, "Write true or false.", advise=True)
         elif comparison.operator:
             yield comparison
         else:

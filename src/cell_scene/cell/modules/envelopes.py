@@ -66,10 +66,15 @@ def _size_of(
     if component is None or component.damaged:
         return None
     envelope = (component.geometry and component.geometry.envelope) or Envelope()
-    if envelope.length is None or envelope.width is None or envelope.height is None or envelope.units is None:
-        missing = ", ".join(key for key in ("length", "width", "height", "units") if getattr(envelope, key) is None)
+    if missing := ", ".join(key for key in ("length", "width", "height", "units") if getattr(envelope, key) is None):
         remedy = f"Give `geometry.envelope` its {missing} in {component.place().file}."
         _lacks(entry, "has no complete envelope", remedy, "OCM_DERIVED_ENVELOPE_MISSING", source, findings)
+    return envelope_size(envelope, findings)
+
+
+def envelope_size(envelope: Envelope, findings: Findings) -> tuple[float, float, float] | None:
+    """In metres. None if it is incomplete, which only a module that needs it objects to, or if it is refused."""
+    if envelope.length is None or envelope.width is None or envelope.height is None or envelope.units is None:
         return None
     unit_m = unit_factor(envelope.units, METRES_PER, envelope.place("units"), findings)
     if unit_m is None:

@@ -19,6 +19,7 @@ from cell_scene.errors import did_you_mean
 from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
 
 _LIMIT_SLACK = 1e-6
+_LARGEST_GEARING = 1e6
 
 
 class JointReader:
@@ -37,6 +38,9 @@ class JointReader:
         joint = Joint(name, JointKind.FIXED, _link_named(element, "parent"), _link_named(element, "child"))
         with self._report.gathering():
             refuse_misspelt_children(element, "origin", "parent", "child", "axis", "limit", "mimic", "dynamics")
+            for key in (key for key in ("xyz", "rpy", "axis") if element.get(key) is not None):
+                cause = f"<joint> has the attribute {key!r}, which is never read."
+                raise Fault(element, cause, "Give it in an <origin> or <axis> element.")
         with self._report.gathering():
             joint = replace(joint, parent_from_joint=origin_of(element))
         with self._report.gathering():
@@ -92,6 +96,9 @@ class JointReader:
             mimic = Mimic(
                 leader.name, mimic.multiplier * above.multiplier, mimic.multiplier * above.offset + mimic.offset
             )
+        if max(abs(mimic.multiplier), abs(mimic.offset)) > _LARGEST_GEARING:
+            cause = f"{says} with a multiplier or an offset above {_LARGEST_GEARING:g}."
+            return self._unfollowed(joint, cause, "Give them in metres and radians.")
         repeats_each_turn = joint.kind is not JointKind.PRISMATIC and isclose(
             mimic.multiplier, round(mimic.multiplier, 0)
         )

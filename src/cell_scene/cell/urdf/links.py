@@ -19,7 +19,7 @@ from cell_scene.cell.urdf.xml import (
     text_of,
 )
 from cell_scene.errors import did_you_mean
-from cell_scene.geometry.poses import Floats, pose_from_xyz_rpy
+from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
 
 # Franka's and early urdfdom's coarse stand-ins, beside the real <collision>.
@@ -43,6 +43,8 @@ class LinkReader:
                 if child.tag == "collision":
                     has_collision = True
                     shapes += self._collision(child)
+                elif child.tag == "origin":
+                    _check_stray_origin(child, element)
                 elif (stray := _stray_geometry(child)) is not None:
                     has_collision = True
                     cause = f"Link {name!r} holds <{local_name(stray)}> where no planner looks for geometry."
@@ -53,8 +55,12 @@ class LinkReader:
     def _collision(self, collision: Element) -> list[Shape]:
         refuse_misspelt_children(collision, "origin", "geometry")
         for child in collision:
-            if child.tag in (*_SHAPES, "collision"):
+            if child.tag != "geometry" and next(child.iter(*_SHAPES, "collision"), None) is not None:
                 raise Fault(child, f"<{child.tag}> lies directly in <collision>.", "Shapes belong in <geometry>.")
+        for holder in (collision, *collision.findall("geometry")):
+            for key in (key for key in ("xyz", "rpy", "origin", "scale") if holder.get(key) is not None):
+                remedy = "A pose belongs in <origin>, and a scale in <mesh>."
+                raise Fault(holder, f"<{holder.tag}> has the attribute {key!r}, which is never read.", remedy)
         link_from_shape = origin_of(collision)
         elements = [element for geometry in collision.findall("geometry") for element in geometry]
         if not elements:
@@ -65,8 +71,9 @@ class LinkReader:
 
     def _shapes(self, element: Element, link_from_shape: Floats) -> list[Shape]:
         kind = local_name(element)
-        if kind in _SHAPES and element.find("origin") is not None:
-            raise Fault(element, f"<{kind}> holds an <origin>.", "Move it up into <collision>.")
+        if kind in _SHAPES and (inner := next(element.iterdescendants("origin", "scale", *_SHAPES), None)) is not None:
+            remedy = "An <origin> belongs in <collision>, a shape in <geometry>, and a scale is an attribute."
+            raise Fault(element, f"<{kind}> holds <{inner.tag}>, which is never read there.", remedy)
         match kind:
             case "box":
                 allow_attributes(element, "size")
@@ -117,6 +124,13 @@ class LinkReader:
         if self._triangle_count > MAX_FRAGMENT_TRIANGLES:
             cause = f"The collision meshes add up to over {MAX_FRAGMENT_TRIANGLES:,} triangles."
             raise MeshRefused("SCENE_INPUT_TOO_LARGE", cause, "Export coarser meshes for collision checking.")
+
+
+def _check_stray_origin(origin: Element, link: Element) -> None:
+    """Some descriptions carry an idle one in each link. It is a fault where it seems meant for a <collision>."""
+    unplaced = any(each.find("origin") is None for each in link.findall("collision"))
+    if unplaced and (origin_of(link) != IDENTITY).any():
+        raise Fault(origin, "An <origin> directly in a <link> moves nothing.", "Move it into the <collision>.")
 
 
 def _stray_geometry(child: Element) -> Element | None:

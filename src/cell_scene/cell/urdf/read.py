@@ -15,6 +15,7 @@ from cell_scene.cell.urdf.xml import Element, Fault, Report, local_name, parse_x
 from cell_scene.errors import did_you_mean
 
 _SIMULATOR_BLOCKS = ("gazebo", "mujoco")
+_BODILESS_MACROS = (*_SIMULATOR_BLOCKS, "transmission", "ros2_control", "material")
 _NOT_A_TREE = "OCM_CELL_INVALID"
 
 
@@ -69,7 +70,7 @@ def _read_elements(robot: Element, reader: LinkReader, joints: JointReader, repo
                     raise Fault(element, cause, "Rename one, or merge them.")
             elif element.tag == "joint":
                 joints.read(element)
-            else:
+            if element.tag != "link":
                 _check_unread(element)
     return links
 
@@ -82,7 +83,10 @@ def _check_unread(element: Element) -> None:
         )
     if is_xacro_element(element):
         cause = f"The macro {local_name(element)!r} was never expanded, and the file does not define it."
-        remedy = "It is ignored, as ROS ignores it. If it should add links, expand the xacro source again."
+        if not any(word in local_name(element).lower() for word in _BODILESS_MACROS):
+            remedy = "It may add links: expand the xacro source again, or remove the call."
+            raise Fault(element, cause, remedy, "SCENE_XACRO_FAILED")
+        remedy = "By its name it adds no links, so it is ignored. Remove it."
         raise Fault(element, cause, remedy, "SCENE_URDF_MACRO_IGNORED")
 
 

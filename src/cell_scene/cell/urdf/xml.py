@@ -35,6 +35,7 @@ def parse_xml(data: bytes, code: str, *, long_texts: bool = False) -> Element:
         raise Refusal(code, f"The XML is not well-formed: {error.msg}.", remedy, error.lineno or 1) from error
     for entry in parser.error_log:
         if entry.level_name != "WARNING" and entry.domain_name != "NAMESPACE":
+            remedy = "Save it as UTF-8." if "ENCODING" in entry.type_name else remedy
             raise Refusal(code, f"The XML is not well-formed: {entry.message.strip()}.", remedy, entry.line)
     declarations = root.getroottree().docinfo.internalDTD
     if declarations is not None and (declarations.entities() or declarations.system_url):  # type: ignore[union-attr]
