@@ -89,6 +89,17 @@ def test_padding_is_the_objects_own_the_joints_stray_and_the_margin():
     assert paddings == pytest.approx([0.013, 0.012, 0.01, 0.001, 0.0])
 
 
+def test_an_encoders_noise_asks_for_no_new_shapes():
+    start = OfflineScene(workcell()).snapshot
+
+    def noisy(noise):
+        snapshot = edited(start, "joint_ranges", arm__joint1=(noise, 0.5 + noise))
+        return edited(snapshot, "joint_stray", arm__joint1=1e-4, hand__left_joint=1e-4 + noise)
+
+    assert world_of(noisy(2e-5))["arm__link1"].key == world_of(noisy(5e-5))["arm__link1"].key
+    assert {world_of(noisy(noise), "arm")["hand__left"].padding_m for noise in (2e-5, 5e-5)} == {2e-4}
+
+
 def test_exempt_pairs_follow_grips():
     scene = OfflineScene(workcell())
     before = world_of(scene.snapshot, "arm")

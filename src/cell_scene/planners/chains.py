@@ -5,6 +5,7 @@ obstacle leads backwards through those joints, so the obstacle is swept instead.
 """
 
 from dataclasses import dataclass, replace
+from math import ceil, floor
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
 from cell_scene.geometry.poses import IDENTITY, Floats, invert
 from cell_scene.geometry.sweeps import Motion
 from cell_scene.scene.snapshot import CellSnapshot
+
+_MEASURED_STEP_RAD = 2.0**-10
+"""A measured range is widened to whole steps, so that each cycle's noise does not ask for a new sweep."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,5 +137,8 @@ def _motion(joint: Joint, sign: float, snapshot: CellSnapshot) -> Motion:
     column = kinematics.column[mimic.leader]
     low, high = snapshot.joint_ranges[column].tolist()
     turns = joint.kind is not JointKind.PRISMATIC
+    if low != high and snapshot.joint_stray[column] and kinematics.movable[column].kind is not JointKind.PRISMATIC:
+        low = floor(low / _MEASURED_STEP_RAD) * _MEASURED_STEP_RAD
+        high = ceil(high / _MEASURED_STEP_RAD) * _MEASURED_STEP_RAD
     start, end = (sign * (mimic.multiplier * position + mimic.offset) for position in (low, high))
     return Motion(mimic.leader, turns, joint.axis, start, end)

@@ -1,6 +1,7 @@
 """Works out each entity's body from a snapshot, going over only those that a change can have touched."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,9 @@ from cell_scene.scene.snapshot import CellSnapshot, Presence
 
 _PADDING_STEPS = 8
 """A padding that depends on where a body is comes in this many steps for each doubling, so that it seldom changes."""
+
+_TOOL_PADDING_STEP_M = 1e-4
+"""A tool's padding is built into its shapes, which is too slow to repeat at each flicker of a finger's encoder."""
 
 
 class Form(NamedTuple):
@@ -172,7 +176,8 @@ class Placer:
         radius_m = radius_of(shapes) + float(np.linalg.norm(offset[:3, 3])) + padding_m
         if chain.up and radius_m:
             radius_m = 2.0 ** (np.ceil(np.log2(radius_m) * _PADDING_STEPS) / _PADDING_STEPS)
-        return stray_m(chain, stray, snapshot, radius_m)
+        moved_m = stray_m(chain, stray, snapshot, radius_m)
+        return moved_m if chain.carrier is None else ceil(moved_m / _TOOL_PADDING_STEP_M) * _TOOL_PADDING_STEP_M
 
 
 def _same_but_for_poses(a: CellSnapshot, b: CellSnapshot) -> bool:
