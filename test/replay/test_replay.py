@@ -241,7 +241,8 @@ def test_no_path_joins_the_two_sides_of_a_jump_in_time(tmp_path, cli):
     """The tool is left of the nest when the recording loops, and right of it afterwards."""
     first, second = (recording(path=[(0.0, x, 0.05)], seconds=2.0) for x in (0.1, 0.7))
     result = cli(write_bag(tmp_path / "bag", first + [(each[0] + ns(2.1), *each[1:]) for each in second]))[1]
-    assert (result["verdict"], result["epoch"], result["notices"][0]["code"]) == ("clear", 1, "SCENE_TIME_JUMPED")
+    assert (result["verdict"], result["epoch"]) == ("clear", 1)
+    assert "SCENE_TIME_JUMPED" in [each["code"] for each in result["notices"]]
 
 
 def test_a_gap_in_the_joint_states_is_never_clear(tmp_path, cli):

@@ -3,41 +3,13 @@
 import numpy as np
 import pytest
 from support.cells import copy_example, edit
+from support.gripper_cell import AT_NEST, AT_PALLET, CELL, HOME, ON_PALLET, Live, why
 
-from cell_scene.actuation.packml import State, Status
+from cell_scene.actuation.packml import State
 from cell_scene.cell.load import load_cell
-from cell_scene.example import EXAMPLE_CELL
 from cell_scene.geometry.poses import pose_from_xyz_rpy
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.provider import CellProvider, CommandRefused
-from cell_scene.timing import to_ns
-
-CELL = load_cell(EXAMPLE_CELL)
-AT_PALLET, AT_NEST = CELL.plan[0].path[-1], CELL.plan[2].path[-1]
-HOME = CELL.initial_positions[CELL.columns_of("robot1")]
-ON_PALLET = CELL.objects["part"].nominal_pose
-
-
-class Live:
-    def __init__(self):
-        self.provider, self.now_ns, self.arm = CellProvider(CELL), 0, HOME
-
-    def step(self, arm=None, part=None, seconds=0.1):
-        self.now_ns += to_ns(seconds)
-        self.arm = self.arm if arm is None else arm
-        self.provider.observe_joints(CELL.columns_of("robot1"), self.arm, self.now_ns)
-        self.provider.observe_poses([0], CELL.objects["pallet"].nominal_pose[None], self.now_ns, now_ns=self.now_ns)
-        if part is not None:
-            self.provider.observe_poses([1], part[None], self.now_ns, now_ns=self.now_ns)
-        return self.provider.tick(self.now_ns)
-
-    def say(self, state, name="", instance="gripper1", **keys):
-        self.provider.observe_status(Status(instance, state, name, **keys), self.now_ns)
-        return self.provider.tick(self.now_ns)
-
-    def run(self, name, instance="gripper1"):
-        self.say(State.EXECUTE, name, instance)
-        return self.say(State.COMPLETE, name, instance)
 
 
 @pytest.fixture
@@ -47,10 +19,6 @@ def holding():
     live.step(AT_PALLET, ON_PALLET)
     assert live.run("grip").trusted
     return live
-
-
-def why(snapshot):
-    return [reason.code for reason in snapshot.reasons]
 
 
 def arm_at(positions):

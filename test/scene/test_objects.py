@@ -183,3 +183,46 @@ def test_a_snapshot_in_the_registrys_terms(provider_of):
     scene = see(provider, 1, x=0.3).as_scene_snapshot()
     assert (scene.trusted, scene.collision_entity_ids, scene.entities["part"].pose[0, 0, 3]) == (True, ("part",), 0.3)
     assert not provider.tick(to_ns(2)).as_scene_snapshot().trusted
+
+
+def test_a_body_that_turns_back_stays_padded_for_its_speed(provider_of):
+    provider = provider_of(rigid_object("shuttle"))
+    for step in range(160):
+        snapshot = see(provider, step / 80, x=0.2 * abs(step - 90) / 80)
+        assert step < 20 or snapshot.padding_m[0] >= 0.2 * 0.5
+
+
+def test_a_region_does_not_stand_in_for_an_object_last_seen_outside_it(provider_of):
+    provider = provider_of(rigid_object("part", region=[box((500, 500, 500))]))
+    assert see(provider, 1, x=0.6).trusted
+    assert why(provider.tick(to_ns(2))) == ["SCENE_STALE"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"region": [box((500, 500, 500))]}])
+def test_an_object_that_was_present_without_a_pose_is_recovered_as_present(provider_of, keys):
+    provider, restarted = (provider_of(rigid_object("part", present=False, **keys)) for _ in range(2))
+    provider.set_presence("part", True)
+    restarted.recover(provider.tick(0))
+    assert restarted.tick(0).presence[0] == provider.tick(0).presence[0] != Presence.ABSENT
+
+
+def test_a_reason_that_was_not_listed_ends_trust_until_it_is_itself_withdrawn(provider_of):
+    provider = provider_of()
+    for i in range(MAX_REPORTS):
+        provider.report(Reason("NOISE", str(i), ""), distrust=False)
+    for subject in "ab":
+        provider.report(Reason("FAULT", subject, ""), distrust=True)
+    for i in range(MAX_REPORTS):
+        provider.withdraw("NOISE", str(i))
+    provider.withdraw("FAULT", "a")
+    assert not provider.tick(0).trusted
+    provider.withdraw("FAULT", "b")
+    assert provider.tick(0).trusted
+
+
+@pytest.mark.parametrize("rate_hz", [3, 10, 30, 200])
+def test_from_its_first_moved_sighting_a_body_is_covered_until_the_next(provider_of, rate_hz):
+    provider = provider_of(rigid_object("part"))
+    for step in range(2 * rate_hz):
+        snapshot = see(provider, 1 + step / rate_hz, x=max(step / rate_hz - 1, 0))
+        assert step <= rate_hz or snapshot.padding_m[0] >= 1 / rate_hz

@@ -207,7 +207,8 @@ def test_a_growing_lag_ends_trust_until_it_is_gone(fed):
 
 @pytest.mark.parametrize("with_clock", [False, True])
 @pytest.mark.parametrize("rate", [0.3, 1.0, 4.0])
-def test_simulation_time_may_run_at_any_rate(fed, rate, with_clock):
+def test_simulation_time_may_run_at_any_rate_with_a_clock_or_in_a_bag(cell, rate, with_clock):
+    fed = Fed(cell, recorded=not with_clock)
     for now_s in steps(0, 10):
         stamp_s = 5 + now_s * rate
         fed.at(now_s)
@@ -217,7 +218,8 @@ def test_simulation_time_may_run_at_any_rate(fed, rate, with_clock):
 
 
 @pytest.mark.parametrize("witness", ["clock", "joints"])
-def test_in_simulation_time_lag_shows_against_the_clock_or_another_source(fed, witness):
+def test_in_simulation_time_lag_shows_against_the_clock_or_another_source(cell, witness):
+    fed = Fed(cell, recorded=witness == "joints")
     for now_s in steps(0, 8):
         fed.at(now_s)
         if witness == "clock":

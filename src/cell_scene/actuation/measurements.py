@@ -36,7 +36,7 @@ class Measurements:
         self.deadline_ns = NEVER
         """No measurement turns stale before this."""
 
-    def observe(self, columns: ArrayLike, positions: ArrayLike, now_ns: int) -> list[int]:
+    def observe(self, columns: ArrayLike, positions: ArrayLike, now_ns: int, lag_ns: int) -> list[int]:
         """Returns the columns that changed. A position that is not finite makes its joint stale."""
         changed, arrived = [], []
         for column, position in zip(np.ravel(columns).tolist(), np.ravel(positions).tolist(), strict=True):
@@ -49,9 +49,9 @@ class Measurements:
             if self.fresh.get(name) != position:
                 changed.append(column)
             self.fresh[name] = self._values[column] = position
-            self._seen_ns[column] = now_ns
-            until_ns = self._fresh_until_ns[column] = now_ns + self._max_age_ns[column]
-            self.deadline_ns = min(self.deadline_ns, until_ns)
+            self._seen_ns[column], self._watch.lag_ns[column] = now_ns, lag_ns
+            self._fresh_until_ns[column] = now_ns + self._max_age_ns[column]
+        self.deadline_ns = min(self._fresh_until_ns.values(), default=NEVER)
         if arrived:
             self._watch.restart(np.array(arrived), self._values, self._seen_ns)
         self._unwatched = True

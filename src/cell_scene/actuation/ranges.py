@@ -75,9 +75,9 @@ class JointRanges:
                 ranges[column], positions[column] = place.range, place.position
         return self._kinematics.ranges_with_followers(ranges), self._kinematics.with_followers(positions)
 
-    def measure(self, columns: ArrayLike, positions: ArrayLike, now_ns: int) -> None:
+    def measure(self, columns: ArrayLike, positions: ArrayLike, now_ns: int, lag_ns: int) -> None:
         self._expire(now_ns)
-        self._touch_columns(self.measurements.observe(columns, positions, now_ns))
+        self._touch_columns(self.measurements.observe(columns, positions, now_ns, lag_ns))
 
     def hear(self, status: Status, now_ns: int) -> None:
         self.advance(now_ns)

@@ -36,6 +36,8 @@ class _Robot:
         self._position, self._seen_ns = [0.0] * len(self._columns), [-NEVER] * len(self._columns)
         self.last_ns = -NEVER
         self.stood_at: Floats | None = None
+        self.untrusted_ns: int | None = None
+        """When the scene was untrusted, if it has been since the last sample that was checked."""
         self.stretches: list[tuple[bool, list[int], list[list[float]]]] = []
         """Samples not yet checked: whether a gap lies before them, their times and their positions."""
 
@@ -94,7 +96,7 @@ class RecordedMotion:
         if self._hold_until_ns:
             if self._hold_until_ns == NEVER or (time_ns < self._hold_until_ns and not _is_informed(snapshot)):
                 return
-            self._hold_until_ns, before = 0, snapshot
+            self._hold_until_ns, before = 0, snapshot if time_ns <= self._hold_until_ns else before
         for robot in self._robots:
             self._check(robot, before, time_ns)
             if time_ns >= self._start_ns and (snapshot.revision, snapshot.trusted) != (before.revision, before.trusted):
@@ -132,6 +134,8 @@ class RecordedMotion:
     def _check(self, robot: _Robot, snapshot: CellSnapshot, time_ns: int) -> None:
         assert self._audit is not None
         stretches, robot.stretches = robot.stretches, []
+        if not snapshot.trusted and time_ns >= self._start_ns and (stretches or time_ns > snapshot.stamp_ns):
+            robot.untrusted_ns = snapshot.stamp_ns
         for after_a_gap, times_ns, positions in stretches:
             if after_a_gap:
                 self._audit.interrupt(robot.name)
@@ -149,10 +153,13 @@ class RecordedMotion:
 
     def _mind_trust(self, robot: _Robot, snapshot: CellSnapshot, path: Floats) -> None:
         """A robot that stands still enters nothing. One that moves through an untrusted scene may."""
-        if snapshot.trusted or robot.stood_at is None:
-            robot.stood_at = path[-1 if snapshot.trusted else 0]
-        if not snapshot.trusted and np.abs(path - robot.stood_at).max() > _STILL:
-            self._note(robot.name, f"it moved after {self._when(snapshot.stamp_ns)}, while the scene was untrusted")
+        if robot.stood_at is None:
+            robot.stood_at = path[0]
+        meanwhile = path[:1] if snapshot.trusted else path
+        if robot.untrusted_ns is not None and np.abs(meanwhile - robot.stood_at).max() > _STILL:
+            self._note(robot.name, f"it moved after {self._when(robot.untrusted_ns)}, while the scene was untrusted")
+        if snapshot.trusted:
+            robot.stood_at, robot.untrusted_ns = path[-1], None
 
     def _check_standing(self, robot: _Robot, snapshot: CellSnapshot) -> None:
         """The scene may close in on a robot between two of its samples."""

@@ -16,9 +16,9 @@ class ReplayOptions:
     end_s: Later messages are not read.
     namespace: Where the cell's relative topics are.
     remaps: From a topic as the cell names it, or as it resolves, to the one in the bag.
-    period_s: The least time between snapshots that only motion brings about. At 0, every message gives one. PackML
-        reports and timeouts always count at once, and every joint state is checked. If None it is DEFAULT_PERIOD_S,
-        and the planned robot, which changes no obstacle, gets a snapshot of its own only once in its `max_age_s`.
+    period_s: The least time between snapshots for motion that stays within the padding. At 0, every message gives
+        one. All else counts at once, and every joint state is checked. If None it is DEFAULT_PERIOD_S, and the planned
+        robot, which changes no obstacle, gets a snapshot of its own only every 2 s.
     use_journal: Follow a live run's journal if the bag has it, and not the input topics.
     """
 

@@ -13,15 +13,21 @@ from cell_scene.replay.bags.storage import Message
 from cell_scene.replay.options import DEFAULT_PERIOD_S
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.sources.cdr import Malformed
+from cell_scene.sources.channels import Kind
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.sources.journal import Batch, Entry, EntryKind, decode_batch
-from cell_scene.timing import NEVER, to_ns
+from cell_scene.timing import NEVER, SECOND_NS, to_ns
 
 type Tick = tuple[int, CellSnapshot]
 
+_ROBOT_PERIOD_NS = 2 * SECOND_NS
+
 
 class TopicPlayer:
-    """Log time is the receiving clock. Ticks come when a live provider's would: on news, and when a timer runs out."""
+    """Log time is the receiving clock. Ticks come when a live provider's would: on news, and when a timer runs out.
+
+    Motion may wait for the period to pass, but only while the last snapshot's padding still covers it.
+    """
 
     source = "topics"
 
@@ -29,6 +35,7 @@ class TopicPlayer:
         self.feed, self._period_s = feed, period_s
         self._period_ns = to_ns(DEFAULT_PERIOD_S if period_s is None else period_s)
         self._robot_can_wait = False
+        self._snapshot: CellSnapshot | None = None
         self.messages = 0
         self._ticked_ns = -NEVER
         self._due_ns = NEVER
@@ -36,30 +43,50 @@ class TopicPlayer:
     def play(self, batches: Iterable[list[Message]], first_ns: int, start_ns: int, end_ns: int) -> Iterator[Tick]:
         """There is a tick at ``start_ns`` and one at ``end_ns``, each after the messages of that moment."""
         feed, self._start_ns = self.feed, start_ns
-        self._due_ns, has_news = first_ns, False
+        self._due_ns = first_ns
         for time_ns, route, raw in (message for batch in batches for message in batch):
             if time_ns > end_ns:
                 break
             while time_ns > self._due_ns:
-                yield self._tick(self._due_ns)
-                has_news = False
+                if not self._put_off():
+                    yield self._tick(self._due_ns)
             if route is GAP:
                 lose_all_reports(feed, time_ns)
             else:
                 self.messages += 1
             if route is GAP or feed.feed(route.topic, route.convert(raw) if route.convert else raw, time_ns):
                 yield self._tick(time_ns)
-                has_news = False
-            elif not has_news and (feed.has_obstacle_news if self._robot_can_wait else feed.has_news):
-                self._due_ns, has_news = min(self._due_ns, max(time_ns, self._ticked_ns + self._period_ns)), True
+            elif feed.has_obstacle_news:
+                if self._snapshot is not None and feed.is_covered_by(self._snapshot, time_ns):
+                    self._wait_for_period(time_ns)
+                else:
+                    yield self._tick(time_ns)
+            elif not self._robot_can_wait and feed.has_news:
+                self._wait_for_period(time_ns)
         while end_ns > self._due_ns:
             yield self._tick(self._due_ns)
         yield self._tick(end_ns)
 
+    def _wait_for_period(self, time_ns: int) -> None:
+        self._due_ns, self._robot_can_wait = min(self._due_ns, max(time_ns, self._ticked_ns + self._period_ns)), False
+
+    def _put_off(self) -> bool:
+        """A tick that would only keep the planned robot fresh is not needed, unless the last was long ago."""
+        if not self._robot_can_wait or self._ticked_ns < self._start_ns:
+            return False
+        self.feed.joint_states.flush()
+        later_ns = min(self.feed.next_deadline_ns, self._ticked_ns + _ROBOT_PERIOD_NS)
+        if later_ns <= self._due_ns:
+            return False
+        self._due_ns = later_ns
+        return True
+
     def _tick(self, time_ns: int) -> Tick:
-        snapshot = self.feed.tick(time_ns)
+        snapshot = self._snapshot = self.feed.tick(time_ns)
         self._ticked_ns, self._due_ns = time_ns, max(self.feed.next_deadline_ns, time_ns + 1)
-        self._robot_can_wait = self._period_s is None and not snapshot.stale_robots and not snapshot.attachments
+        self._robot_can_wait = self._period_s is None and not (
+            snapshot.stale_robots or self.feed.provider.follows_links
+        )
         if time_ns < self._start_ns:
             self._due_ns = min(self._due_ns, self._start_ns)
         return time_ns, snapshot
@@ -122,5 +149,5 @@ def readable_batches(batches: Iterable[list[Message]]) -> Iterator[Batch]:
 
 def lose_all_reports(feed: SceneFeed, time_ns: int) -> None:
     for channel in feed.channels:
-        if feed.instances_on(channel.topic):
+        if channel.kind in (Kind.PACKML, Kind.MAPPED):
             feed.topic_lost(channel.topic, time_ns, "the recording has a gap")

@@ -90,6 +90,17 @@ def what_is_lacking(feed: SceneFeed, topics: Sequence[Topic], options: ReplayOpt
             yield Reason("SCENE_INSTANCE_MISSING", name, f"No PackML status is about {name}.")
 
 
+def unread_sightings(feed: SceneFeed, problems: Sequence[Reason], options: ReplayOptions) -> Iterator[Reason]:
+    """An object that starts absent is missed by nobody, so a topic that could show it must not go unread."""
+    left_out = {problem.subject for problem in problems if problem.code == "SCENE_TOPIC_UNREADABLE"}
+    for channel in feed.channels:
+        if (topic := options.resolve(channel.topic)) in left_out:
+            objects = (feed.cell.objects.get(name) for name in _need_for(feed, channel))
+            if absent := [spec.entity_id for spec in objects if spec is not None and not spec.present]:
+                text = f"{topic} could not be read, and may show {absent[0]} in the cell."
+                yield Reason("SCENE_MOTION_UNCHECKED", topic, text)
+
+
 def _need_for(feed: SceneFeed, channel: Channel) -> list[str]:
     """What depends on a channel."""
     specs, heard = feed.cell.objects.values(), feed.topics_heard

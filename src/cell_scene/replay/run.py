@@ -21,6 +21,7 @@ from cell_scene.replay.routing import (
     SNAPSHOT_TOPIC,
     SNAPSHOT_TYPE,
     routes_for,
+    unread_sightings,
     what_is_lacking,
 )
 from cell_scene.scene.snapshot import CellSnapshot, Reason
@@ -105,7 +106,7 @@ class Replay:
                 snapshot=last,
                 last_seen=player.feed.provider.last_seen(),
                 contacts=contacts,
-                unchecked=unchecked,
+                unchecked=[*unchecked, *unread_sightings(player.feed, self._problems, self._options)],
                 untrusted=untrusted,
                 notices=notices,
                 problems=[*self._bag.problems, *self._problems, *lacking],
@@ -124,7 +125,7 @@ class Replay:
         self.duration_s = length_s if options.end_s is None else min(options.end_s, length_s)
 
     def _choose_player(self) -> tuple[TopicPlayer | JournalPlayer, Iterator[Tick]]:
-        bag, options, feed = self._bag, self._options, self._new_feed(0)
+        bag, options, feed = self._bag, self._options, self._new_feed(0, recorded=True)
         unreadable: list[Reason] = []
         routes = routes_for(feed.channels, bag.topics, options, unreadable)
         journal = self._our_topic(JOURNAL_TOPIC, JOURNAL_TYPE) if options.use_journal else {}
@@ -149,9 +150,9 @@ class Replay:
             return None
         return min(batch.entries[0].time_ns, batch.entries[-1].time_ns - (first[0] - self._bag.start_ns))
 
-    def _new_feed(self, epoch: int) -> SceneFeed:
+    def _new_feed(self, epoch: int, recorded: bool = False) -> SceneFeed:
         ros1 = any(topic.encoding == "ros1" for topic in self._bag.topics)
-        feed = SceneFeed(self.cell, epoch, deserializer=self._deserializer, ros1=ros1)
+        feed = SceneFeed(self.cell, epoch, deserializer=self._deserializer, ros1=ros1, recorded=recorded)
         if any(planner.robot for planner in self.cell.planners):
             feed.joint_states.keep_samples()
         return feed

@@ -1,5 +1,7 @@
 """Turns observations, PackML reports and commands into versioned snapshots of one cell."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,10 +15,11 @@ from cell_scene.geometry.poses import Floats, Indices, invert
 from cell_scene.registry.motion import rigid
 from cell_scene.scene.attachments import Attachments
 from cell_scene.scene.gripping import Gripping
-from cell_scene.scene.objects import NEVER_AGES, ObjectTracker
+from cell_scene.scene.objects import NEVER_AGES, ObjectTracker, selected
 from cell_scene.scene.pools import match_members
 from cell_scene.scene.publisher import Publisher
-from cell_scene.scene.snapshot import CellSnapshot, Presence, Reason
+from cell_scene.scene.recovery import take_over
+from cell_scene.scene.snapshot import CellSnapshot, Reason
 
 __all__ = ["NEVER_AGES", "CellProvider", "CommandRefused"]
 
@@ -45,6 +48,8 @@ class CellProvider:
             if spec.pool is not None:
                 self._pools.setdefault(spec.pool, []).append(row)
         self._reports: dict[tuple[str, str], tuple[Reason, bool]] = {}
+        self._unlisted: dict[str, set[str]] = {}
+        self._witnesses: dict[tuple[str, str], set[str]] = {}
         self._now_ns = self._ticked_ns = 0
         self._stroke_began = False
 
@@ -55,6 +60,7 @@ class CellProvider:
         self._now_ns = self._ticked_ns = now_ns
         self._joints.advance(now_ns)
         self._act_on_events()
+        self._gripping.follow(now_ns)
         for name in list(self._gripping.doubts):
             self._gripping.review(self._joints.trackers[name], now_ns)
         stroke_began, self._stroke_began = self._stroke_began, False
@@ -64,6 +70,19 @@ class CellProvider:
     def next_deadline_ns(self) -> int:
         """With no further input, no tick before this time gives a new snapshot."""
         return min(self._joints.deadline_ns, self._objects.deadline_ns) + 1
+
+    def covers_sightings(self) -> bool:
+        """Whether the last snapshot still contains every object as it was last seen, with nothing new to say of it."""
+        return self._objects.is_covered()
+
+    def spare_m(self, row: int) -> float:
+        """How far an object may move on from its last sighting before ``covers_sightings`` could turn false."""
+        return self._objects.spare_m(row)
+
+    @property
+    def follows_links(self) -> bool:
+        """Whether the motion of a planned robot can now change more than its own pose."""
+        return self._gripping.follows_links or bool(self._attachments.by_object)
 
     def ages_s(self, now_ns: int) -> dict[str, float]:
         """Seconds since each observed object, measured joint and PackML instance was last heard of."""
@@ -78,23 +97,42 @@ class CellProvider:
         return {objects.specs[row].entity_id: objects.latest[row].copy() for row in rows}
 
     def observe_poses(
-        self, rows: ArrayLike, world_poses: Floats, fresh_ns: ArrayLike, confidence: ArrayLike = 1.0, *, now_ns: int
+        self,
+        rows: ArrayLike,
+        world_poses: Floats,
+        fresh_ns: ArrayLike,
+        confidence: ArrayLike = 1.0,
+        *,
+        now_ns: int,
+        lag_ns: ArrayLike = 0,
     ) -> None:
-        """``rows`` index ``list(cell.objects)``. ``fresh_ns``: when each source's stamp advanced, or NEVER_AGES."""
+        """``rows`` index ``list(cell.objects)``. ``fresh_ns``: when each source's stamp advanced, or NEVER_AGES.
+
+        ``lag_ns``: how old each pose may have been by then.
+        """
         self._now_ns = now_ns
         indices: Indices = np.asarray(rows, dtype=np.intp)
         if self._attachments.by_object and (held := self._objects.held[indices]).any():
-            for row, pose in zip(indices[held].tolist(), world_poses[held], strict=True):
-                self._attachments.note_sighting(self._objects.specs[row].entity_id, pose, now_ns)
+            sightings = zip(indices[held], world_poses[held], *selected(held, confidence, lag_ns), strict=True)
+            for row, pose, sureness, late_ns in sightings:
+                self._attachments.note_sighting(self._objects.specs[row].entity_id, pose, sureness, late_ns, now_ns)
             indices, world_poses = indices[~held], world_poses[~held]
-            fresh_ns, confidence = (np.broadcast_to(each, held.shape)[~held] for each in (fresh_ns, confidence))
-        self._objects.observe(indices, world_poses, fresh_ns, confidence)
+            fresh_ns, confidence, lag_ns = selected(~held, fresh_ns, confidence, lag_ns)
+        self._objects.observe(indices, world_poses, fresh_ns, confidence, lag_ns)
 
-    def observe_class(self, pool: str, world_poses: Floats, confidence: ArrayLike, now_ns: int) -> None:
-        """All the parts of one class that one message shows."""
+    def suspect(self, rows: Iterable[int]) -> None:
+        """A source shows these objects but gives no pose. One that was absent is so no more."""
+        for row in rows:
+            self._objects.suspect(row)
+
+    def observe_class(
+        self, pool: str, world_poses: Floats, confidence: ArrayLike, now_ns: int, lag_ns: int = 0, camera: str = ""
+    ) -> None:
+        """All the parts of one class that one message shows. What a camera reports, only that camera withdraws."""
         objects, members = self._objects, np.array(self._pools[pool])
         valid = np.isfinite(world_poses).all(axis=(1, 2))
-        self._report_while(not valid.all(), "SCENE_POSE_INVALID", pool, f"A {pool} came with a pose that is not valid.")
+        text = f"A {pool} came with a pose that is not valid."
+        self._report_while(not valid.all(), camera, Reason("SCENE_POSE_INVALID", pool, text))
         world_poses, confidence = world_poses[valid], np.broadcast_to(confidence, valid.shape)[valid]
         known_xyz = objects.latest[members, :3, 3]
         for i in np.flatnonzero(objects.held[members]).tolist():
@@ -104,14 +142,14 @@ class CellProvider:
         member_of = match_members(known_xyz, gate_m, present, world_poses[:, :3, 3])
         matched = member_of >= 0
         text = f"More parts of class {pool!r} are seen than its {len(members)} registered IDs. Add IDs to the pool."
-        self._report_while(not matched.all(), "SCENE_POOL_EXHAUSTED", pool, text)
+        self._report_while(not matched.all(), camera, Reason("SCENE_POOL_EXHAUSTED", pool, text))
         self.observe_poses(
-            members[member_of[matched]], world_poses[matched], now_ns, confidence[matched], now_ns=now_ns
+            members[member_of[matched]], world_poses[matched], now_ns, confidence[matched], now_ns=now_ns, lag_ns=lag_ns
         )
 
-    def observe_joints(self, columns: ArrayLike, positions: ArrayLike, now_ns: int) -> None:
+    def observe_joints(self, columns: ArrayLike, positions: ArrayLike, now_ns: int, lag_ns: int = 0) -> None:
         self._now_ns = now_ns
-        self._joints.measure(columns, positions, now_ns)
+        self._joints.measure(columns, positions, now_ns, lag_ns)
 
     def observe_status(self, status: Status, now_ns: int) -> None:
         tracker = self._tracker(status.instance)
@@ -137,19 +175,23 @@ class CellProvider:
         if len(self._reports) >= MAX_REPORTS and (reason.code, reason.subject) not in self._reports:
             if not distrust:
                 return
+            self._unlisted.setdefault(reason.code, set()).add(reason.subject)
             reason = Reason(reason.code, "", f"There are more reasons of this kind than the {MAX_REPORTS} listed.")
         self._reports[reason.code, reason.subject] = reason, distrust
 
     def withdraw(self, code: str, subject: str) -> None:
         self._reports.pop((code, subject), None)
-        if len(self._reports) < MAX_REPORTS // 2:
-            self._reports.pop((code, ""), None)
+        if subject in (unlisted := self._unlisted.get(code, set())):
+            unlisted.remove(subject)
+            if not unlisted:
+                self._reports.pop((code, ""), None)
 
     def attach(self, entity: str, link: str, link_from_object: Floats | None = None) -> None:
         """Fix an object to a link: where it is now, unless ``link_from_object`` is given."""
         name, link = self._movable_object(entity), self._resolve(link)
         if link not in self.cell.kinematics.link_row:
             raise CommandRefused(f"{link} is not a module's link.{did_you_mean(link, self.cell.kinematics.link_ids)}")
+        is_given = link_from_object is not None
         if link_from_object is None:
             world_from_link, exact = self._attachments.link_pose(link)
             world_from_object, known = self._attachments.object_pose(name, self._now_ns)
@@ -161,6 +203,8 @@ class CellProvider:
             raise CommandRefused(f"The pose of {name} in {link} is not a finite, rigid transform.")
         self._act_on_events()
         self._attachments.attach(name, link, link_from_object)
+        if is_given:
+            self._objects.set_slip(self._objects.index[name], 0.0)
         self._gripping.settle_doubt(self.cell.instance_of_link[link].name)
 
     def detach(self, entity: str) -> None:
@@ -174,12 +218,20 @@ class CellProvider:
             self._gripping.settle_doubt(self.cell.instance_of_link[link].name)
 
     def set_presence(self, entity: str, present: bool) -> None:
-        """Take an object out of the cell, attached or not, or put it back. A sighting puts it back too."""
-        name = self._movable_object(entity)
+        """Take an object out of the cell, attached or not, or put it back. A sighting puts it back too.
+
+        A part that nothing watches, and that was absent or lost, comes back where the cell file has it.
+        """
+        name, objects = self._movable_object(entity), self._objects
+        row, home = objects.index[name], self.cell.objects[name].pose
         if not present and self._attachments.holders_of(name):
             self.detach(name)
-        self._objects.absent[self._objects.index[name]] = not present
-        self._objects.review()
+        is_unwatched = not objects.held[row] and not objects.was_sighted(np.array([row]))[0]
+        if present and home is not None and is_unwatched and not self._attachments.object_pose(name, self._now_ns)[1]:
+            objects.place(row, home, NEVER_AGES)
+            objects.set_slip(row, 0.0)
+        objects.absent[row] = not present
+        objects.review()
 
     def confirm_state(self, instance: str, capability: str) -> None:
         """An operator's word that a module stands as this capability leaves it, holding what that makes it hold."""
@@ -191,19 +243,13 @@ class CellProvider:
 
     def recover(self, previous: CellSnapshot) -> None:
         """Take over what an earlier provider knew and no source will say again. What it held stays in doubt."""
-        for name, row in self._objects.index.items():
-            if name not in previous.cell.objects or name not in self.cell.registry.dynamic_collision_entity_ids:
-                continue
-            attachment, pose = previous.attachments.get(name), previous.pose_of(name)
-            if attachment is not None and attachment.link in self.cell.kinematics.link_row:
-                self._objects.padding_m[row] = previous.padding_m[previous.cell.entity_row[name]]
-                self._attachments.attach(name, attachment.link, attachment.link_from_object)
-                self._gripping.doubt(self.cell.instance_of_link[attachment.link].name, "the provider was restarted")
-            elif previous.presence[previous.cell.entity_row[name]] == Presence.ABSENT:
-                self._objects.absent[row] |= not self._objects.was_sighted(np.array([row]))[0]
-            elif pose is not None and not self._objects.was_sighted(np.array([row]))[0]:
-                self._recover_pose(row, pose, previous)
-        self._objects.review()
+        for link in take_over(self.cell, self._objects, self._attachments, previous, self._now_ns):
+            self._gripping.doubt(self.cell.instance_of_link[link].name, "the provider was restarted", self._now_ns)
+
+    def lose_objects(self, names: Iterable[str]) -> None:
+        """These are in the cell, but not where the file or an earlier sighting has them. Unknown names are skipped."""
+        for name in set(names) & self._objects.index.keys() & set(self.cell.registry.dynamic_collision_entity_ids):
+            self._objects.lose(self._objects.index[name])
 
     def new_epoch(self) -> None:
         """Nothing old stays fresh, and versions start again."""
@@ -219,16 +265,6 @@ class CellProvider:
             raise CommandRefused(f"{instance} has no capability {name!r}.{hint}")
         return known[name]
 
-    def _recover_pose(self, row: int, pose: Floats, previous: CellSnapshot) -> None:
-        """A part that nothing watches stays where it was last put. Any other must be seen again."""
-        spec = self._objects.specs[row]
-        earlier = previous.cell.objects[spec.entity_id]
-        if spec.pose is None:
-            self._objects.put_down(row, pose, None)
-        elif earlier.pose is not None and np.array_equal(earlier.pose, spec.pose):
-            known = previous.presence[previous.cell.entity_row[spec.entity_id]] == Presence.KNOWN
-            self._objects.put_down(row, pose, self._now_ns if known else None)
-
     def _act_on_events(self) -> None:
         events, self._joints.events = self._joints.events, []
         for tracker, event in events:
@@ -236,11 +272,14 @@ class CellProvider:
             if event.happened is Happened.BEGAN and event.capability and event.capability.targets:
                 self._stroke_began = True
 
-    def _report_while(self, holds: bool, code: str, subject: str, text: str) -> None:
-        if holds:
-            self.report(Reason(code, subject, text), distrust=True)
+    def _report_while(self, holds: bool, camera: str, reason: Reason) -> None:
+        witnesses = self._witnesses.setdefault((reason.code, reason.subject), set())
+        (witnesses.add if holds else witnesses.discard)(camera)
+        if witnesses:
+            self.report(reason, distrust=True)
+            self._objects.review()
         else:
-            self.withdraw(code, subject)
+            self.withdraw(reason.code, reason.subject)
 
     def _tracker(self, instance: str) -> ModuleTracker:
         if instance not in self._joints.trackers:

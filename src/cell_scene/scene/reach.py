@@ -7,6 +7,8 @@ import numpy as np
 from cell_scene.cell.model import Capability, Cell, Instance
 from cell_scene.geometry.poses import Floats, invert, transform_points
 from cell_scene.geometry.shapes import outline_of
+from cell_scene.scene.attachments import Attachments
+from cell_scene.scene.objects import ObjectTracker
 
 REACH_M = 0.005
 """An object this near to the grip, beyond its own padding, is at hand."""
@@ -20,6 +22,15 @@ def links_moved_by(cell: Cell, instance: Instance, capability: Capability) -> li
     driven = [(joint.mimic.leader if joint.mimic else joint.name) in capability.targets for joint in kinematics.movable]
     solid = [link for link in instance.links if link in cell.shapes]
     return [link for link in solid if kinematics.moved_by[kinematics.link_row[link], driven].any()] or solid
+
+
+def grips_of_the_same_hand(instance: Instance, capability: Capability) -> set[str]:
+    """The module's attaching capabilities that work the same jaws or cup. A dual gripper has two hands."""
+    grips = [verb for verb in instance.capabilities.values() if verb.attaches]
+    by_joint = {verb.name for verb in grips if verb.targets.keys() & capability.targets.keys()}
+    by_link = {verb.name for verb in grips if verb.attach_link == capability.attach_link}
+    by_object = {verb.name for verb in grips if set(verb.attaches) & set(capability.releases)}
+    return by_joint or by_link or by_object or {verb.name for verb in grips}
 
 
 class Grip:
@@ -52,3 +63,34 @@ class Grip:
             points = transform_points(link_from_object, outline)
             gaps.append(np.maximum(self._low - points.max(axis=0), points.min(axis=0) - self._high).max())
         return np.array(gaps)
+
+
+class Reach:
+    """Measures from grips to objects, as both stand now."""
+
+    def __init__(self, cell: Cell, objects: ObjectTracker, attachments: Attachments) -> None:
+        self._cell, self._objects, self._attachments = cell, objects, attachments
+        self._grips: dict[tuple[str, str], Grip] = {}
+
+    def grip(self, instance: Instance, capability: Capability) -> Grip:
+        key = instance.name, capability.name
+        if key not in self._grips:
+            self._grips[key] = Grip(self._cell, instance, capability)
+        return self._grips[key]
+
+    def gaps_m(self, grip: Grip, names: Sequence[str], now_ns: int) -> dict[str, float]:
+        """From the grip to each of these objects whose place is known; to none if the grip's own place is not."""
+        world_from_link, exact = self._attachments.link_pose(grip.link)
+        places = {name: self._attachments.object_pose(name, now_ns) for name in names}
+        known = [name for name, (_, is_known) in places.items() if is_known and exact]
+        poses = np.reshape([places[name][0] for name in known], (-1, 4, 4))
+        return dict(zip(known, grip.gaps_m(world_from_link, known, poses).tolist(), strict=True))
+
+    def at_hand(self, grip: Grip, names: Sequence[str], now_ns: int) -> list[str]:
+        """Those inside the grip or, if there are none, those within reach of it."""
+        gaps = self.gaps_m(grip, names, now_ns)
+        inside = [name for name, gap_m in gaps.items() if gap_m < 0]
+        return inside or [name for name, gap_m in gaps.items() if gap_m <= REACH_M + self.padding_m(name)]
+
+    def padding_m(self, name: str) -> float:
+        return float(self._objects.padding_m[self._objects.index[name]])

@@ -42,6 +42,7 @@ class _Picture:
 
     stamp_ns: int
     received_ns: int
+    lag_ns: int = 0
     sightings: list[tuple[Target, int, Detection]] = field(default_factory=list)  # Each with when it was fresh.
 
 
@@ -52,7 +53,7 @@ class _Camera:
     name: str
     frame: str
     watches: dict[Target, StampWatch] = field(default_factory=dict)
-    waiting: deque[_Picture] = field(default_factory=lambda: deque(maxlen=_MAX_WAITING))
+    waiting: deque[_Picture] = field(default_factory=deque)
     doubts: dict[tuple[str, str], int] = field(default_factory=dict)
 
 
@@ -62,6 +63,7 @@ class Detections:
         self._world = cell.world_frame.removeprefix("/")
         self._specs = list(cell.objects.values())
         self._row_of = {s.entity_id: row for row, s in enumerate(self._specs) if not s.frame and not s.pose_topic}
+        self._placed_otherwise = {s.entity_id: row for row, s in enumerate(self._specs) if s.frame or s.pose_topic}
         self._pools = {spec.pool: spec for spec in self._specs if spec.pool is not None}
         self._cameras: dict[tuple[str, str], _Camera] = {}
         self._last_claim: dict[int, tuple[_Camera, int, Floats]] = {}
@@ -121,7 +123,9 @@ class Detections:
             if name in self._pools:
                 return name
             if name in registry:
-                return self._row_of.get(registry.resolve(name).entity_id)
+                if (entity := registry.resolve(name).entity_id) in self._placed_otherwise:
+                    self._provider.suspect([self._placed_otherwise[entity]])
+                return self._row_of.get(entity)
             if name in ignored:
                 return None
         code, name = "SCENE_DETECTION_UNKNOWN", shortened(detection.label or detection.instance)
@@ -156,6 +160,10 @@ class Detections:
                 camera.waiting.append(pictures[key])
                 self.deadline_ns = min(self.deadline_ns, now_ns + TF_WAIT_NS)
             pictures[key].sightings.append((target, watch.fresh_ns, detection))
+            pictures[key].lag_ns = max(pictures[key].lag_ns, watch.delay_ns)
+        for camera in (self._camera(topic, frame) for frame, _ in pictures):
+            while len(camera.waiting) > _MAX_WAITING:
+                self._place(camera, camera.waiting.popleft(), now_ns, may_wait=False)
 
     def _new_watch(self, camera: _Camera, target: Target) -> StampWatch:
         """Stamps are ordered for each object apart: detectors of one camera may take very different times."""
@@ -164,15 +172,16 @@ class Detections:
         camera.watches[target] = StampWatch(name, self._timebase, to_ns(spec.max_age_s))
         return camera.watches[target]
 
-    def _place(self, camera: _Camera, picture: _Picture, now_ns: int) -> bool:
+    def _place(self, camera: _Camera, picture: _Picture, now_ns: int, *, may_wait: bool = True) -> bool:
         """Returns False if it should wait on."""
         try:
             world_from_camera = self._tree.lookup(self._world, camera.frame, picture.stamp_ns)
         except TransformUnavailable as failure:
-            if not failure.too_early and now_ns < picture.received_ns + TF_WAIT_NS:
+            if may_wait and not failure.too_early and now_ns < picture.received_ns + TF_WAIT_NS:
                 return False
             text = f"What {camera.name} saw at {picture.stamp_ns / SECOND_NS:.3f} s cannot be placed: {failure}."
             self._reports.distrust(_UNPLACED, camera.name, f"{text} Check the header, and that frame's publisher.")
+            self._provider.suspect(target for target, _, _ in picture.sightings if isinstance(target, int))
             return True
         self._reports.withdraw(_UNPLACED, camera.name)
         targets, fresh_ns, detections = zip(*picture.sightings, strict=True)
@@ -186,9 +195,13 @@ class Detections:
                 self._compare_with_other_cameras(camera, target, fresh_ns[i], poses[i, :3, 3])
         if singles := [i for i, target in enumerate(targets) if isinstance(target, int)]:
             rows, fresh = [targets[i] for i in singles], np.take(fresh_ns, singles)
-            self._provider.observe_poses(rows, poses[singles], fresh, scores[singles], now_ns=now_ns)
+            self._provider.observe_poses(
+                rows, poses[singles], fresh, scores[singles], now_ns=now_ns, lag_ns=picture.lag_ns
+            )
         for pool, members in by_pool.items():
-            self._provider.observe_class(pool, poses[members], scores[members], fresh_ns[members[0]])
+            self._provider.observe_class(
+                pool, poses[members], scores[members], fresh_ns[members[0]], picture.lag_ns, camera.name
+            )
         return True
 
     def _compare_with_other_cameras(self, camera: _Camera, row: int, fresh_ns: int, xyz: Floats) -> None:

@@ -1,7 +1,7 @@
 """Serialised messages and commands in, snapshots out. The provider node and replay are both thin shells around this."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -43,6 +43,7 @@ class SceneFeed:
     buffer: Take transforms from a tf2 buffer, at each tick, and not from the TF topics.
     deserializer: Needed for the PackML topics of other types that the cell file maps.
     ros1: TF, joint states, poses and the clock come in ROS 1's encoding.
+    recorded: The messages come from a bag's topics, so stamps far from the receiving clock may run at any rate.
     """
 
     def __init__(
@@ -54,12 +55,13 @@ class SceneFeed:
         buffer: BufferPoses | None = None,
         deserializer: Deserializer | None = None,
         ros1: bool = False,
+        recorded: bool = False,
     ) -> None:
         self.cell, self._buffer, self._deserializer, self._ros1 = cell, buffer, deserializer, ros1
         self._journal = Journal(epoch, cell.digest) if journal else None
         self.provider = provider = CellProvider(cell, epoch)
         self._reports = reports = Reports(provider)
-        self._timebase = timebase = Timebase(reports)
+        self._timebase = timebase = Timebase(reports, recorded)
         self._tree = TfTree(timebase, _history_ns(cell), ros1)
         self.frames = FrameFollower(cell, self._tree, provider, reports)
         self.joint_states = JointStates(cell, provider, timebase, ros1)
@@ -68,6 +70,7 @@ class SceneFeed:
         self._mapped = mapped_topics(cell)
         self._routes: dict[str, tuple[Channel, Handler, bool]] = {}
         self._now_ns = -NEVER
+        self._confirmed: set[str] = set()
         self.topics_heard: set[str] = set()
         self._add_routes()
 
@@ -121,6 +124,15 @@ class SceneFeed:
         """The same, apart from the motion of the cell's one planned robot."""
         waiting = self.joint_states.moves_obstacles or self._detections.deadline_ns != NEVER
         return waiting or self._reports.has_news or self.frames.has_news
+
+    def is_covered_by(self, snapshot: CellSnapshot, now_ns: int) -> bool:
+        """Whether the last tick's snapshot still contains the obstacles of all waiting inputs, and lacks no report."""
+        if not self.joint_states.are_covered_by(snapshot):
+            return False
+        if not self.frames.is_surely_covered():
+            self.frames.flush(now_ns)
+        self._detections.flush(now_ns)
+        return not self._reports.has_news and self.provider.covers_sightings()
 
     @property
     def next_deadline_ns(self) -> int:
@@ -177,6 +189,10 @@ class SceneFeed:
             doubted = [name for name, pose in placed.items() if not np.allclose(pose, seen.get(name, pose))]
         self.command("recover", [raw_snapshot.hex(), doubted, replaced], now_ns)
 
+    def lose_objects(self, names: Sequence[str], now_ns: int) -> None:
+        """These objects are in the cell at unknown places, until each is seen, attached, or set present or absent."""
+        self.command("lose_objects", list(names), now_ns)
+
     def command(self, name: str, arguments: list[Any], now_ns: int) -> None:
         """A command in the form that the journal holds. One that is refused is journalled too, and replays as such."""
         if self._journal:
@@ -193,6 +209,9 @@ class SceneFeed:
                 provider.set_presence(entity, present)
             case "confirm_state", [str(instance), str(capability)]:
                 provider.confirm_state(instance, capability)
+                self._confirmed.add(instance)
+            case "lose_objects", names:
+                provider.lose_objects(map(str, names))
             case "source_lost", [str(instance), str(why)]:
                 provider.source_lost(instance, why)
             case "topic_lost", [str(topic), str(why)]:
@@ -252,7 +271,12 @@ class SceneFeed:
         self._detections.hear(topic, *decode_detections(raw), now_ns)
 
     def _hear_pose(self, topic: str, rows: list[int], raw: bytes, now_ns: int) -> None:
-        self._detections.hear_pose(topic, rows, decode_pose(raw, self._ros1), now_ns)
+        try:
+            pose = decode_pose(raw, self._ros1)
+        except Malformed:
+            self.provider.suspect(rows)
+            raise
+        self._detections.hear_pose(topic, rows, pose, now_ns)
 
     def _poll(self, buffer: BufferPoses, now_ns: int) -> None:
         wanted = [*self._detections.wanted_transforms(), *((frame, 0) for frame in self.frames.frames.values())]
@@ -283,7 +307,10 @@ class SceneFeed:
         for source in self._mapped:
             if source.topic == topic:
                 source.forget()
-        for instance in self.instances_on(topic):
+        # The lost message may have been the first of a module that an operator has confirmed.
+        mapped = {name for source in self._mapped for name in source.instances}
+        unheard = sorted(self._confirmed - mapped) if topic == self.cell.topics.packml else []
+        for instance in dict.fromkeys([*self.instances_on(topic), *unheard]):
             self.provider.source_lost(instance, why)
 
     def _report_malformed(self, channel: Channel, cause: str, now_ns: int) -> None:

@@ -6,6 +6,7 @@ from math import hypot, nan
 
 from cell_scene.cell.model import Cell
 from cell_scene.scene.provider import CellProvider
+from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.sources.cdr import LayoutReader, Malformed, Writer, sparse_form
 from cell_scene.sources.reports import shortened
 from cell_scene.sources.stamps import Order, StampWatch, Timebase
@@ -95,9 +96,21 @@ class JointStates:
 
     def flush(self) -> None:
         for driver, positions in self.waiting.items():
-            self._provider.observe_joints(driver.layout.columns, positions, driver.watch.fresh_ns)
+            self._provider.observe_joints(
+                driver.layout.columns, positions, driver.watch.fresh_ns, driver.watch.delay_ns
+            )
         self.waiting.clear()
         self.moves_obstacles = False
+
+    def are_covered_by(self, snapshot: CellSnapshot) -> bool:
+        """Whether each waiting position of an obstacle is within the snapshot's range, give or take its stray."""
+        for driver, positions in self.waiting.items():
+            if driver.moves_obstacles:
+                for column, position in zip(driver.layout.columns, positions, strict=True):
+                    (low, high), stray = snapshot.joint_ranges[column], snapshot.joint_stray[column]
+                    if not low - stray <= position <= high + stray and column not in self._planned:
+                        return False
+        return True
 
     def keep_samples(self) -> None:
         """From now on every message is kept for ``take_samples``."""

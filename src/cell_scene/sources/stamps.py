@@ -11,6 +11,9 @@ from cell_scene.timing import NEVER, SECOND_NS
 JUMP_NS = SECOND_NS
 """A stamp this far behind its source's newest, or ahead of where that can have got to, is on another timeline."""
 
+LONGEST_DELAY_NS = 10 * SECOND_NS
+"""Stamps that are from the first up to this far behind may be late. Further behind, they are of a clock that is off."""
+
 _STEPPED_BACK_NS = SECOND_NS // 4  # Stamps that stay behind for this long are a clock step, not late messages.
 _STANDS_STILL_NS = SECOND_NS
 _SAME_CLOCK_NS = 86_400 * SECOND_NS
@@ -37,14 +40,14 @@ class Reporter(Protocol):
 
 
 class Timebase:
-    """What stamps are compared with to find lag: `/clock`, else the receiving clock, else the source that leads.
+    """What stamps are compared with to find lag: `/clock`, else the receiving clock.
 
-    Stamps far from the receiving clock are simulation time, which may run at any rate. Without `/clock`, only another
-    source on that time can show that one is falling behind.
+    recorded: Stamps far from the receiving clock may be of a simulation that ran at any rate, and whose `/clock` was
+        not recorded. They are compared with the source that leads on that time.
     """
 
-    def __init__(self, reports: Reporter) -> None:
-        self.reports = reports
+    def __init__(self, reports: Reporter, recorded: bool = False) -> None:
+        self.reports, self.recorded = reports, recorded
         self.reset()
 
     def reset(self) -> None:
@@ -69,9 +72,11 @@ class StampWatch:
 
     __slots__ = (
         "_behind_since_ns",
+        "_judged_since",
         "_lag_ns",
         "_lagging",
         "_leap_ns",
+        "_may_be_delayed",
         "_reference",
         "_timebase",
         "_usual_lag_ns",
@@ -87,6 +92,18 @@ class StampWatch:
         self._leap_ns = self._behind_since_ns = NEVER
         self._reference, self._lagging = _UNJUDGED, False
         self._lag_ns = self._usual_lag_ns = 0
+        self._may_be_delayed, self._judged_since = False, (0, 0)
+
+    @property
+    def delay_ns(self) -> int:
+        """How old the newest message may have been when it arrived, on the receiving clock."""
+        usual_ns = self._usual_lag_ns
+        steady_ns = min(max(usual_ns, 0), LONGEST_DELAY_NS) if self._may_be_delayed else 0
+        delay_ns = steady_ns + max(self._lag_ns - usual_ns, 0)
+        if not delay_ns or self._reference == _BY_RECEIPT:
+            return delay_ns
+        stamped_ns, received_ns = self.newest_ns - self._judged_since[0], self.fresh_ns - self._judged_since[1]
+        return delay_ns * received_ns // stamped_ns if 0 < stamped_ns < received_ns else delay_ns  # A slow simulation.
 
     def admit(self, stamp_ns: int, now_ns: int) -> Order:
         step_ns, elapsed_ns = stamp_ns - self.newest_ns, now_ns - self.fresh_ns
@@ -131,21 +148,28 @@ class StampWatch:
 
     def _judge_lag(self, allowed_ns: int, elapsed_ns: int) -> None:
         timebase, stamp_ns = self._timebase, self.newest_ns
-        if -_SAME_CLOCK_NS < (lag_ns := timebase.clock_ns - stamp_ns) < _SAME_CLOCK_NS:
+        if -LONGEST_DELAY_NS < (lag_ns := timebase.clock_ns - stamp_ns) < _SAME_CLOCK_NS:
             reference, lag_ns = _BY_CLOCK, lag_ns if lag_ns > 0 else 0
             allowed_ns += timebase.clock_step_ns
-        elif -_SAME_CLOCK_NS < (lag_ns := self.fresh_ns - stamp_ns) < _SAME_CLOCK_NS:
+        elif -_SAME_CLOCK_NS < (lag_ns := self.fresh_ns - stamp_ns) < _SAME_CLOCK_NS or not timebase.recorded:
             reference = _BY_RECEIPT
         else:
             reference, lag_ns = self._lag_behind_leader()
         if reference != self._reference:
             self._reference, self._lag_ns, self._usual_lag_ns = reference, lag_ns, lag_ns
+            self._may_be_delayed, self._judged_since = lag_ns <= LONGEST_DELAY_NS, (stamp_ns, self.fresh_ns)
         # The usual lag is the least that two messages in a row have shown.
         held_ns, self._lag_ns = lag_ns if lag_ns > self._lag_ns else self._lag_ns, lag_ns
         drifted_ns = self._usual_lag_ns + elapsed_ns // _DRIFT
         self._usual_lag_ns = held_ns if held_ns < drifted_ns else drifted_ns
         if lag_ns - self._usual_lag_ns > allowed_ns or self._lagging:
             self._report_lag(allowed_ns)
+        elif self._usual_lag_ns > allowed_ns and self._may_be_delayed:
+            text = (
+                f"is always {_seconds(self._usual_lag_ns)} old. What moves is padded for that, but the start of a "
+                "motion is seen this late. Shorten the delay, or synchronise the clocks."
+            )
+            self._notice("SCENE_SOURCE_LATE", text, self.fresh_ns)
 
     def _lag_behind_leader(self) -> tuple[int, int]:
         timebase = self._timebase

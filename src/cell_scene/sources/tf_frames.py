@@ -4,13 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import groupby
+from math import dist
+from struct import unpack
 
 import numpy as np
 
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import IDENTITY, Floats, invert
+from cell_scene.geometry.shapes import radius_of
 from cell_scene.scene.provider import NEVER_AGES, CellProvider
-from cell_scene.sources.pose_rows import IDENTITY_ROW, checked_poses
+from cell_scene.sources.pose_rows import IDENTITY_ROW, checked_poses, is_valid
 from cell_scene.sources.reports import Reports
 from cell_scene.sources.tf_tracks import Track, TransformUnavailable, pack_rows
 from cell_scene.sources.tf_tree import TfTree
@@ -19,16 +22,23 @@ from cell_scene.timing import to_ns
 type Step = tuple[str, bool]
 """An edge by its child frame, and whether the chain runs through it from child to parent."""
 
+_CHORD_PER_QUATERNION = 2.02  # Twice their distance bounds the chord at unit radius; a valid norm may be 0.5% short.
+
 
 @dataclass
 class _Group:
-    """Objects whose chains have the same tracks, and so the same time and age."""
+    """Objects whose chains have the same tracks, and so the same time and age.
+
+    levers_m: If they all hang below one moving edge, how far each of them reaches from that edge's child frame.
+    """
 
     children: dict[Track, tuple[str, ...]]
     objects: list[int] = field(default_factory=list)
     rows: bytes = b""
+    levers_m: list[float] = field(default_factory=list)
     updates: int = -1
     fresh_ns: int = NEVER_AGES
+    lag_ns: int = 0
 
 
 class FrameFollower:
@@ -38,11 +48,13 @@ class FrameFollower:
         self._tree, self._provider, self._reports = tree, provider, reports
         self._world = cell.world_frame.removeprefix("/")
         self._specs = list(cell.objects.values())
+        self._radii_m = [radius_of(cell.shapes.get(name, ())) for name in cell.objects]
         self.frames = {row: spec.frame.removeprefix("/") for row, spec in enumerate(self._specs) if spec.frame}
         self._shape = -1
         self._compiled: object = None
         self._groups: list[_Group] = []
         self._fixed: set[int] = set()
+        self._unconnected: set[int] = set()
 
     @property
     def has_news(self) -> bool:
@@ -63,11 +75,31 @@ class FrameFollower:
             self._table[len(moving) : len(moving) + len(self._inverted)] = invert(moving[self._inverted])
         poses = reduce(np.matmul, self._table.take(self._steps, axis=0))
         if len(news) == 1:
-            self._provider.observe_poses(self._objects, poses, self._groups[0].fresh_ns, now_ns=now_ns)
+            (only,) = self._groups
+            self._provider.observe_poses(self._objects, poses, only.fresh_ns, now_ns=now_ns, lag_ns=only.lag_ns)
             return
         chosen = np.array(news)[self._group_of]
-        fresh_ns = np.array([group.fresh_ns for group in self._groups])[self._group_of]
-        self._provider.observe_poses(self._objects[chosen], poses[chosen], fresh_ns[chosen], now_ns=now_ns)
+        fresh_ns, lag_ns = np.array([(group.fresh_ns, group.lag_ns) for group in self._groups])[
+            self._group_of[chosen]
+        ].T
+        self._provider.observe_poses(self._objects[chosen], poses[chosen], fresh_ns, now_ns=now_ns, lag_ns=lag_ns)
+
+    def is_surely_covered(self) -> bool:
+        """A quick bound that works out no pose: true only if the provider's padding covers what a flush would give."""
+        return self._shape == self._tree.shape and all(map(self._stays_close, self._groups))
+
+    def _stays_close(self, group: _Group) -> bool:
+        if not group.levers_m:
+            return False
+        ((track, children),) = group.children.items()
+        if track.updates == group.updates:
+            return True
+        before, now = unpack("<7d", group.rows), unpack("<7d", track.newest_rows(children))
+        shift_m, chord = dist(before[:3], now[:3]), _CHORD_PER_QUATERNION * dist(before[3:], now[3:])
+        for row, lever_m in zip(group.objects, group.levers_m, strict=True):
+            if not shift_m + chord * lever_m <= self._provider.spare_m(row):
+                return False
+        return is_valid(now)
 
     def unconnected(self) -> dict[str, str]:
         """For each object whose frame TF does not connect to the world, why."""
@@ -75,21 +107,30 @@ class FrameFollower:
         return {self._specs[row].entity_id: self._tree.explain(self.frames[row], self._world) for row in lost}
 
     def _read(self, group: _Group, now_ns: int) -> bool:
-        """Fetches a group's transforms at the latest time that all its tracks cover; returns whether they are news."""
+        """Fetches a group's transforms at the latest time that all its tracks cover; returns whether they are news.
+
+        While a hidden object's own edge is silent, the moving edges of the camera above it are no sighting.
+        """
         tracks = group.children
         if (updates := sum([track.updates for track in tracks])) == group.updates:
             return False
         group.updates = updates
         time_ns = min([track.watch.newest_ns for track in tracks])
+        before, fresh_ns = (group.rows, group.fresh_ns), min([track.watch.fresh_ns for track in tracks])
         try:
             group.rows = b"".join([_rows_at(track, children, time_ns) for track, children in tracks.items()])
         except TransformUnavailable as failure:
             name = self._specs[group.objects[0]].entity_id
             text = f"The transforms that place {name} share no moment: {failure}. Check their publishers' clocks."
             self._reports.notice("SCENE_TF_NO_COMMON_TIME", name, text, now_ns)
+            if fresh_ns != group.fresh_ns:
+                self._provider.suspect(group.objects)
+            group.fresh_ns = fresh_ns
             return False
-        group.fresh_ns = min([track.watch.fresh_ns for track in tracks])
-        return True
+        group.fresh_ns = fresh_ns
+        true_at_ns = [each.fresh_ns - each.delay_ns - (each.newest_ns - time_ns) for each in (t.watch for t in tracks)]
+        group.lag_ns = fresh_ns - min(true_at_ns)
+        return (group.rows, fresh_ns) != before
 
     def _chain(self, frame: str) -> list[Step] | None:
         try:
@@ -101,6 +142,9 @@ class FrameFollower:
     def _compile(self, now_ns: int) -> None:
         tracks, self._shape = self._tree.tracks, self._tree.shape
         chains = {row: chain for row, frame in self.frames.items() if (chain := self._chain(frame)) is not None}
+        unconnected = {row for row in self.frames.keys() - chains.keys() if self._tree.parent_of(self.frames[row])}
+        self._provider.suspect(unconnected - self._unconnected)
+        self._unconnected = unconnected
         edges = dict.fromkeys(child for chain in chains.values() for child, _ in chain)
         compiled = chains, [tracks.get(child) or self._tree.static[child] for child in edges]
         if compiled == self._compiled:  # Other frames changed, and that is no new sighting of ours.
@@ -131,7 +175,14 @@ class FrameFollower:
             children[track] = tuple(child for child in track.parents if child in used)
             track.watch.name = f"TF frame {children[track][0]!r}"
             track.watch.allowed_lag_ns = min(max_age_ns, track.watch.allowed_lag_ns or max_age_ns)
-        return _Group(children, rows, pack_rows([IDENTITY_ROW] * len(used)))
+        group = _Group(children, rows, pack_rows([IDENTITY_ROW] * len(used)))
+        step = next(iter(used)), False
+        if len(used) == 1 and all(step in chains[row] for row in rows):
+            tails = (self._static_pose(chains[row][chains[row].index(step) + 1 :])[:3, 3] for row in rows)
+            group.levers_m = [
+                float(np.linalg.norm(xyz)) + self._radii_m[row] for row, xyz in zip(rows, tails, strict=True)
+            ]
+        return group
 
     def _lay_out_table(self, chains: dict[int, list[Step]]) -> None:
         """The table has each group's moving edges, then the inverses that are needed, then the constant poses."""

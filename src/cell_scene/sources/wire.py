@@ -110,7 +110,8 @@ class SnapshotCodec:
         cell, row_of = self._cell, {name: row for row, name in enumerate(message.entity_ids)}
         rows = [row_of.get(name, -1) for name in cell.entity_ids]
         presence = np.frombuffer(message.presence + bytes([Presence.UNSEEN]), np.uint8)[rows]
-        for names, worth in ((doubted, Presence.STALE), (replaced, Presence.UNSEEN)):
+        not_yet_there = [name for name, spec in cell.objects.items() if name not in row_of and not spec.present]
+        for names, worth in ((doubted, Presence.STALE), (replaced, Presence.UNSEEN), (not_yet_there, Presence.ABSENT)):
             chosen = [cell.entity_row[name] for name in names if name in cell.entity_row]
             presence[chosen] = np.maximum(presence[chosen], worth)
         travel = cell.kinematics.travel
