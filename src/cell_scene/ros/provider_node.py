@@ -1,7 +1,10 @@
 """`scene_provider`: inputs and commands in; snapshots, heartbeats and the journal out."""
 
+import os
 import time
 from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +25,7 @@ from cell_scene.ros.peers import REPEAT_S
 from cell_scene.ros.pump import Entities, Every, Wait, Waitable, latched_bytes
 from cell_scene.ros.services import Fields, Refusal, Service, require_capability, resolve
 from cell_scene.ros.tf2_source import Tf2Source
+from cell_scene.scene.keepsake import Keepsake
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.sources.wire import SnapshotCodec
@@ -67,6 +71,7 @@ class _Provision:
             deserializer=deserializer,
         )
         self._codec = SnapshotCodec(cell)
+        self._keepsake = Keepsake(cell, _keepsake_path(node, cell))
         self._recover(*node.last_published or (_kept_by_bridge(node), None))
         channels = sorted(self._feed.channels, key=lambda channel: READING_ORDER.index(channel.kind))
         self._inputs = [open_input(entities, channel) for channel in channels]
@@ -138,6 +143,7 @@ class _Provision:
     def _publish(self) -> Fields:
         before, snapshot = self.snapshot, self._feed.tick(self._now_ns)
         if snapshot is not before:
+            self._keep(snapshot)
             raw = self._codec.encode(snapshot)
             self._snapshots.publish(raw)
             self.snapshot, self._node.last_published = snapshot, (raw, self._cell)
@@ -172,10 +178,23 @@ class _Provision:
 
     def _recover(self, earlier: bytes, earlier_cell: Cell | None) -> None:
         try:
+            astray = self._keepsake.read()
+        except OSError as error:
+            raise NodeRefused(f"What the last run left cannot be read: {error}. Check ROS_HOME.") from error
+        try:
             if earlier:
                 self._feed.recover(earlier, self._clock.now_ns(), earlier_cell)
+                return
         except CellSceneError as error:
             self._node.get_logger().warning(f"What the last provider knew could not be taken over: {error}")
+        if astray:
+            self._feed.lose_objects(astray, self._clock.now_ns())
+
+    def _keep(self, snapshot: CellSnapshot) -> None:
+        try:
+            self._keepsake.follow(snapshot)
+        except OSError as error:
+            self._node.get_logger().error(f"A restart would forget which parts were moved: {error}. Check ROS_HOME.")
 
     def _attach(self, request: Any) -> Fields:
         name, link = (resolve(self._cell, each).entity_id for each in (request.object, request.link))
@@ -197,6 +216,13 @@ class _Provision:
         require_capability(self._cell, request.instance, request.capability)
         self._feed.confirm_state(request.instance, request.capability, self._now_ns)
         return self._publish()
+
+
+def _keepsake_path(node: CellNode, cell: Cell) -> Path:
+    """One for each cell file in each domain and namespace."""
+    place = f"{node.context.get_domain_id()} {node.get_namespace()} {cell.path.resolve()}"
+    home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
+    return home / "cell_scene" / f"{sha256(os.fsencode(place)).hexdigest()[:16]}.txt"
 
 
 def _kept_by_bridge(node: CellNode) -> bytes:
