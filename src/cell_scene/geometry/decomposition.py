@@ -18,6 +18,7 @@ TOLERANCE_M = 4e-4
 MAX_CUTS = 256
 
 _FACES_TRIED = 1024
+_FINE_MESH_FACES = 4096
 _PROBES = 16
 # A cut passes this far above a face, so that the rounding in a mesh file leaves no film of it on the other side.
 _ABOVE_FACE_M = 5e-6
@@ -31,18 +32,15 @@ def decompose(solid: Manifold) -> list[Hull]:
     order = count()
     waiting = [(-_excess(part), next(order), part) for part in _separated(solid)]
     heapq.heapify(waiting)
-    cuts = 0
+    cuts, whole = 0, _sketch(solid)
     while waiting:
         _, _, part = heapq.heappop(waiting)
-        mesh = mesh_of(part)
-        hull = Hull.of(mesh.vertices_m)
-        planes = _cuts_worth_trying((part, solid), mesh.vertices_m[mesh.faces], hull) if cuts < MAX_CUTS else []
-        if smaller := _best_cut(part, planes):
+        if cuts < MAX_CUTS and (smaller := _best_cut(part, whole)):
             cuts += 1
             for each in smaller:
                 heapq.heappush(waiting, (-_excess(each), next(order), each))
         else:
-            done.append(hull)
+            done.append(Hull.of(mesh_of(part).vertices_m))
     return done
 
 
@@ -56,19 +54,29 @@ def _separated(solid: Manifold) -> list[Manifold]:
     return parts if all(part.volume() >= 0 for part in parts) else [solid]
 
 
-def _best_cut(part: Manifold, planes: list[Plane]) -> list[Manifold]:
-    best: list[Manifold] = []
-    least = np.inf
-    for normal, offset in planes:
-        halves = part.split_by_plane(tuple(normal), offset)
-        if any(half.is_empty() for half in halves):
-            continue
-        smaller = [each for half in halves for each in _separated(half)]
-        volumes = [each.hull().volume() for each in smaller]
+def _sketch(solid: Manifold) -> Manifold:
+    """A fine mesh with fewer triangles. It guides the search, and never becomes a hull."""
+    return solid.simplify(TOLERANCE_M / 4) if solid.num_tri() > _FINE_MESH_FACES else solid
+
+
+def _cut(part: Manifold, plane: Plane) -> list[Manifold]:
+    """Empty if the plane misses it."""
+    halves = part.split_by_plane(tuple(plane[0]), plane[1])
+    return [] if any(half.is_empty() for half in halves) else [each for half in halves for each in _separated(half)]
+
+
+def _best_cut(part: Manifold, whole: Manifold) -> list[Manifold]:
+    """Empty if the part's hull is near enough."""
+    sketch = _sketch(part)
+    mesh = mesh_of(sketch if sketch.num_tri() else part)
+    planes = _cuts_worth_trying((sketch, whole), mesh.vertices_m[mesh.faces], Hull.of(mesh.vertices_m))
+
+    def cost(plane: Plane) -> float:
+        volumes = [each.hull().volume() for each in _cut(sketch, plane)] or [np.inf]
         # No single cut shrinks the hull of a ring. Among such equals, take the most even one.
-        if (cost := sum(volumes) + 0.01 * max(volumes)) < least:
-            best, least = smaller, cost
-    return best
+        return float(sum(volumes) + 0.01 * max(volumes))
+
+    return next(filter(None, (_cut(part, plane) for plane in sorted(planes, key=cost))), [])
 
 
 def _cuts_worth_trying(solids: tuple[Manifold, Manifold], triangles: Floats, hull: Hull) -> list[Plane]:
