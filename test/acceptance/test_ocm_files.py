@@ -288,6 +288,7 @@ LOST = [
     ("unit", "refdes: A1,", "refdes: A1, link: ,", "link"),
     ("unit", "pose: {xyz: [0, 0, 0]}}", "pose: }", "plate"),
     ("unit", "Close it.", f">\n    Close it.\n    actuates:\n    - {JAW}", "summary"),
+    ("unit", "comms:", "  - {id: cap, shape: mesh, path: hull.stl, pose: {xyz: [0, 0, 40]}}\ncomms:", "cap"),
     ("cube", "  mass: 20", f"  structure: [{SOLID_ENTRY}]", "post"),
     ("cell", "    ip: 192.0.2.1", "    joint_state: {jaw: 0.01}", "joint_state"),
     ("cell", "  runtime: any", "  modules: [{instance: u2, module: com.test.unit@1.0.0}]", "u2"),

@@ -11,6 +11,7 @@ from cell_scene.cell.files.entry import Entry, Name, Positive, Unread, Vector, f
 from cell_scene.cell.findings import Findings, Place
 from cell_scene.cell.units import METRES_PER, unit_factor
 from cell_scene.cell.urdf import MeshRefused, find_file, load_mesh
+from cell_scene.cell.urdf.meshes import MAX_UNSCALED_SIZE_M
 from cell_scene.cell.urdf.refusal import MAX_SIZE_M
 from cell_scene.geometry.poses import Floats, frozen, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
@@ -92,6 +93,12 @@ def shape_of(entry: ShapeEntry, findings: Findings, package_paths: Sequence[Path
     if unit_m is None:
         return None
     pose, label = (entry.pose or ShapePose()).matrix(unit_m), entry.id or ""
+    if entry.units is None and entry.pose and max(map(abs, entry.pose.xyz or _ZERO)) >= MAX_UNSCALED_SIZE_M:
+        cause = f"Without `units`, this mesh's `xyz` is in metres, and puts it {np.linalg.norm(pose[:3, 3]):g} m away."
+        findings.add(
+            "SCENE_SIZE_IMPLAUSIBLE", entry.place("pose"), cause, "Add `units: mm`, or `units: m` if it is so."
+        )
+        return None
     if entry.path is not None:
         try:
             path = find_file(entry.path, entry.folder("path"), package_paths)
