@@ -159,6 +159,7 @@ def test_a_robot_advances_the_revision_only_as_an_obstacle_to_another(provider_o
     assert "robot1" not in snapshot.stale_robots
     assert snapshot.pose_of("robot1__probe")[0, 3] == 0.2
     assert "robot1" in provider.tick(to_ns(1)).stale_robots
+    assert provider.tick(to_ns(1)).modules["robot1"].basis == "it has no fresh joint states"
 
 
 def test_reports_from_sources_are_bounded_and_still_end_trust(provider_of):

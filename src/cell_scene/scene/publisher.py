@@ -100,10 +100,12 @@ class Publisher:
         news = {}
         for tracker in trackers:
             name, running = tracker.instance.name, tracker.machine.running
-            state = ModuleState(int(tracker.machine.state or 0), running.name if running else "", tracker.basis)
+            is_stale = self._joints.is_stale_robot(tracker)
+            basis = "it has no fresh joint states" if is_stale else tracker.basis
+            state = ModuleState(int(tracker.machine.state or 0), running.name if running else "", basis)
             if state != self._modules.get(name):
                 news[name] = state
-            if (name in self._stale_robots) != self._joints.is_stale_robot(tracker):
+            if (name in self._stale_robots) != is_stale:
                 self._stale_robots ^= {name}
             notices = [Reason(code, joint, f"{text}.") for joint, (code, text) in self._joints.doubts[name].items()]
             if tracker.fault:

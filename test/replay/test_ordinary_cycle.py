@@ -1,0 +1,35 @@
+"""The example's cycle with the noise and the delays of real sources is still clear."""
+
+import numpy as np
+import pytest
+from support.bags import write_bag
+from support.cells import copy_example, edit
+from support.fed_cell import WALL_S
+
+from cell_scene.cell.load import load_cell
+from cell_scene.replay import replay
+from cell_scene.replay.simulation import simulate_cycle
+from cell_scene.sources.detection_message import decode_detections, encode_detections
+from cell_scene.timing import to_ns
+
+
+def with_noise(raw, rng, noise_m):
+    frame, found = decode_detections(raw)
+    moved = [each._replace(row=(*(each.row[:3] + rng.uniform(-noise_m, noise_m, 3)), *each.row[3:])) for each in found]
+    return encode_detections(found[0].stamp_ns, frame, moved)
+
+
+@pytest.mark.parametrize("stamps_from_s", [WALL_S, 12])
+@pytest.mark.parametrize(("noise_mm", "error_mm", "camera_s"), [(0.3, 0, 0.05), (1, 2, 0.2)])
+def test_noise_and_delay_raise_no_alarm(tmp_path, noise_mm, error_mm, camera_s, stamps_from_s):
+    path = edit(copy_example(tmp_path), "aliases: [block]", f"aliases: [block]\n    pose_error_mm: {error_mm}")
+    cell, rng, recorded = load_cell(path), np.random.default_rng(1), []
+    delays_s = {"detections": camera_s, "/tf": camera_s, "packml": 0.03, "joint_states": 0.005}
+    for time_ns, topic, type_name, raw in simulate_cycle(cell, to_ns(1) * stamps_from_s):
+        sent = with_noise(raw, rng, noise_mm / 1000) if topic == "detections" else raw
+        recorded.append(
+            (to_ns(1) * WALL_S + time_ns + to_ns(delays_s[topic]), f"/{topic.lstrip('/')}", type_name, sent)
+        )
+    result = replay(cell, write_bag(tmp_path / "bag", sorted(recorded, key=lambda message: message[0])))
+    assert (result.verdict, result.contacts, result.notices.listed) == ("clear", (), [])
+    assert all(result.seconds(each.end_ns) < 1 for each in result.untrusted.listed)
