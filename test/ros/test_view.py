@@ -3,7 +3,7 @@
 import re
 
 from support.browser import choose, chromium, page_at, viewer, wait_for_colour, wait_for_text
-from support.live import ros_args
+from support.live import DEADLINE_S, ros_args
 from support.live_cell import OPEN, STROKE, write_cell
 
 from cell_scene.view.figures import Look
@@ -13,7 +13,7 @@ def test_the_viewer_follows_the_cell_and_distrusts_a_dead_provider(rig):
     nodes = rig.launch_suite(write_cell(rig.folder))
     rig.settled(STROKE)
     rig.bring_to("unclamp", OPEN)
-    words = "--live", "--namespace", rig.namespace, *ros_args(rig.namespace)
+    words = "--live", "--timeout", DEADLINE_S, "--namespace", rig.namespace, *ros_args(rig.namespace)
     with chromium() as browser, viewer(*words) as url, page_at(browser, url) as page:
         wait_for_text(page, "#status", re.compile(r"(?<!not )trusted"))
         rig.plant.begin("clamp")

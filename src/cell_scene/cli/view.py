@@ -44,6 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--host", default="127.0.0.1", help="the address to listen on; there is no login (default %(default)s)")
     add("--port", type=_port, default=8080, help="the first port to try; 0 for any (default %(default)s)")
     add_replay_options(parser)
+    add("--timeout", type=float, default=10.0, metavar="SECONDS", help="with --live, how long to wait for the nodes")
     add("--ros-args", nargs=argparse.REMAINDER, default=[], help="with --live, the rest goes to ROS")
 
 
@@ -120,9 +121,9 @@ def _live(args: argparse.Namespace, stack: ExitStack) -> _Source:
     from cell_scene.view.controls import Live
 
     node = stack.enter_context(private_node(args.namespace, arguments))
-    client = stack.enter_context(SceneClient(args.cell, node=node))
+    client = stack.enter_context(SceneClient(args.cell, node=node, timeout_s=args.timeout))
     listener = AgeListener(stack.enter_context(Entities(node)))
-    first = client.wait_for(lambda _: True)
+    first = client.wait_for(lambda _: True, args.timeout)
     return client.cell, lambda _: Live(lambda: (client.snapshot or first, listener.ages_s()))
 
 
