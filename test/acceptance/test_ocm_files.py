@@ -318,6 +318,15 @@ def test_actuation_cannot_stand_apart_from_its_capability(write):
     assert {line_of(each).split(":")[0].strip() for each in refusals(by_name["unit"])} == {"actuates", "actuations"}
 
 
+@pytest.mark.parametrize(("x_mm", "step", "code"), [(0, 0, "COLLISION_DETECTED"), (15, 1, "PATH_COLLISION")])
+def test_a_contact_has_ocm_s_code(write, x_mm, step, code):
+    post = f"{{id: post, shape: box, size: [10, 10, 10], units: mm, pose: {{xyz: [{101 + x_mm}, 0, 100]}}}}"
+    paths = write(("deck", "structure: [", f"structure: [{post}, "), ("unit", " keepout_mm: 10,", ""))
+    contacts = run_json("verify", paths["cell"])[1]["contacts"]
+    first = next(each for each in contacts if {each["a"], each["b"]} == {"__base____origin", "unit1__jaw"})
+    assert (first["step"], codes([first])) == (step, [code])
+
+
 def touching(cell):
     return {contact[side] for contact in run_json("verify", cell)[1]["contacts"] for side in "ab"}
 

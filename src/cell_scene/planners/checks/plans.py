@@ -56,7 +56,12 @@ class PlanResult:
             before = step.after.reasons if step.number else step.result.reasons
 
     def as_json(self) -> dict[str, object]:
-        contacts = [{"step": step.number, **each.as_json()} for step in self.steps for each in step.result.contacts]
+        contacts = [
+            {"step": step.number, "code": "OCM_PATH_COLLISION" if step.number else "OCM_COLLISION_DETECTED"}
+            | each.as_json()
+            for step in self.steps
+            for each in step.result.contacts
+        ]
         reasons = [
             {"step": step.number, "file": str(step.place.file), "line": step.place.line, **vars(reason)}
             for step, reason in self.first_reasons()
