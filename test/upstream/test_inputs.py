@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -98,20 +98,32 @@ def test_ros2_bag_plays_our_snapshots(tmp_path, capsys):
     node.create_subscription(SceneSnapshot, "/scene/snapshot", received.append, latched)
     executor = rclpy.executors.SingleThreadedExecutor(context=context)
     executor.add_node(node)
-    ros2_bag("play", tmp_path / "out", "--rate", 5, "--delay", 1, "--disable-keyboard-controls")
-    for _ in range(result["versions"]):
+    ros2_bag(
+        "play", tmp_path / "out", "--rate", 5, "--delay", 3, "--wait-for-all-acked", 0, "--disable-keyboard-controls"
+    )
+    for _ in range(2 * result["versions"]):
         executor.spin_once(timeout_sec=0.01)
     context.shutdown()
     assert (received[-1].version, received[-1].trusted) == (result["versions"] - 1, True)
 
 
 def test_a_recording_of_a_live_run_replays_to_what_it_published(tmp_path, capsys):
+    from support.live import until
+
+    from cell_scene.ros import topics
+    from cell_scene.ros.process import private_node
+    from cell_scene.ros.pump import Entities
+
     ros2_bag("list", "storage")
     bag = tmp_path / "bag"
     recorder = subprocess.Popen(["ros2", "bag", "record", "--all", "-o", bag], stdin=subprocess.DEVNULL)
     nodes = subprocess.Popen([sys.executable, "-m", "cell_scene", "run", "--example"])
     try:
-        time.sleep(20)  # Any stretch of the run will do.
+        with private_node("example") as node, Entities(node) as entities:
+            snapshots, seen_too = entities.inbox(topics.SNAPSHOT), []
+            subscribers = partial(node.get_subscriptions_info_by_topic, "/example/scene/snapshot")
+            until(lambda: any(each.node_name == "rosbag2_recorder" for each in subscribers()))
+            until(lambda: seen_too.extend(snapshots.take()) or len(seen_too) > 80)  # Any stretch of the run will do.
     finally:
         for process in (nodes, recorder):
             process.terminate()

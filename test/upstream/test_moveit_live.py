@@ -72,7 +72,7 @@ def test_a_moveit_py_program_follows_the_cell(rig, moveit, tmp_path):
         rig.until(lambda: peer.positions()["nest1__jaw_left"] == 0.006)
         rig.bring_to("unclamp", OPEN)
         rig.until(lambda: peer.positions()["nest1__jaw_left"] == 0)
-        rig.plant.silent.add("plc")  # Our own joint states go on, and must not pass for a measurement.
+        rig.plant.enter("ABORTED")  # Our own joint states go on, and must not pass for a measurement.
         rig.snapshot(lambda each: jaw_range(each) == STROKE)
         rig.until(lambda: jaw_width_mm(peer, "nest1__left/cover") == 26)
     rig.until_ok(False)
