@@ -95,8 +95,9 @@ def test_an_absent_object_that_shows_without_a_pose_ends_trust(cell, sign):
         "no common time": lambda: fed.tf("camera", stamp_s=5).tf(parent="camera"),
     }[sign]()
     fed.at(0.4).tick()
-    snapshot = fed.static("camera", row()).see(seen(row(), label="bolt"), frame="camera").tick()
-    assert not snapshot.trusted or snapshot.pose_of("pallet") is not None
+    if sign == "unplaced":  # The camera's next picture can be placed, but lacks the part.
+        fed.static("camera", row()).see(seen(row(), label="bolt"), frame="camera")
+    assert codes(fed.tick().reasons) == ["SCENE_NEVER_SEEN"]
 
 
 def test_a_picture_is_not_lost_from_a_full_queue(settled):

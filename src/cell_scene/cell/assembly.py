@@ -78,7 +78,7 @@ def assemble(
         joint_names=MappingProxyType(joint_names_of(instances, placements, findings)),
         planners=planners_of(file, placements, findings),
         allowed_contacts=allowed_contacts_of(file, placements, kinematics, shapes, names, findings),
-        resting_contacts=resting | gripping_contacts_of(file, instances, shapes, findings),
+        resting_contacts=resting | gripping_contacts_of(file, instances, kinematics, shapes, findings),
         world_frame=file.world_frame,
         margin_m=file.margin_mm / 1000,
         topics=Topics(**dict(file.topics)),

@@ -6,7 +6,7 @@ from itertools import islice, product
 
 from cell_scene.cell.files.cell_file import CellFile, Placed
 from cell_scene.cell.findings import Findings, Place
-from cell_scene.cell.model import Instance
+from cell_scene.cell.model import Capability, Instance
 from cell_scene.cell.modules.module import srdf_pairs
 from cell_scene.cell.names import EntityNames
 from cell_scene.cell.placement import Placements
@@ -31,16 +31,35 @@ def allowed_contacts_of(
 
 
 def gripping_contacts_of(
-    file: CellFile, instances: Mapping[str, Instance], solid: Collection[str], findings: Findings
+    file: CellFile,
+    instances: Mapping[str, Instance],
+    kinematics: Kinematics,
+    solid: Collection[str],
+    findings: Findings,
 ) -> Pairs:
-    """An object may rest against each link of a module that closes on it."""
+    """An object may rest against each link of a module that closes on it; of a robot, only against its hand."""
     pairs = (
         pair
         for instance in instances.values()
         for verb in instance.capabilities.values()
-        for pair in product(instance.links, verb.touches + verb.attaches)
+        for pair in product(
+            hand_links(kinematics, instance, verb) if instance.kind == "robot" else instance.links,
+            verb.touches + verb.attaches,
+        )
     )
     return _gathered(pairs, solid, file.place("modules"), findings)
+
+
+def hand_links(kinematics: Kinematics, instance: Instance, verb: Capability) -> list[str]:
+    """The module's links beyond the last joint that carries the attach link, or else the joints that it drives."""
+    driven = kinematics.driven_by([joint for joint in verb.targets if joint in kinematics.column])
+    tips = [verb.attach_link] if verb.attach_link else [kinematics.movable[i].child for i in driven.nonzero()[0]]
+    if not tips or not all(
+        link in kinematics.link_row for link in (*tips, *instance.links)
+    ):  # The file may be refused.
+        return list(instance.links)
+    carrying = kinematics.moved_by[[kinematics.link_row[tip] for tip in tips]].all(axis=0) & ~driven
+    return [link for link in instance.links if kinematics.moved_by[kinematics.link_row[link], carrying].all()]
 
 
 def _gathered(pairs: Iterator[tuple[str, str]], solid: Collection[str], place: Place, findings: Findings) -> Pairs:

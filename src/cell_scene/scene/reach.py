@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cell_scene.cell.contacts import hand_links
 from cell_scene.cell.model import Capability, Cell, Instance
 from cell_scene.geometry.poses import Floats, invert, transform_points
 from cell_scene.geometry.shapes import outline_of
@@ -17,11 +18,12 @@ _STROKE_SAMPLES = 5
 
 
 def links_moved_by(cell: Cell, instance: Instance, capability: Capability) -> list[str]:
-    """The module's links with geometry that the capability moves; all of them if it moves none, as with suction."""
+    """The links with geometry that the capability moves; those of its hand if it moves none, as with suction."""
     kinematics = cell.kinematics
     driven = [(joint.mimic.leader if joint.mimic else joint.name) in capability.targets for joint in kinematics.movable]
     solid = [link for link in instance.links if link in cell.shapes]
-    return [link for link in solid if kinematics.moved_by[kinematics.link_row[link], driven].any()] or solid
+    moved = [link for link in solid if kinematics.moved_by[kinematics.link_row[link], driven].any()]
+    return moved or [link for link in hand_links(kinematics, instance, capability) if link in cell.shapes]
 
 
 def grips_of_the_same_hand(instance: Instance, capability: Capability) -> set[str]:

@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 from cell_scene.planners.checks.fits import FIT_M, Fit, Fits
-from cell_scene.planners.checks.linkage import Linkage
+from cell_scene.planners.checks.linkage import Linkage, link_of
 from cell_scene.planners.checks.planes import TOUCH_M
 from cell_scene.planners.checks.volumes import Member
 from cell_scene.planners.world import BodyKind, Pairs, World
 
 _POSE_LAG_M = 5e-4
 """An object that may touch gets at most this much more, since its pose lags by its thresholds."""
+_MOVING_M = 2e-3
+"""A link with more padding than this, beyond the cell's margin, is measured to move. Less is a sensor's noise."""
 
 
 class Need(NamedTuple):
@@ -59,11 +61,21 @@ class Rules:
         return not self._linkage.robots_above(a.name, self._snapshot) and self._are_fixtures_to_each_other(a, b)
 
     def _are_fixtures_to_each_other(self, a: Member, b: Member) -> bool:
-        """No robot's joint lies between them, and the second is no free object."""
+        """No robot's joint lies between them, and the second is neither a free object nor on the move."""
         if b.name in self._linkage.movable_objects and b.name not in self._snapshot.attachments:
+            return False
+        if b.padding_m - self._cell.margin_m > _MOVING_M and self._moves_by_itself(a, b):
             return False
         robots_above = self._linkage.robots_above
         return robots_above(a.name, self._snapshot) == robots_above(b.name, self._snapshot)
+
+    def _moves_by_itself(self, a: Member, b: Member) -> bool:
+        """The second is of another module, and a joint moves it that does not carry the first."""
+        first, second = link_of(a.name, self._snapshot), link_of(b.name, self._snapshot)
+        moved_by, row = self._cell.kinematics.moved_by, self._cell.kinematics.link_row
+        if second not in row or self._linkage.of_one_module(first, second):
+            return False
+        return bool((moved_by[row[second]] & ~moved_by[row[first]]).any())
 
 
 class BareRules(Rules):
