@@ -6,8 +6,9 @@ from support import messages
 from support.bags import write_bag
 from support.fed_cell import FAR, WALL_S, fed_cell
 from support.gripper_cell import padding_m
-from support.messages import DETECTIONS, JOINTS, TF, ns, row, seen
+from support.messages import DETECTIONS, JOINTS, STATUS, TF, ns, row, seen
 
+from cell_scene.actuation.packml import State
 from cell_scene.replay import Replay, replay
 
 ON_THE_TOOL = row(0.0, 0.0, 0.35)
@@ -75,3 +76,17 @@ def test_detections_that_cannot_be_read_are_not_clear(cell, tmp_path):
     wrong = (at(0), "/detections", TF, messages.tf((at(0), "world", "x", FAR)))
     result = replay(cell, write_bag(tmp_path / "bag", [wrong, *recording()]))
     assert (result.verdict, [reason.subject for reason in result.unchecked]) == ("unknown", ["/detections"])
+
+
+@pytest.mark.parametrize(("complete_step", "verdict"), [(101, "clear"), (135, "blocked")])
+def test_the_way_between_two_joint_states_is_checked_against_a_stroke_that_ends_on_it(
+    cell, tmp_path, complete_step, verdict
+):
+    """The tool comes down between the jaws from 1.0 s to 1.4 s, with no sample on the way."""
+    recorded = [each for each in recording() if each[1] == "/tf"]
+    for step in (0, 30, 60, 100, 140):
+        positions = {"x": 0.4, "z": 0.3 if step < 140 else 0.03}
+        recorded.append((at(step), "/joint_states", JOINTS, messages.joints(at(step), positions)))
+    for step, state in ((0, State.EXECUTE), (complete_step, State.COMPLETE)):
+        recorded.append((at(step), "/packml", STATUS, messages.status(at(step), "nest1", state, "unclamp")))
+    assert replay(cell, write_bag(tmp_path / "bag", sorted(recorded))).verdict == verdict

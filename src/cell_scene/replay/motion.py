@@ -36,6 +36,9 @@ class _Robot:
         self._position, self._seen_ns = [0.0] * len(self._columns), [-NEVER] * len(self._columns)
         self.last_ns = -NEVER
         self.stood_at: Floats | None = None
+        self.checked_to: tuple[int, Floats] | None = None
+        self.passed: list[tuple[int, CellSnapshot]] = []
+        """Scenes that a module's report has ended since that sample, each with its end."""
         self.untrusted_ns: int | None = None
         """When the scene was untrusted, if it has been since the last sample that was checked."""
         self.stretches: list[tuple[bool, list[int], list[list[float]]]] = []
@@ -101,6 +104,8 @@ class RecordedMotion:
             self._check(robot, before, time_ns)
             if time_ns >= self._start_ns and (snapshot.revision, snapshot.trusted) != (before.revision, before.trusted):
                 self._check_standing(robot, snapshot)
+                if snapshot.modules != before.modules and robot.checked_to and not robot.is_overdue(time_ns):
+                    robot.passed.append((time_ns, before))
 
     def finish(self, end_ns: int) -> tuple[tuple[Entry, ...], list[Reason]]:
         """The contacts, and why some of the motion could not be judged."""
@@ -139,17 +144,31 @@ class RecordedMotion:
         for after_a_gap, times_ns, positions in stretches:
             if after_a_gap:
                 self._audit.interrupt(robot.name)
+                robot.passed.clear()
             if times_ns[-1] >= self._start_ns:
                 if after_a_gap:
                     self._note(robot.name, f"its joint states have a gap that ends at {self._when(times_ns[0])}")
                 first = bisect_left(times_ns, self._start_ns)
                 path, robot.was_checked = np.array(positions[first:]), True
+                self._check_passed_scenes(robot, times_ns[first], path[0])
                 self._audit.extend(snapshot, robot.name, np.array(times_ns[first:]), path)
+                robot.checked_to = times_ns[-1], path[-1]
                 self._mind_trust(robot, snapshot, path)
         if robot.is_overdue(time_ns):
             self._audit.interrupt(robot.name)
             if time_ns >= self._start_ns:
                 self._note(robot.name, f"its joint states have a gap from {self._when(robot.last_ns)}")
+
+    def _check_passed_scenes(self, robot: _Robot, next_ns: int, next_position: Floats) -> None:
+        """A sweep that ends between two samples still stood during the first part of the way."""
+        passed, robot.passed = robot.passed, []
+        for end_ns, snapshot in passed:
+            assert self._audit is not None
+            assert robot.checked_to is not None
+            last_ns, position = robot.checked_to
+            if last_ns < end_ns <= next_ns:
+                reached = position + (next_position - position) * (end_ns - last_ns) / (next_ns - last_ns)
+                self._audit.extend(snapshot, robot.name, np.array([end_ns]), reached[None])
 
     def _mind_trust(self, robot: _Robot, snapshot: CellSnapshot, path: Floats) -> None:
         """A robot that stands still enters nothing. One that moves through an untrusted scene may."""
