@@ -68,6 +68,11 @@ def test_a_wrong_step_is_refused_once(files, step, code):
     assert codes(planned(files, step)) == [code]
 
 
+def test_a_recovery_move_is_not_passed_over_in_silence(files):
+    path = planned(files, drive(on_fail=[move([[0.4, 0.2]])]))
+    assert (codes(path), codes(path, "advise").count("SCENE_RECOVERY_UNCHECKED")) == ([], 1)
+
+
 def test_the_part_needs_exactly_one_datum(files):
     step = drive(at="part.features.top")
     assert codes(planned(files, step, nests=())) == ["OCM_PART_DATUM_UNDECLARED"]

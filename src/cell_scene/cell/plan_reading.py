@@ -36,6 +36,10 @@ def read_plan(file: CellFile, cell: Cell, placements: Placements, findings: Find
         step = reader.read(entry, item, len(steps) + 1)
         if step and runs:
             steps.append(step)
+        elif isinstance(step, MoveStep):
+            cause = "This move is under `on_fail`, so nothing says where it starts, and `verify` does not check it."
+            remedy = "Check it with scene/check_trajectory before it runs."
+            findings.add("SCENE_RECOVERY_UNCHECKED", step.place, cause, remedy, advise=True)
     return tuple(steps)
 
 
