@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 from harness import Ratio
 from manifold3d import CrossSection
-
 from support.cells import CellFiles, binding, placed, pose, rigid_object
 from support.meshes import binary_stl
 

@@ -39,7 +39,7 @@ def read_plan(file: CellFile, cell: Cell, placements: Placements, findings: Find
         elif isinstance(step, MoveStep):
             cause = "This move is under `on_fail`, so nothing says where it starts, and `verify` does not check it."
             remedy = "Check it with scene/check_trajectory before it runs."
-            findings.add("SCENE_RECOVERY_UNCHECKED", step.place, cause, remedy, advise=True)
+            findings.add("SCENE_RECOVERY_UNCHECKED", step.place, cause, remedy)
     return tuple(steps)
 
 

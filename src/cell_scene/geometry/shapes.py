@@ -58,7 +58,7 @@ class Box(Shape):
         return (frozen(self.size_m),)
 
     def _own_outline(self) -> Floats:
-        return _CUBE_CORNERS * np.asarray(self.size_m) / 2
+        return frozen(_CUBE_CORNERS * self.size_m / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ class Cylinder(Shape):
         return (frozen([self.radius_m, self.length_m]),)
 
     def _own_outline(self) -> Floats:
-        return _CUBE_CORNERS * np.array([self.radius_m, self.radius_m, self.length_m / 2])
+        return frozen(_CUBE_CORNERS * (self.radius_m, self.radius_m, self.length_m / 2))
 
 
 @dataclass(frozen=True, eq=False)

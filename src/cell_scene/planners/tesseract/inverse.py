@@ -41,8 +41,9 @@ class InverseKinematics:
         self._kinematics, self.joints = world.cell.kinematics, world.joints
         carrier = world.carrier_of(link) if link in self._kinematics.link_row else None
         chain = Robot(world.cell, robot).base_to(carrier).movable if carrier else []
-        if carrier is None or not chain or any(joint.name not in world.joints for joint in chain):
+        if carrier is None or world.base is None or not chain or any(joint.name not in world.joints for joint in chain):
             raise NoChain(f"{link!r} is not at the end of a chain of joints that {robot} moves freely.")
+        self._base = world.base
         self.chain = [joint.name for joint in chain]
         self._slots = [self.joints.index(name) for name in self.chain]
         self._limits = np.array([(joint.lower, joint.upper) for joint in chain]).T
@@ -69,7 +70,7 @@ class InverseKinematics:
     def _solve(self, world_from_tip: Floats, seeds: Floats, start: Floats, free_spin: bool) -> Floats:
         request, target = KinGroupIKInputs(), KinGroupIKInput()
         target.pose = Isometry3d(invert(self._world.world_from_base) @ world_from_tip)
-        target.tip_link_name, target.working_frame = _SPINNING_TIP if free_spin else _TIP, self._world.base
+        target.tip_link_name, target.working_frame = _SPINNING_TIP if free_spin else _TIP, self._base
         request.append(target)
         seeds = np.hstack([seeds, np.zeros((len(seeds), int(free_spin)))])
         answers = [each for seed in seeds for each in self._groups[free_spin].calcInvKin(request, seed)]
@@ -90,7 +91,8 @@ class InverseKinematics:
     def _tips(self, postures: Floats) -> Floats:
         positions = np.tile(self._world.snapshot.joint_positions, (len(postures), 1))
         positions[:, [self._kinematics.column[name] for name in self.joints]] = postures
-        return self._kinematics.forward(positions)[:, self._row] @ self._carrier_from_tip
+        tips: Floats = self._kinematics.forward(positions)[:, self._row] @ self._carrier_from_tip
+        return tips
 
     def _add_tip(self, tip: str, carrier: str) -> Any:
         joint = graphs.Joint(tip)
@@ -103,12 +105,12 @@ class InverseKinematics:
         plugin, plugins, groups = PluginInfo(), PluginInfoContainer(), KinematicsInformation()
         plugin.class_name = "KDLInvKinChainLMAFactory"
         # KDL's defaults stop at a milliradian, which is a tenth of a millimetre at the end of a short tool.
-        settings = {"base_link": self._world.base, "tip_link": tip, "task_weights": [1.0] * 6, "eps": 1e-7}
+        settings = {"base_link": self._base, "tip_link": tip, "task_weights": [1.0] * 6, "eps": 1e-7}
         plugin.config = json.dumps(settings)
         plugins.default_plugin, plugins.plugins = "LMA", {"LMA": plugin}
         info = groups.kinematics_plugin_info
         info.search_libraries, info.inv_plugin_infos = ["tesseract_kinematics_kdl_factories"], {tip: plugins}
         groups.kinematics_plugin_info = info
-        groups.addChainGroup(tip, [(self._world.base, tip)])
+        groups.addChainGroup(tip, [(self._base, tip)])
         apply_command(self._environment, AddKinematicsInformationCommand(groups), "the robot's chain")
         return self._environment.getKinematicGroup(tip)
