@@ -65,6 +65,10 @@ class Peer(ExitStack):
         self._joint_states = node.create_publisher(JointState, f"{self.namespace}/joint_states", 10)
         self.callback(node.destroy_publisher, self._joint_states)
 
+    @classmethod
+    def require(cls):
+        """Skips the test if this kind is not installed."""
+
     def planner_of(self, cell):
         return replace(cell.planners[0], namespace=self.namespace)
 
@@ -157,7 +161,7 @@ class RealMoveGroup(MoveGroup):
     def _start(self):
         self.program = Program(
             [
-                self.executable(),
+                self.require(),
                 *("--ros-args", "-r", f"__ns:={self.namespace}", "--params-file"),
                 self._parameter_file(planning_pipelines=["ompl"], allow_trajectory_execution=False),
             ],
@@ -167,8 +171,9 @@ class RealMoveGroup(MoveGroup):
     def stop(self):
         self.program.kill()
 
-    @staticmethod
-    def executable():
+    @classmethod
+    def require(cls):
+        """Returns the executable."""
         from ament_index_python import PackageNotFoundError, get_package_prefix
 
         try:
@@ -236,8 +241,12 @@ class MoveItPy(Peer):
 class RealMoveItPy(MoveItPy):
     _ALIVE = []  # noqa: RUF012  Deleting any MoveItPy shuts rclcpp down for all of them.
 
+    @classmethod
+    def require(cls):
+        return pytest.importorskip("moveit.planning", reason="needs moveit_py: source a ROS 2 Jazzy that has it")
+
     def __init__(self, *arguments):
-        planning = pytest.importorskip("moveit.planning", reason="needs moveit_py: source a ROS 2 Jazzy that has it")
+        planning = self.require()
         super().__init__(*arguments)
         path = self._parameter_file(planning_pipelines={"pipeline_names": ["ompl"]})
         self._ALIVE.append(planning.MoveItPy(name_space=self.namespace, launch_params_filepaths=[str(path)]))

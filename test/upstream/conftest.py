@@ -26,6 +26,8 @@ def moveit(kind, node, tmp_path):
     """Starts a MoveIt of the test's ``kind``, whose robot model holds these instances of the cell."""
     from support.moveit_model import write_model
 
+    kind.require()
+
     def start(cell, instances=("arm",), namespace=None, **placing):
         return peers.enter_context(kind(node, *write_model(tmp_path, cell, instances, **placing), namespace))
 
