@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from support.browser import choose, chromium, page_at, viewer, wait_for_colour, wait_for_text
 from support.live import DEADLINE_S, ros_args
 from support.live_cell import OPEN, STROKE, write_cell
@@ -9,6 +10,7 @@ from support.live_cell import OPEN, STROKE, write_cell
 from cell_scene.view.figures import Look
 
 
+@pytest.mark.timeout(900)  # The nodes and the viewer start one after the other, perhaps under emulation.
 def test_the_viewer_follows_the_cell_and_distrusts_a_dead_provider(rig):
     nodes = rig.launch_suite(write_cell(rig.folder))
     rig.settled(STROKE)
