@@ -8,6 +8,8 @@ import pytest
 from support.browser import HOSTILE, choose, chromium, page_at, viewer, wait_for_colour, wait_for_text
 from support.cells import CellFiles, binding, edit, placed, pose, rigid_object
 from support.views import crashing_gantry, protruding_cell, record
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from cell_scene.cli.main import main
 from cell_scene.example import EXAMPLE_CELL
@@ -74,6 +76,11 @@ def test_a_refused_cell_shows_what_sticks_out(browser, tmp_path):
     with viewer(protruding_cell(tmp_path), exits=1) as url, page_at(browser, url) as page:
         assert "press2__body: Component 'CY1' sticks out" in wait_for_text(page, "#status", "refused")
         wait_for_colour(page, Look.OUTSIDE.colour)
+
+
+def test_a_page_of_another_site_cannot_connect(tmp_path):
+    with viewer(crashing_gantry(tmp_path)) as url, pytest.raises(InvalidStatus, match="403"):
+        connect(url.replace("http", "ws"), origin="http://localhost.example", proxy=None)
 
 
 def test_a_port_that_is_taken_gives_way_to_the_next(tmp_path):

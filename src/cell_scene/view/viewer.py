@@ -1,15 +1,11 @@
 """Serves one scene to any number of browsers. All the work is done on the caller's thread."""
 
 import io
-import socket
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from queue import Empty, SimpleQueue
 from typing import NoReturn
 
-from viser import ViserServer
-
-from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import Floats, transform_points
 from cell_scene.view.controls import Controls, set_value
 from cell_scene.view.facts import facts_about
@@ -17,6 +13,7 @@ from cell_scene.view.figures import Figure, bounds_of, figures_of
 from cell_scene.view.moments import Moment
 from cell_scene.view.panel import facts_html, legend_html, status_html
 from cell_scene.view.protrusions import Protruding
+from cell_scene.view.server import PrivateServer
 from cell_scene.view.stage import Stage
 
 _PERIOD_S = 0.05
@@ -24,18 +21,12 @@ _NOTHING = " "  # No ID is blank.
 _LEAST_RADIUS_M = 0.12
 
 
-class _UnsharedServer(ViserServer):
-    def request_share_url(self, verbose: bool = True) -> None:
-        """Viser would open a public tunnel for any client that asks."""
-
-
 class Viewer:
     """Add the controls to ``gui``, then call ``start`` and ``run``. If the port is taken, the next free one is used."""
 
     def __init__(self, title: str, host: str, port: int, protrusions: Sequence[Protruding] = ()) -> None:
-        _check_host(host)
         with redirect_stdout(io.StringIO()):
-            self._server = _UnsharedServer(host, port, title, verbose=False)
+            self._server = PrivateServer(host, port, title)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._server.get_port()}"
         self.gui, self._protrusions = self._server.gui, protrusions
         self.gui.configure_theme(
@@ -114,11 +105,3 @@ class Viewer:
 
     def _zoom_out(self) -> None:
         self.look_at(*bounds_of([figure.outline for figure in self._figures.values()]))
-
-
-def _check_host(host: str) -> None:
-    """Viser would try a thousand ports in silence, then wait for ever."""
-    try:
-        socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except (OSError, TypeError) as error:
-        raise CellSceneError(f"Cannot listen on {host!r}: {error}. Give --host an address of this machine.") from None
