@@ -43,7 +43,7 @@ class Observer:
         self._executor.add_node(node)
         self._packml = node.create_publisher(PackMLStatus, "packml", 10)
         self._relay = node.create_publisher(PackMLStatus, "/relay_in", 10)
-        self._revision = self._echoes = 0
+        self._revision, self._echoes = None, 0
         node.create_subscription(AppliedRevision, "scene/applied", self._hear_applied, 10)
         node.create_subscription(PackMLStatus, "/relay_out", self._hear_echo, 10)
         self._states = itertools.cycle(
@@ -51,7 +51,7 @@ class Observer:
             for capability in ("clamp", "unclamp")
             for state in (PackMLStatus.EXECUTE, PackMLStatus.COMPLETE)
         )
-        while not (self._echoes and self._revision and self._packml.get_subscription_count()):
+        while not (self._echoes and self._revision is not None and self._packml.get_subscription_count()):
             self._relay.publish(PackMLStatus())
             self._rest(0.2)
         self._packml.publish(PackMLStatus(instance="nest1", state=PackMLStatus.IDLE, watchdog_s=600.0))

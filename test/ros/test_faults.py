@@ -38,6 +38,7 @@ def test_a_node_is_killed_and_restarted_in_mid_stroke(cell, role):
     cell.plant.begin("clamp")
     before = cell.settled(STROKE)
     since = len(cell.applied)
+    cell.until(lambda: "Serving" in cell.programs[role].output)
     cell.programs[role].kill()
     if role == "scene_provider":
         cell.until_ok(False)

@@ -54,18 +54,24 @@ class Program:
         self.start()
 
     def start(self):
+        self._end_expected = False
         with self._log.open("a") as log:
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
 
+    @property
+    def crashed(self):
+        return not self._end_expected and bool(self.process.poll())
+
     def kill(self):
         self.process.kill()
-        self.process.wait()
+        self.wait()
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
         return self.wait()
 
     def wait(self):
+        self._end_expected = True
         return self.process.wait(DEADLINE_S)
 
     @contextmanager
@@ -213,7 +219,15 @@ class Rig(ExitStack):
         return self.launch("run", ["cell-scene", "run", cell, *ros_args(self.namespace, **parameters)])
 
     def until(self, condition):
-        return until(condition, self._explain)
+        """Fails at once, not at the deadline, if a program has crashed."""
+
+        def met():
+            crashed = [name for name, program in self.programs.items() if program.crashed]
+            value = condition()
+            assert value or not crashed, f"{crashed} ended. {self._explain()}"
+            return value
+
+        return until(met, self._explain)
 
     def snapshot(self, condition=lambda snapshot: True):
         """The latest, once it meets the condition."""
