@@ -1,6 +1,7 @@
 """`cell-scene`: finds the command that was called, and imports that one alone."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -26,6 +27,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 when all is well and 1 on a refusal or a result that is not clear and trusted; wrong usage exits 2."""
+    # Our matrices are tiny, so more BLAS threads would only spin. It must be said before numpy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="cell-scene", description="Keeps a robot cell's collision world true.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

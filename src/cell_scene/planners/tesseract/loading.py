@@ -50,10 +50,6 @@ def new_discrete_manager() -> Any:
     return _factory().createDiscreteContactManager("BulletDiscreteBVHManager")
 
 
-def new_continuous_manager() -> Any:
-    return _factory().createContinuousContactManager("BulletCastBVHManager")
-
-
 @cache
 def _factory() -> Any:
     """Kept for good, because its managers run code from the plugins that it holds open."""
