@@ -9,6 +9,7 @@ import numpy as np
 
 from cell_scene.registry.faults import FaultKind, SceneFault, source_failure
 from cell_scene.registry.registration import SceneEntityRegistration
+from cell_scene.registry.relative import placed_on_parents
 from cell_scene.registry.state import EntityState, EntityStateBatch, EnvIds, FloatArray
 
 # What a source that failed is taken to have said. float32, so that it never widens the others.
@@ -166,7 +167,8 @@ class PoseReader:
             if part.observed_at is not None:
                 observed_at[rows] = part.observed_at
         if len(self._derived):
-            poses[self._derived] = self._derive(poses[self._parents])
+            with np.errstate(invalid="ignore", over="ignore"):  # A bad parent pose is reported by the tracker.
+                poses[self._derived] = placed_on_parents(poses[self._parents], self._offsets, self._world_axes)
             confidences[self._derived] = confidences[self._parents]
             observed_at[self._derived] = observed_at[self._parents]
         return Reading(
@@ -175,9 +177,3 @@ class PoseReader:
             observed_at if any(part.observed_at is not None for part in parts) else None,
             [fault for part in parts for fault in part.faults],
         )
-
-    def _derive(self, world_from_parent: FloatArray) -> FloatArray:
-        if len(self._world_axes):
-            world_from_parent[self._world_axes, :, :3, :3] = np.eye(3)
-        with np.errstate(invalid="ignore", over="ignore"):  # A bad parent pose is reported by the tracker.
-            return world_from_parent @ self._offsets.astype(world_from_parent.dtype)
