@@ -1,13 +1,17 @@
 """Pairs that may touch by design, where that must not hide a hazard."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from support.cells import CellFiles, binding, joint, link, placed, pose, rigid_object
-from support.worlds import SLIDES, Draft, X, Y, at, box
+from support.worlds import SLIDES, Draft, X, Y, Z, at, box
 
 from cell_scene.actuation.packml import State, Status
 from cell_scene.planners.checks import Checker, Verdict
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.provider import CellProvider
+from cell_scene.scene.snapshot import Attachment
 from cell_scene.timing import to_ns
 
 
@@ -19,13 +23,8 @@ def test_a_stroke_waits_for_another_fixture_that_is_measured_to_approach(speed, 
     draft.verb("press", "advance", {"press__ram_joint": 0.2})
     draft.link("shuttle__base", None, at((0.1, -0.05, 0)))
     draft.link("shuttle__car", "shuttle__base", at(), box((0.02,) * 3), kind=SLIDES, axis=Y, limits=(-1, 1))
-    provider = CellProvider(cell := draft.cell())
-    checker = Checker(cell)
-    provider.observe_status(Status("press", State.IDLE), 0)
-    for step in range(11):
-        provider.observe_joints(cell.columns_of("shuttle"), [speed * (step - 10) / 10], to_ns(step / 10))
-        result = checker.check_stroke(provider.tick(to_ns(step / 10)), "press", "advance")
-    assert result.verdict is verdict
+    snapshot = shuttle_at(draft, speed)
+    assert Checker(snapshot.cell).check_stroke(snapshot, "press", "advance").verdict is verdict
 
 
 def test_a_robot_with_a_cup_of_its_own_is_exempt_and_unpadded_at_the_cup_alone(tmp_path):
@@ -42,3 +41,99 @@ def test_a_robot_with_a_cup_of_its_own_is_exempt_and_unpadded_at_the_cup_alone(t
     cell = files.load(modules=[robot], scene_binding=binding(rigid_object("part", pose=pose((0, 0, 300)))))
     cup_and_part = {frozenset(("robot1__probe", "part"))}
     assert OfflineScene(cell).run("robot1", "suck").engaged == cell.resting_contacts == cup_and_part
+
+
+def hand_beside_a_part(**options):
+    """A finger that may touch a part, and a path that lowers it 5 mm from the part's side."""
+    draft = Draft()
+    draft.kinds["bot"] = "robot"
+    draft.link("bot__base", None, at((0.025 + 0.005, 0, 0)))
+    draft.link("bot__finger", "bot__base", at(), box((0.01,) * 3), kind=SLIDES, axis=Z, limits=(0, 1))
+    draft.object("part", at(), box((0.04,) * 3), **options)
+    draft.resting.add(frozenset(("part", "bot__finger")))
+    provider = CellProvider(cell := draft.cell(margin_m=0.01))
+    return provider, Checker(cell).watch(["bot__finger_joint"], [[0.3], [0]])
+
+
+def see_part(provider, places_m):
+    """At 10 Hz, along X."""
+    for step, x_m in enumerate(places_m):
+        provider.observe_poses([0], at((x_m, 0, 0))[None], to_ns(step / 10), now_ns=to_ns(step / 10))
+        yield provider.tick(to_ns(step / 10))
+
+
+def test_a_hand_waits_for_a_part_that_it_may_touch_until_that_has_stopped():
+    provider, watch = hand_beside_a_part()
+    places_m = [*np.linspace(-0.05, 0, 11), *[0] * 15]
+    verdicts = [watch.update(snapshot).verdict for snapshot in see_part(provider, places_m)]
+    assert (verdicts[10], verdicts[-1]) == (Verdict.BLOCKED, Verdict.CLEAR)
+
+
+def test_a_part_that_is_declared_to_lunge_is_never_safe_to_touch():
+    provider, watch = hand_beside_a_part(max_speed_m_s=0.05)
+    assert {watch.update(snapshot).verdict for snapshot in see_part(provider, [0] * 15)} == {Verdict.BLOCKED}
+
+
+@pytest.mark.parametrize(("noise_m", "error_m"), [(0.0005, 0), (0.002, 0.002)])
+def test_noise_is_not_taken_for_motion(noise_m, error_m):
+    provider, watch = hand_beside_a_part(pose_error_m=error_m)
+    places_m = np.random.default_rng(1).choice([-noise_m, noise_m], 40)
+    assert {watch.update(snapshot).verdict for snapshot in see_part(provider, places_m)} == {Verdict.CLEAR}
+
+
+def shuttle_at(draft, speed):
+    """The snapshot in which the shuttle's car passes zero."""
+    provider = CellProvider(cell := draft.cell())
+    if "press" in cell.instances:
+        provider.observe_status(Status("press", State.IDLE), 0)
+    for step in range(11):
+        provider.observe_joints(cell.columns_of("shuttle"), [speed * (step - 10) / 10], to_ns(step / 10))
+        snapshot = provider.tick(to_ns(step / 10))
+    return snapshot
+
+
+def shuttle_draft():
+    draft = Draft()
+    draft.link("shuttle__base", None, at())
+    draft.link("shuttle__car", "shuttle__base", at(), kind=SLIDES, axis=Y, limits=(-1, 1))
+    return draft
+
+
+@pytest.mark.parametrize(("speed", "verdict"), [(0.0, Verdict.CLEAR), (0.2, Verdict.BLOCKED)])
+def test_a_carried_part_waits_for_the_nest_that_it_may_touch_to_stop(speed, verdict):
+    draft = shuttle_draft()
+    draft.link("nest__seat", "shuttle__car", at((0, 0, -0.03)), box((0.1, 0.1, 0.02)))
+    draft.kinds["bot"] = "robot"
+    draft.link("bot__hand", None, at(), kind=SLIDES, axis=Z, limits=(0, 1))
+    draft.object("part", at(), box((0.04,) * 3))
+    draft.resting.add(frozenset(("part", "nest__seat")))
+    snapshot = shuttle_at(draft, speed)
+    held = replace(snapshot, attachments={"part": Attachment("bot__hand", at())}, presence=0 * snapshot.presence)
+    result = Checker(held.cell).check_trajectory(replace(held, reasons=()), ["bot__hand_joint"], [[0.3], [0]])
+    assert result.verdict is verdict
+
+
+@pytest.mark.parametrize(
+    ("speed", "post_on", "verdict"),
+    [(0.0, None, Verdict.CLEAR), (0.2, None, Verdict.BLOCKED), (0.2, "shuttle__car", Verdict.CLEAR)],
+)
+def test_a_stroke_on_a_moving_carrier_waits_for_what_it_is_carried_towards(speed, post_on, verdict):
+    draft = shuttle_draft()
+    draft.link("press__ram", "shuttle__car", at(), box((0.02,) * 3), kind=SLIDES, axis=X, limits=(0, 0.2))
+    draft.verb("press", "advance", {"press__ram_joint": 0.2})
+    draft.link("post__body", post_on, at((0.1, 0.05, 0)), box((0.02,) * 3))
+    snapshot = shuttle_at(draft, speed)
+    assert Checker(snapshot.cell).check_stroke(snapshot, "press", "advance").verdict is verdict
+
+
+def test_a_part_that_a_fixture_has_let_go_is_padded_again():
+    draft = Draft()
+    draft.link("press__ram", None, at(), box((0.02,) * 3), kind=SLIDES, axis=X, limits=(0, 0.2))
+    draft.verb("press", "advance", {"press__ram_joint": 0.2})
+    draft.link("vice__body", None, at((0.1, 0.021, 0)))
+    draft.object("part", at((0.1, 0.021, 0)), box((0.02,) * 3), pose_error_m=0.002)
+    scene = OfflineScene(draft.cell())
+    free, checker = scene.snapshot, Checker(scene.cell)
+    held = replace(free, attachments={"part": Attachment("vice__body", at())})
+    verdicts = [checker.check_stroke(each, "press", "advance").verdict for each in (held, free, held)]
+    assert verdicts == [Verdict.CLEAR, Verdict.BLOCKED, Verdict.CLEAR]

@@ -4,6 +4,7 @@ import numpy as np
 
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import IDENTITY, Floats, Indices
+from cell_scene.planners.checks.linkage import link_of
 from cell_scene.planners.checks.volumes import Member, Table, bounds_of, flipped, require_numbers
 from cell_scene.planners.world import Change, World, world_of
 from cell_scene.scene.snapshot import CellSnapshot
@@ -73,8 +74,14 @@ class Obstacles:
 
 
 def _changes(world: World, older: World | None) -> Change:
-    """A body that turns stale is the same to a planner, but a contact with it is then only possible."""
+    """A body that turns stale or changes hands is the same to a planner, but other rules then hold for it."""
     change = world.changes_since(older)
-    if older is None or not len(rows := (world.snapshot.presence != older.snapshot.presence).nonzero()[0]):
+    if older is None:
         return change
-    return change._replace(repadded=(*change.repadded, *(world.cell.entity_ids[row] for row in rows.tolist())))
+    now, before = world.snapshot, older.snapshot
+    names = [world.cell.entity_ids[row] for row in (now.presence != before.presence).nonzero()[0].tolist()]
+    if now.attachments or before.attachments:
+        names += [
+            name for name in {*now.attachments, *before.attachments} if link_of(name, now) != link_of(name, before)
+        ]
+    return change._replace(repadded=(*change.repadded, *names)) if names else change

@@ -19,6 +19,7 @@ from cell_scene.planners.checks.rig import Rig, Samples
 from cell_scene.planners.checks.rules import Need
 from cell_scene.planners.checks.volumes import Member, Table, bounds_of, flipped, require_numbers
 from cell_scene.planners.world import BodyKind
+from cell_scene.scene.snapshot import CellSnapshot
 
 READINGS_PER_STRETCH = 20_000
 """Tesseract is asked this often at most for one stretch of a path. What is open then is unknown."""
@@ -61,8 +62,8 @@ class Findings:
 class Proof:
     """One run over a course, which adds to the findings."""
 
-    def __init__(self, gauge: Gauge, course: Course, findings: Findings) -> None:
-        self._gauge, self._course, self._findings = gauge, course, findings
+    def __init__(self, gauge: Gauge, course: Course, findings: Findings, snapshot: CellSnapshot) -> None:
+        self._gauge, self._course, self._findings, self._snapshot = gauge, course, findings, snapshot
         self._needs: dict[Pair, Need | None] = {}
         self._met_at: dict[Pair, float] = {}
         self._last_reading = 0
@@ -108,7 +109,7 @@ class Proof:
             first, second = table.members[a[some[0]]], table.members[b[some[0]]]
             pair = first.name, second.name
             if pair not in self._needs:
-                self._needs[pair] = self._course.rig.rules.need(first, second)
+                self._needs[pair] = self._course.rig.rules.need(first, second, self._snapshot)
             if (need := self._needs[pair]) is None:
                 continue
             some = some[apart_m[some] <= need.gap_m]
@@ -138,7 +139,7 @@ class Proof:
                 return unproven, None
             depth_m, at_start = -touch.reading.distance_m, samples.knots[intervals[touch.interval] + touch.end] == 0
             if rules.reconsider(a, b):
-                self._needs[pair] = rules.need(a, b)
+                self._needs[pair] = rules.need(a, b, self._snapshot)
             elif at_start and 0 < depth_m <= need.doubt_m:
                 self._needs[pair] = need._replace(gap_m=-depth_m - TOUCH_M)
             else:

@@ -2,16 +2,17 @@
 
 from typing import NamedTuple
 
+from cell_scene.cell.model import Capability
 from cell_scene.planners.checks.fits import FIT_M, Fit, Fits
-from cell_scene.planners.checks.linkage import Linkage, link_of
+from cell_scene.planners.checks.linkage import Linkage
 from cell_scene.planners.checks.planes import TOUCH_M
+from cell_scene.planners.checks.stillness import may_close_in
 from cell_scene.planners.checks.volumes import Member
 from cell_scene.planners.world import BodyKind, Pairs, World
+from cell_scene.scene.snapshot import CellSnapshot
 
 _POSE_LAG_M = 5e-4
 """An object that may touch gets at most this much more, since its pose lags by its thresholds."""
-_MOVING_M = 2e-3
-"""A link with more padding than this, beyond the cell's margin, is measured to move. Less is a sensor's noise."""
 
 
 class Need(NamedTuple):
@@ -25,23 +26,24 @@ class Need(NamedTuple):
 
 
 class Rules:
-    """For a robot's path: whatever moves keeps its padding, unless it rests on the other body or fits against it."""
+    """For a robot's path: whatever moves keeps its padding, unless it may touch the other body and that is still."""
 
     def __init__(self, world: World, linkage: Linkage, fits: Fits, resting: Pairs = frozenset()) -> None:
         """``resting`` adds to the cell's resting pairs."""
-        self._cell, self._snapshot, self._linkage, self._fits = world.cell, world.snapshot, linkage, fits
+        self._cell, self._linkage, self._fits = world.cell, linkage, fits
         self._exempt, self._resting = world.exempt, world.resting | resting if resting else world.resting
 
     def exempts(self, a: str, b: str) -> bool:
         return frozenset((a, b)) in self._exempt or self._fits.known(a, b) is Fit.OVERLAPS
 
-    def need(self, a: Member, b: Member) -> Need | None:
-        """None for a pair that is not checked."""
+    def need(self, a: Member, b: Member, snapshot: CellSnapshot) -> Need | None:
+        """None for a pair that is not checked. The rules outlive a snapshot, so ``b`` comes with its own."""
         if self.exempts(a.name, b.name):
             return None
-        rests = frozenset((a.name, b.name)) in self._resting or self._fits.known(a.name, b.name) is Fit.TOUCHES
-        if not rests and not self._may_touch(a, b):
-            return Need(self._gap_m(a, b))
+        if self._fits.known(a.name, b.name) is not Fit.TOUCHES:
+            may_touch = frozenset((a.name, b.name)) in self._resting or self._may_touch(a, b, snapshot)
+            if not may_touch or self._may_close_in(a, b, snapshot):
+                return Need(self._gap_m(a, b))
         if self._linkage.of_one_module(a.name, b.name):
             return Need(-FIT_M)
         objects = [self._cell.objects[name] for name in (a.name, b.name) if name in self._cell.objects]
@@ -55,27 +57,20 @@ class Rules:
     def _gap_m(self, a: Member, b: Member) -> float:
         return a.padding_m + b.padding_m
 
-    def _may_touch(self, a: Member, b: Member) -> bool:
+    def _may_touch(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
         if a.frame == 0:
             return True
-        return not self._linkage.robots_above(a.name, self._snapshot) and self._are_fixtures_to_each_other(a, b)
+        return not self._linkage.robots_above(a.name, snapshot) and self._are_fixtures_to_each_other(a, b, snapshot)
 
-    def _are_fixtures_to_each_other(self, a: Member, b: Member) -> bool:
-        """No robot's joint lies between them, and the second is neither a free object nor on the move."""
-        if b.name in self._linkage.movable_objects and b.name not in self._snapshot.attachments:
-            return False
-        if b.padding_m - self._cell.margin_m > _MOVING_M and self._moves_by_itself(a, b):
-            return False
-        robots_above = self._linkage.robots_above
-        return robots_above(a.name, self._snapshot) == robots_above(b.name, self._snapshot)
+    def _may_close_in(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
+        """What the path does not move is not its concern."""
+        return a.frame != 0 and may_close_in(a, b, snapshot)
 
-    def _moves_by_itself(self, a: Member, b: Member) -> bool:
-        """The second is of another module, and a joint moves it that does not carry the first."""
-        first, second = link_of(a.name, self._snapshot), link_of(b.name, self._snapshot)
-        moved_by, row = self._cell.kinematics.moved_by, self._cell.kinematics.link_row
-        if second not in row or self._linkage.of_one_module(first, second):
+    def _are_fixtures_to_each_other(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
+        """No robot's joint lies between them, and the second is no free object."""
+        if b.name in self._linkage.movable_objects and b.name not in snapshot.attachments:
             return False
-        return bool((moved_by[row[second]] & ~moved_by[row[first]]).any())
+        return self._linkage.robots_above(a.name, snapshot) == self._linkage.robots_above(b.name, snapshot)
 
 
 class BareRules(Rules):
@@ -84,28 +79,34 @@ class BareRules(Rules):
     def _gap_m(self, a: Member, b: Member) -> float:
         return 0.0
 
+    def _may_close_in(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
+        return False
+
 
 class StrokeRules(Rules):
-    """For a stroke: padding counts against robots and free objects. Fixtures are built to run flush."""
+    """For a stroke: padding counts against robots, free objects and what moves. Fixtures are built to run flush."""
 
-    closes_on: frozenset[str] = frozenset()
+    def __init__(self, world: World, linkage: Linkage, fits: Fits, verb: Capability) -> None:
+        super().__init__(world, linkage, fits)
+        self._closes_on = frozenset((*verb.touches, *verb.attaches))
+        self._driven = world.cell.kinematics.driven_by(verb.targets)
 
     def exempts(self, a: str, b: str) -> bool:
-        return (a in self._cell.kinematics.link_row and b in self.closes_on) or super().exempts(a, b)
+        return (a in self._cell.kinematics.link_row and b in self._closes_on) or super().exempts(a, b)
 
-    def _may_touch(self, a: Member, b: Member) -> bool:
-        return self._are_fixtures_to_each_other(a, b)
+    def _may_touch(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
+        return self._are_fixtures_to_each_other(a, b, snapshot)
+
+    def _may_close_in(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
+        return may_close_in(a, b, snapshot, self._driven)
 
 
 class RestRules(Rules):
     """For every body against every other, where it stands: only overlap counts, and each pair is looked at once."""
 
-    def need(self, a: Member, b: Member) -> Need | None:
+    def need(self, a: Member, b: Member, snapshot: CellSnapshot) -> Need | None:
         if a.name >= b.name:
             return None
         if BodyKind.SWEEP in (a.kind, b.kind) and self._linkage.of_one_module(a.name, b.name):
             return None  # Its jaws are not everywhere at once. Its strokes are checked as motions.
-        return super().need(a, b)
-
-    def _may_touch(self, a: Member, b: Member) -> bool:
-        return True
+        return super().need(a, b, snapshot)

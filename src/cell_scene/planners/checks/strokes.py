@@ -58,8 +58,7 @@ class Stroke:
         if not self.joints:
             return []
         snapshot, linkage = world.snapshot, self._bench.linkage
-        rules = StrokeRules(world, linkage, self._bench.fits)
-        rules.closes_on = frozenset((*self._verb.touches, *self._verb.attaches))
+        rules = StrokeRules(world, linkage, self._bench.fits, self._verb)
         ranged = snapshot.joint_ranges[:, 0] != snapshot.joint_ranges[:, 1]
         is_placed = not ranged[self._carrier_columns].any()
         exact = world_of(pinned(snapshot, [*self.joints, *self._carriers]))

@@ -80,7 +80,7 @@ class Watch:
                 findings.forget({world.cell.entity_ids[row] for row in changed[course.meets[changed]].tolist()})
             rows = obstacles.near(course.bounds, changed)
             if changed is None or len(rows):
-                proof = Proof(self._bench.gauge, course, findings)
+                proof = Proof(self._bench.gauge, course, findings, snapshot)
                 proof.run(obstacles, rows[course.meets[rows]], own_pairs=changed is None)
         self._world = world
 
