@@ -70,6 +70,11 @@ def mesh_of(solid: Manifold, label: str = "") -> Mesh:
     return Mesh(np.asarray(mesh.vert_properties)[:, :3], np.asarray(mesh.tri_verts, dtype=np.int64), label=label)
 
 
+def is_closed(faces: Faces) -> bool:
+    """Whether every edge has its reverse."""
+    return not _edge_sums(faces).sum()
+
+
 def _segments(radius_m: float, rounding_m: float) -> int:
     """A multiple of four, so that the polygon's bounds are symmetric."""
     return 4 * max(4, int(np.ceil(np.pi / 4 / np.arccos(radius_m / (radius_m + rounding_m)))))
@@ -170,7 +175,7 @@ def _filled_shells(mesh: Mesh) -> Manifold:
 def _shells_with_volume(mesh: Mesh, faces: Faces) -> list[Manifold]:
     """Empty unless the faces are closed and every shell of them encloses something."""
     try:
-        shells = [] if _edge_sums(faces).sum() else _shells(mesh, faces)
+        shells = _shells(mesh, faces) if is_closed(faces) else []
     except NotASolid:
         return []
     return shells if all(shell.volume() for shell in shells) else []

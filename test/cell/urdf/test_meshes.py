@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from support.meshes import CUBE_FACES, CUBE_QUADS, ascii_stl, binary_stl, block, block_corners
@@ -53,7 +55,13 @@ CUBES = {
     "ascii.stl": ascii_stl(CUBE, "vertex facet endsolid"),
     "windows.stl": b"\xef\xbb\xbf" + ascii_stl(CUBE).upper().replace(b"\n", b"\r\n"),
     "two_solids.stl": ascii_stl(block((0, 0, 0), (0.25, 0.5, 0.5))) + ascii_stl(block((0.25, 0, 0), (0.5, 0.5, 0.5))),
+    "bare_end.stl": ascii_stl(CUBE).removesuffix(b" part\n"),
+    "other_end.stl": ascii_stl(CUBE).replace(b"endsolid part\n", b"endsolid 1"),
+    "padded.stl": binary_stl(np.concatenate([CUBE, np.zeros((1, 3, 3))])),
     "quads.obj": obj(),
+    "unended.obj": obj(corner="{}/1/1").strip(),
+    "spare_normal.obj": "vn 0 0 1\nvn 0 1 0\n" + obj(corner="{}//1"),
+    "textured_edge.obj": obj() + "v 0.2 0.2 0.2\nl 1/1 9/1\n",
     "normals.obj": obj(corner="{}//1").replace("\n", "\r\n"),
     "loose_edge.obj": obj() + "v 0.2 0.2 0.2\nl 1 9\n",
     "comments.obj": obj().replace("\n", " # a note\n").replace("f 1 2", "f 1 \\\n2"),
@@ -84,13 +92,54 @@ def test_a_file_cut_anywhere_is_refused(tmp_path, name):
         assert refused.value.code == "SCENE_MESH_INVALID"
 
 
-def test_an_obj_cut_anywhere_is_refused_or_keeps_every_vertex(tmp_path):
-    text = obj()
-    for length in range(len(text)):
-        try:
-            assert len(load_mesh(write(tmp_path / "cut.obj", text[:length])).vertices_m) == 8
-        except MeshRefused:
-            continue
+def body_by_body(normals):
+    """Two cubes as modelling programs write them: a heading, vertices, normals and faces for each."""
+    for body in range(2):
+        yield f"o body{body}\n" + "".join(f"v {words(each + body)}\n" for each in CORNERS)
+        yield "vn 0 0 1\n" * 6 * normals + "usemtl steel\ns off\n"
+        for normal, quad in enumerate(CUBE_QUADS + 1 + 8 * body, 1 + 6 * body):
+            yield "f " + " ".join(f"{each}//{normal}" if normals else str(each) for each in quad) + "\n"
+
+
+def cuts_that_load_smaller(path, data):
+    """The last line of each beginning of the two cubes' file that loads without reaching the second's far corner."""
+    for length in range(len(data)):
+        with suppress(MeshRefused):
+            if load_mesh(write(path, data[:length])).vertices_m.max() < 1.5:
+                yield data[:length].splitlines(keepends=True)[-1]
+
+
+def test_an_obj_with_normals_hides_only_a_cut_between_two_bodies(tmp_path):
+    data = "".join(body_by_body(normals=True)).encode()
+    last_face = b"f 2//6 6//6 8//6 4//6"
+    assert list(cuts_that_load_smaller(tmp_path / "a.obj", data)) == [last_face, last_face + b"\n"]
+
+
+def test_a_bare_obj_also_hides_a_cut_between_its_last_faces(tmp_path):
+    hidden = cuts_that_load_smaller(tmp_path / "a.obj", "".join(body_by_body(normals=False)).encode())
+    lines = [f"f {words(quad)}\n".encode() for quad in CUBE_QUADS[1:] + 1]
+    assert sorted(hidden) == sorted([*lines, lines[-1].strip()])
+
+
+def test_an_ascii_stl_hides_only_a_cut_between_two_solids(tmp_path):
+    data = ascii_stl(CUBE, "first") + ascii_stl(CUBE + 1, "second")
+    hidden = list(cuts_that_load_smaller(tmp_path / "a.stl", data))
+    assert hidden == [b"endsolid", b"endsolid ", b"endsolid first", b"endsolid first\n"]
+    with pytest.raises(MeshRefused, match="middle of its last line"):
+        load_mesh(write(tmp_path / "a.stl", data.removesuffix(b" second\n")))
+
+
+@pytest.mark.parametrize("name", ["binary.stl", "ascii.stl", "quads.obj"])
+def test_a_file_whose_end_is_zeros_is_refused(tmp_path, name):
+    data = CUBES[name] if isinstance(CUBES[name], bytes) else CUBES[name].encode()
+    for length in range(0, len(data) - (50 if name == "binary.stl" else 2), 3):
+        with pytest.raises(MeshRefused):
+            load_mesh(write(tmp_path / name, data[:length].ljust(len(data), b"\0")))
+
+
+@pytest.mark.parametrize("ending", ["", "# End of File", "g\n"])
+def test_an_open_obj_that_is_whole_loads(tmp_path, ending):
+    assert len(load_mesh(write(tmp_path / "tray.obj", obj(faces=CUBE_QUADS[:5] + 1) + ending)).faces) == 10
 
 
 @pytest.mark.parametrize(
@@ -107,6 +156,7 @@ def test_an_obj_cut_anywhere_is_refused_or_keeps_every_vertex(tmp_path):
         ("a.stl", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 684\n", "neither binary nor ASCII"),
         ("a.obj", obj(faces=CUBE_QUADS), "names a vertex"),
         ("a.obj", obj(faces=CUBE_QUADS + 2), "names a vertex"),
+        ("a.obj", obj() + "call lid.obj\n", "calls other files"),
         ("a.obj", obj(faces=[]), "no triangles"),
         ("a.dae", dae(nodes=""), "no triangles"),
         ("a.dae", dae(nodes='<node><instance_geometry url="other.dae#cube"/></node>'), "0 <geometry>"),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cell_scene.cell.urdf.mesh_formats import Faces, numbers_in, triangulated
+from cell_scene.cell.urdf.mesh_formats import Content, Faces, numbers_in, triangulated
 from cell_scene.cell.urdf.refusal import check_triangle_count
 from cell_scene.cell.urdf.xml import Element, parse_xml
 from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy, rotation_about, transform_points
@@ -19,7 +19,7 @@ _BODIES = ("instance_geometry", "instance_controller", "instance_node")
 _PRIMITIVES = ("triangles", "polylist", "polygons", "trifans", "tristrips")
 
 
-def read_collada(data: bytes) -> tuple[Floats, Faces, float]:
+def read_collada(data: bytes) -> Content:
     root = parse_xml(data, "SCENE_MESH_INVALID", long_texts=True)
     if root.tag != "COLLADA":
         raise ValueError("it is not COLLADA")
@@ -37,7 +37,7 @@ def read_collada(data: bytes) -> tuple[Floats, Faces, float]:
     unit_m = 1.0 if unit is None else float(unit.get("meter", "1"))
     if not 0 < unit_m < np.inf:
         raise ValueError(f"its unit is {unit_m} m")
-    return np.concatenate(vertices), np.concatenate(faces), unit_m
+    return Content(np.concatenate(vertices), np.concatenate(faces), unit_m)
 
 
 class _Document:

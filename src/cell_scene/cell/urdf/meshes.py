@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cell_scene.cell.urdf.collada import read_collada
-from cell_scene.cell.urdf.mesh_formats import Faces, read_obj, read_stl
+from cell_scene.cell.urdf.mesh_formats import Content, Faces
+from cell_scene.cell.urdf.obj import read_obj
 from cell_scene.cell.urdf.refusal import MAX_MESH_BYTES, MAX_SIZE_M, MeshRefused, Refusal, read_bytes
+from cell_scene.cell.urdf.stl import read_stl
 from cell_scene.geometry.poses import IDENTITY, Floats
 from cell_scene.geometry.shapes import Mesh
 
@@ -17,7 +19,7 @@ MIN_SIZE_M = 0.002
 MAX_UNSCALED_SIZE_M = 10.0
 """Beyond this, a mesh that nothing scales is far more often in millimetres than a hall-sized machine."""
 
-_READERS: dict[str, Callable[[bytes], tuple[Floats, Faces, float]]] = {
+_READERS: dict[str, Callable[[bytes], Content]] = {
     ".stl": read_stl,
     ".obj": read_obj,
     ".dae": read_collada,
@@ -52,8 +54,11 @@ def read_triangles(path: Path) -> Triangles:
         raise MeshRefused(_INVALID, f"{path.name} is not an STL, OBJ or DAE file.", "Convert it to one of those.")
     try:
         with np.errstate(all="ignore"):
-            vertices, faces, unit_m = read(data)
-            return Triangles(path.name, *_merged(vertices, faces), unit_m)
+            content = read(data)
+            vertices, faces = _merged(content.vertices, content.faces)
+        if content.sign_of_cut:
+            _require_closed(faces, content.sign_of_cut)
+        return Triangles(path.name, vertices, faces, content.unit_m)
     except Refusal as refusal:
         raise MeshRefused(
             refusal.code, f"The mesh {path.name} cannot be used. {refusal.cause}", refusal.remedy
@@ -61,6 +66,13 @@ def read_triangles(path: Path) -> Triangles:
     except (ValueError, OverflowError) as error:
         remedy = "Export it again. If it comes from Git LFS, run `git lfs pull`."
         raise MeshRefused(_INVALID, f"The mesh {path.name} cannot be used: {str(error)[:200]}.", remedy) from error
+
+
+def _require_closed(faces: Faces, sign_of_cut: str) -> None:
+    from cell_scene.geometry.solids import is_closed
+
+    if not is_closed(faces):
+        raise ValueError(f"it seems cut short, since its surface is open and {sign_of_cut}")
 
 
 def placed_mesh(triangles: Triangles, scale: Sequence[float], body_from_shape: Floats, label: str) -> Mesh:
