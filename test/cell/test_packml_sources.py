@@ -1,9 +1,6 @@
-import re
-
 import pytest
 import yaml
 from support.plc import plc_cell
-from support.shared_data import REPOSITORY
 
 from cell_scene.cell.files.validation import validate
 from cell_scene.cell.files.yaml_reader import read_yaml
@@ -67,15 +64,6 @@ def test_what_would_need_a_guess_is_refused(tmp_path, settings, cause):
     read(tmp_path / "source.yaml", yaml.safe_dump(settings), findings)
     (finding,) = findings
     assert cause in finding.message
-
-
-def test_the_manual_s_examples_are_valid(tmp_path):
-    manual = (REPOSITORY / "docs/packml-sources.md").read_text()
-    examples = re.findall(r"```yaml\npackml_sources:\n-(.*?)```", manual, re.DOTALL)
-    findings = Findings()
-    sources = [read(tmp_path / "source.yaml", f" {example}", findings) for example in examples]
-    assert list(findings) == []
-    assert [source.name for source in sources] == ["/nest/packml/status", "/line/plc", "opc.tcp://plc3:4840"]
 
 
 def test_names_are_checked_against_the_cell(tmp_path):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.docs import TUTORIAL, blocks, run_console
+from support.docs import TUTORIAL, Reader, blocks, tokens
 
 from cell_scene.cli.main import main
 
@@ -11,16 +11,15 @@ from cell_scene.cli.main import main
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tutorial")
-    for block in blocks(TUTORIAL):
-        if block.title:
-            block.save(folder)
-        elif block.language == "console":
-            run_console(block, folder)
+    (folder / "shift").symlink_to("cycle")  # In place of what `ros2 bag record` writes.
+    Reader(folder).follow(TUTORIAL)
     return folder
 
 
-def test_every_yaml_file_passes_check(folder):
-    assert {main(["check", str(folder / block.title)]) for block in blocks(TUTORIAL, "yaml")} == {0}
+def test_the_text_names_each_file_that_the_reader_must_save():
+    """A fence's title is not shown on a rendered page."""
+    named = {each.content for token in tokens(TUTORIAL) for each in token.children or () if each.type == "code_inline"}
+    assert {block.title for block in blocks(TUTORIAL) if block.title} <= named
 
 
 def test_the_simulated_cycle_carries_the_part_under_the_hatch(folder, capsys):

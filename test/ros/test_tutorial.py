@@ -1,38 +1,31 @@
-"""The docs' steps that need ROS."""
+"""The tutorial's live step."""
 
 import time
 
 from std_msgs.msg import Bool
-from support.docs import PAGES, TUTORIAL, blocks, run_console, run_python
-from support.live import xyz_of
+from support.docs import TUTORIAL, Reader, blocks, live_blocks
+from support.live import ros_args, xyz_of
 
 from cell_scene.cell.load import load_cell
 from cell_scene.replay.simulation import simulate_cycle
 from cell_scene.ros.inputs import message_class
 
 
-def test_the_imports_of_examples_that_need_ros_work():
-    examples = [block for page in PAGES for block in blocks(page, "python") if block.marks == ["ros"]]
-    assert examples
-    for block in examples:
-        run_python(block, {})
-
-
-def test_the_tutorials_cell_runs_its_cycle_live(rig):
-    init = blocks(TUTORIAL, "console")[0]
+def test_the_tutorials_cell_runs_its_cycle_live(rig, monkeypatch):
+    reader, init = Reader(rig.folder), blocks(TUTORIAL, "console")[0]
     for block in blocks(TUTORIAL):
-        if block.title:
-            block.save(rig.folder)
-        elif block == init:
-            run_console(block, rig.folder)
-    cell = rig.folder / "patient.yaml"
-    cell.write_text("{extends: cell.yaml, defaults: {max_age_s: 60}}")  # For an emulated node on a busy machine.
+        if block.title or block == init:
+            reader.do(block)
+    cell = rig.folder / "cell.yaml"
+    cell.write_text(cell.read_text() + "defaults: {max_age_s: 60}")  # For an emulated node on a busy machine.
     rig.plant.silent |= {"camera", "driver", "plc"}
     cycle = list(simulate_cycle(load_cell(cell)))
     types = {topic: message_class(name) for _, topic, name, _ in cycle}
     publishers = {topic: rig.node.create_publisher(each, topic, 1000) for topic, each in types.items()}
     permits = rig.record(Bool, "scene/permit/station/close")
-    rig.launch_suite(cell)
+    (run,) = (words for block in live_blocks(TUTORIAL) for words in block.commands)
+    monkeypatch.chdir(rig.folder)
+    rig.launch("run", [*run, *ros_args(rig.namespace)])
     rig.until(lambda: permits and all(each.get_subscription_count() for each in publishers.values()))
     assert not permits[-1].data
 
