@@ -8,7 +8,7 @@ from support.volumes import holds, surface_points
 from cell_scene.geometry.poses import invert, transform_points
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.planners.export.urdf import UrdfExport
-from cell_scene.planners.tesseract.geometry import shape_of
+from cell_scene.planners.tesseract.geometry import shapes_of
 from cell_scene.planners.world import world_of
 from cell_scene.scene.offline import OfflineScene
 
@@ -24,7 +24,7 @@ def shapes_in(link):
     return [
         Hull.of(np.array(each.geometry.getVertices())).as_shape(each.origin.matrix)
         if isinstance(each.geometry, tesseract_geometry.ConvexMesh)
-        else shape_of(each.geometry, each.origin)
+        else shapes_of([each.geometry], [each.origin])[0]
         for each in link.collision
     ]
 

@@ -1,5 +1,7 @@
 """Our encoders against rosbags' reading of /msg, and the journal."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import messages
@@ -8,6 +10,8 @@ from support.messages import row, seen
 
 from cell_scene.actuation.packml import Status
 from cell_scene.errors import CellSceneError
+from cell_scene.geometry.poses import pose_from_xyz_xyzw
+from cell_scene.scene.snapshot import Attachment, Reason
 from cell_scene.sources.definitions import typestore
 from cell_scene.sources.journal import decode_batch
 from cell_scene.sources.status import StatusMessage, decode_status, encode_status
@@ -100,3 +104,26 @@ def test_a_recalibrated_pose_is_not_overridden_by_the_recovered_one(cell, tmp_pa
     after.feed.recover(SnapshotCodec(cell).encode(Fed(cell).tick()), after.now_ns, cell if knows_the_old_cell else None)
     assert after.tick().trusted == knows_the_old_cell
     assert xyz(after.tick(), "blank")[1] == (0.95 if knows_the_old_cell else 0.9)
+
+
+def test_a_codec_reads_each_snapshot_as_if_it_were_its_first(cell):
+    """What it remembers of one message must not show in the next, wherever in the bytes a field has come to lie."""
+    random, codec = np.random.default_rng(7), SnapshotCodec(cell)
+    first = busy(cell).tick()
+    grips = [{}, *({"part": Attachment("robot1__tool", pose_from_xyz_xyzw(row(x)))} for x in (0.1, 0.2))]
+    reasons = [(), first.reasons, (Reason("SCENE_POSE_STALE", "a", "b"),)]
+    for _ in range(200):
+        sent = replace(
+            first,
+            stale_robots=frozenset(["r" * random.integers(1, 9)]),
+            attachments=grips[random.integers(3)],
+            reasons=reasons[random.integers(3)],
+            notices=reasons[random.integers(3)],
+        )
+        raw = codec.encode(sent)
+        assert raw == SnapshotCodec(cell).encode(sent)
+        read = codec.decode(raw)
+        assert (read.stale_robots, read.reasons, read.notices) == (sent.stale_robots, sent.reasons, sent.notices)
+        assert [each.link_from_object[0, 3] for each in read.attachments.values()] == [
+            each.link_from_object[0, 3] for each in sent.attachments.values()
+        ]

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from cell_scene.actuation.stray import StrayWatch
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats
-from cell_scene.timing import NEVER, to_ns
+from cell_scene.timing import NEVER, SECOND_NS, to_ns
 
 JOINT_THRESHOLD = 1e-4
 """Metres or radians. A smaller measured move advances no revision; links are padded for it."""
@@ -77,7 +77,8 @@ class Measurements:
         return stray
 
     def ages_s(self, now_ns: int) -> dict[str, float]:
-        return {self._names[column]: (now_ns - int(self._seen_ns[column])) / 1e9 for column in self._fresh_until_ns}
+        ages_s = ((now_ns - self._seen_ns) / SECOND_NS).tolist()
+        return {self._names[column]: ages_s[column] for column in self._fresh_until_ns}
 
     def _drop(self, columns: list[int]) -> list[int]:
         dropped = [column for column in columns if self._fresh_until_ns.pop(column, None) is not None]

@@ -51,6 +51,7 @@ class JointRanges:
         self._ranges, self._positions = cell.kinematics.travel.copy(), np.zeros(len(self._owner))
         self._published: dict[str, Place] = {}
         self.stray = np.zeros(len(self._owner))
+        self._straying: set[str] = set()
         self._dirty = dict.fromkeys(self.trackers)  # Ordered, so that a replay takes the same course.
         self._modules_due_ns = NEVER
 
@@ -124,7 +125,7 @@ class JointRanges:
                 if self._publish(joint, place):
                     changes.joints = True
                     changes.obstacles |= joint not in self._own_joints
-        if self.measurements.update_stray() or changes.modules:
+        if self.measurements.update_stray() or any(map(self._is_or_was_measured, changes.modules)):
             self._settle_stray(changes)
         return changes
 
@@ -142,8 +143,12 @@ class JointRanges:
         self._published[joint], self._ranges[column], self._positions[column] = place, place.range, place.position
         return True
 
+    def _is_or_was_measured(self, tracker: ModuleTracker) -> bool:
+        joints = tracker.instance.joints.values()
+        return not (self.measurements.fresh.keys().isdisjoint(joints) and self._straying.isdisjoint(joints))
+
     def _settle_stray(self, changes: JointChanges) -> None:
-        stray = self.measurements.stray()
+        stray, self._straying = self.measurements.stray(), set(self.measurements.fresh)
         for joint in self._actuated & self.measurements.fresh.keys():
             column = self._kinematics.column[joint]
             greatest = self.trackers[self._owner[column]].greatest_stray(joint, self._published[joint].range)

@@ -148,13 +148,17 @@ class Kinematics:
         self._leaders = np.array([self.column[mimic.leader] for mimic in follows], dtype=np.intp)
         self._multipliers = frozen([mimic.multiplier for mimic in follows])
         self._offsets = frozen([mimic.offset for mimic in follows])
+        self._has_followers = any(joint.mimic for joint in self.movable)
 
     def with_followers(self, positions: Floats) -> Floats:
         """Positions (..., J) with each follower computed from its leader."""
-        return positions[..., self._leaders] * self._multipliers + self._offsets
+        if self._has_followers:
+            positions = positions.take(self._leaders, axis=-1) * self._multipliers
+        return positions + self._offsets
 
     def ranges_with_followers(self, ranges: Floats) -> Floats:
-        return np.sort(self.with_followers(ranges.T).T, axis=1)
+        ends = self.with_followers(ranges.T).T
+        return np.sort(ends, axis=1) if self._has_followers else ends
 
     @cached_property
     def travel(self) -> Floats:
@@ -165,16 +169,21 @@ class Kinematics:
     @cached_property
     def moved_by(self) -> Mask:
         """(L, J): whether the joint lies between the world and the link."""
-        moved = self._chain.moved_by[self._placement[0]]
+        moved = np.asfortranarray(self._chain.moved_by[self._placement[0]])  # It is read by joint.
         moved.flags.writeable = False
         return moved
+
+    def links_below(self, joints: Mask) -> Mask:
+        """(L,): the links that any of these joints (J,) moves."""
+        below: Mask = np.logical_or.reduce(self.moved_by.T.compress(joints, axis=0))
+        return below
 
     def forward(self, positions: Floats) -> Floats:
         """World poses (..., L, 4, 4) of every link at positions (..., J). Followers obey their leaders."""
         (frame_of_link, frame_from_link), batch = self._placement, positions.shape[:-1]
         links, count = len(self.joints), prod(batch)
         frames = self._chain.frames(self.with_followers(positions).reshape(count, len(self.movable)))
-        world_from_link = frames[frame_of_link].reshape(links, 4 * count, 4) @ frame_from_link
+        world_from_link = frames.take(frame_of_link, axis=0).reshape(links, 4 * count, 4) @ frame_from_link
         return world_from_link.reshape(links, count, 4, 4).swapaxes(0, 1).reshape(*batch, links, 4, 4)
 
     def driven_by(self, leaders: Iterable[str]) -> Mask:
@@ -186,7 +195,7 @@ class Kinematics:
     def chain_of(self, leaders: Iterable[str], positions: Floats) -> Chain:
         """The links above and below these joints and their followers, with other joints held at positions (J,)."""
         driven = self.driven_by(leaders)
-        rows = set(np.flatnonzero(self.moved_by[:, driven].any(axis=1)).tolist())
+        rows = set(np.flatnonzero(self.links_below(driven)).tolist())
         for row in list(rows):
             while (parent := self.joints[row].parent) is not None and (row := self.link_row[parent]) not in rows:
                 rows.add(row)

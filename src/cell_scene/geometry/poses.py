@@ -16,7 +16,7 @@ type Nanoseconds = NDArray[np.int64]
 def frozen(values: ArrayLike) -> Floats:
     """A float64 copy that nobody can write to."""
     array = np.array(values, dtype=np.float64)
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 
@@ -35,7 +35,17 @@ def _rotation_from_products() -> Floats:
     return frozen(table.reshape(16, 16))
 
 
+def _products_from_pose() -> Floats:
+    """The way back: the transposed map, made symmetric. A pose's last entry, 1, adds what its diagonal lacks."""
+    table = _ROTATION_FROM_PRODUCTS.T.reshape(16, 4, 4)
+    table = (table + table.transpose(0, 2, 1)) / 2
+    table[15] = IDENTITY
+    return frozen(table.reshape(16, 16))
+
+
 _ROTATION_FROM_PRODUCTS = _rotation_from_products()
+_PRODUCTS_FROM_POSE = _products_from_pose()
+_SUM_OF_FOUR = frozen(np.ones((4, 1)))  # A product is several times faster than `sum` over a short axis.
 
 
 def pose_from_xyz_xyzw(xyz_xyzw: ArrayLike) -> Floats:
@@ -43,8 +53,8 @@ def pose_from_xyz_xyzw(xyz_xyzw: ArrayLike) -> Floats:
     rows = np.asarray(xyz_xyzw, dtype=np.float64)
     quaternion = rows[..., 3:]
     products = (quaternion[..., :, None] * quaternion[..., None, :]).reshape(-1, 16)
-    flat: Floats = products @ _ROTATION_FROM_PRODUCTS
-    flat /= products[:, ::5].sum(axis=1, keepdims=True)
+    flat: Floats = products.dot(_ROTATION_FROM_PRODUCTS)
+    flat /= products[:, ::5].dot(_SUM_OF_FOUR)
     flat[:, 3:12:4] = rows.reshape(-1, 7)[:, :3]
     flat[:, 15] = 1.0
     return flat.reshape(*rows.shape[:-1], 4, 4)
@@ -52,14 +62,12 @@ def pose_from_xyz_xyzw(xyz_xyzw: ArrayLike) -> Floats:
 
 def xyz_xyzw_from_pose(pose: Floats) -> Floats:
     """Rows (..., 7) from poses (..., 4, 4), with w >= 0."""
-    rotation = np.where(np.eye(4)[3].astype(bool)[:, None], 0.0, pose).reshape(-1, 16)
-    # The transposed map gives the quaternion's outer product; its largest row is the best conditioned.
-    outer = (rotation @ _ROTATION_FROM_PRODUCTS.T).reshape(-1, 4, 4)
-    outer = (outer + outer.transpose(0, 2, 1)) / 2 + np.eye(4)
-    largest = np.argmax(np.diagonal(outer, axis1=1, axis2=2), axis=1)
-    quaternion = outer[np.arange(len(outer)), largest]
-    quaternion /= np.copysign(np.linalg.norm(quaternion, axis=1), quaternion[:, 3])[:, None]
-    return np.concatenate([pose[..., :3, 3], quaternion.reshape(*pose.shape[:-2], 4)], axis=-1)
+    flat = pose.reshape(-1, 16)
+    products = flat.dot(_PRODUCTS_FROM_POSE)
+    # Each row of that outer product is a multiple of the quaternion. The largest is the best conditioned.
+    quaternion = products.reshape(-1, 4).take(products[:, ::5].argmax(axis=1) + np.arange(0, 4 * len(flat), 4), axis=0)
+    quaternion /= np.copysign(np.sqrt((quaternion * quaternion).dot(_SUM_OF_FOUR)), quaternion[:, 3:])
+    return np.concatenate([flat[:, 3:12:4], quaternion], axis=1).reshape(*pose.shape[:-2], 7)
 
 
 def cross_matrix(axis: ArrayLike) -> Floats:

@@ -1,6 +1,7 @@
 """Proves that a planner holds a snapshot: each step is applied, read back and compared."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -136,20 +137,23 @@ def abilities_needed(cell: Cell, robot: str | None) -> dict[Ability, str]:
 def _difference(body: Body, shapes: tuple[Shape, ...], held: HeldBody, tolerance: float) -> str:
     if held.carrier != body.carrier:
         return f"is held on {held.carrier or 'the world'}, not on {body.carrier or 'the world'}"
-    (wanted, wanted_poses), (found, found_poses) = _composed(shapes, body.pose), _composed(held.shapes, held.pose)
+    (wanted, body_from_wanted), (found, body_from_found) = _ordered(shapes), _ordered(held.shapes)
     if wanted != found:
         return f"has other geometry in the planner ({len(found)} shapes, where {len(wanted)} were sent)"
-    if not (np.abs(wanted_poses - found_poses) <= tolerance).all():
-        off_m = np.linalg.norm((wanted_poses - found_poses)[:, :3, 3], axis=1).max()
+    # Planners differ in how they split a pose between the body and its shapes.
+    error = body.pose @ body_from_wanted - held.pose @ body_from_found
+    if not np.maximum.reduce(np.abs(error), axis=None, initial=0.0) <= tolerance:
+        off_m = np.linalg.norm(error[:, :3, 3], axis=1).max()
         return f"has another pose in the planner ({off_m * 1000:.3f} mm away, or turned)"
     return ""
 
 
-def _composed(shapes: tuple[Shape, ...], pose: Floats) -> tuple[list[str], Floats]:
-    """Each shape's hash and whole pose. Planners differ in how they order shapes and split a pose between the two."""
+@lru_cache(maxsize=4096)
+def _ordered(shapes: tuple[Shape, ...]) -> tuple[list[str], Floats]:
+    """Each shape's hash and its pose in the body, in an order that does not depend on the planner's."""
     ordered = sorted((geometry_hash(shape), index) for index, shape in enumerate(shapes))
-    poses = np.reshape([shapes[index].body_from_shape for _, index in ordered], (-1, 4, 4))
-    return [digest for digest, _ in ordered], pose @ poses
+    poses = np.array([shapes[index].body_from_shape for _, index in ordered]).reshape(-1, 4, 4)
+    return [digest for digest, _ in ordered], poses
 
 
 def geometry_hash(shape: Shape) -> str:

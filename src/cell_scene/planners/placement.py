@@ -1,6 +1,5 @@
 """Works out each entity's body from a snapshot, going over only those that a change can have touched."""
 
-from dataclasses import dataclass
 from math import ceil
 from typing import NamedTuple
 
@@ -13,13 +12,15 @@ from cell_scene.geometry.shapes import Shape, digest_of, radius_of
 from cell_scene.geometry.sweeps import sweep
 from cell_scene.planners.bodies import BodyKind
 from cell_scene.planners.chains import Chain, Robot, follow, leader_of, stray_m
-from cell_scene.scene.snapshot import CellSnapshot, Presence
+from cell_scene.scene.snapshot import CellSnapshot, Presence, joint_state
 
 _PADDING_STEPS = 8
 """A padding that depends on where a body is comes in this many steps for each doubling, so that it seldom changes."""
 
 _TOOL_PADDING_STEP_M = 1e-4
 """A tool's padding is built into its shapes, which is too slow to repeat at each flicker of a finger's encoder."""
+
+_REMEMBERED = 8192
 
 
 class Form(NamedTuple):
@@ -32,27 +33,36 @@ class Form(NamedTuple):
     dynamic: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
+class _Placing(NamedTuple):
+    """``pose`` is None where it is the snapshot's. Else it is from the entity in row ``start``, if there is one."""
+
+    form: Form | None
+    padding_m: float
+    pose: Floats | None
+    start: int | None
+
+
+class Layout(NamedTuple):
     """All of a world but the poses that it takes from the snapshot as they are. Rows follow ``cell.entity_ids``.
 
     form_ids: Equal where key and carrier are; 0 where there is no body.
-    placed: The poses that are not the snapshot's, by row.
+    placed: (E, 4, 4) the poses that are not the snapshot's, in the rows ``placed_rows``.
     """
 
     snapshot: CellSnapshot
+    joints: Floats
     forms: list[Form | None]
     form_ids: NDArray[np.int64]
     held: Mask
     padding_m: Floats
-    placed: dict[int, Floats]
+    is_placed: Mask
+    placed: Floats
     placed_rows: Indices
-    placed_poses: Floats
     exempt: frozenset[frozenset[str]]
 
 
 class Placer:
-    """Keeps only the last layout, which is immutable, so callers may take snapshots in any order."""
+    """All that it keeps is immutable, so callers may take snapshots in any order."""
 
     def __init__(self, cell: Cell, robot: str | None) -> None:
         self._cell, self.robot = cell, Robot(cell, robot)
@@ -66,6 +76,8 @@ class Placer:
         self.own_links = tuple(link for link, carrier in carriers.items() if carrier == link)
         self.mounted_links = tuple(link for link, carrier in carriers.items() if carrier not in (link, None))
         self._riding = [kinematics.column[joint.name] for joint in self.chains[None].movable]
+        self._deciding = {cell.entity_row[link]: self._deciding_columns(link) for link in carriers}
+        self._remembered: dict[tuple[int, float, bytes], _Placing] = {}
         self._last: Layout | None = None
 
     def layout_at(self, snapshot: CellSnapshot) -> Layout:
@@ -77,57 +89,75 @@ class Placer:
 
     def _updated(self, last: Layout | None, snapshot: CellSnapshot) -> Layout:
         count = len(self.entity_ids)
+        joints = joint_state(snapshot.joint_ranges, snapshot.joint_positions, snapshot.joint_stray)
         if last is None:
             forms: list[Form | None] = [None] * count
-            form_ids, padding_m, placed = np.zeros(count, dtype=np.int64), np.zeros(count), {}
+            form_ids, padding_m = np.zeros(count, dtype=np.int64), np.zeros(count)
+            is_placed, placed = np.zeros(count, dtype=bool), np.zeros((count, 4, 4))
         else:
-            forms, placed = last.forms.copy(), last.placed.copy()
-            form_ids, padding_m = last.form_ids.copy(), last.padding_m.copy()
-        touched = self._solid if last is None else self._solid & self._touched(last.snapshot, snapshot)
+            forms, form_ids, padding_m = last.forms.copy(), last.form_ids.copy(), last.padding_m.copy()
+            is_placed, placed = last.is_placed.copy(), last.placed.copy()
+        touched = self._solid if last is None else self._solid & self._touched(last, snapshot, joints)
         for row in touched.nonzero()[0].tolist():
-            form, pose, padding_m[row] = self._place(row, snapshot)
+            form, padding_m[row], pose, start = self._recall(row, snapshot, joints)
             forms[row], form_ids[row] = form, 0 if form is None else hash((form.key, form.carrier))
-            if pose is None:
-                placed.pop(row, None)
-            else:
-                placed[row] = pose
-        padding_m.flags.writeable = False
-        same_grips = last is not None and _same_grips(last.snapshot, snapshot)
+            is_placed[row] = pose is not None
+            if pose is not None:
+                placed[row] = pose if start is None else snapshot.poses[start] @ pose
+        padding_m.setflags(write=False)
+        exempt = last.exempt if last is not None and _same_grips(last.snapshot, snapshot) else _exempt_pairs(snapshot)
         return Layout(
-            snapshot=snapshot,
-            forms=forms,
-            form_ids=form_ids,
-            held=form_ids != 0,
-            padding_m=padding_m,
-            placed=placed,
-            placed_rows=np.fromiter(placed, dtype=np.intp),
-            placed_poses=np.reshape(list(placed.values()), (-1, 4, 4)),
-            exempt=last.exempt if last is not None and same_grips else _exempt_pairs(snapshot),
+            snapshot,
+            joints,
+            forms,
+            form_ids,
+            form_ids != 0,
+            padding_m,
+            is_placed,
+            placed,
+            is_placed.nonzero()[0],
+            exempt,
         )
 
-    def _touched(self, before: CellSnapshot, now: CellSnapshot) -> Mask:
+    def _touched(self, last: Layout, now: CellSnapshot, joint_state: Floats) -> Mask:
         """The rows whose body may differ by more than the snapshot's pose."""
-        cell = self._cell
-        joints = (before.joint_ranges != now.joint_ranges).any(axis=1) | (before.joint_stray != now.joint_stray)
-        joints |= before.joint_positions != now.joint_positions
+        cell, before, links = self._cell, last.snapshot, len(self._cell.kinematics.link_ids)
+        joints = np.logical_or.reduce(last.joints != joint_state)
         touched: Mask = (before.presence != now.presence) | (before.padding_m != now.padding_m)
         if self._riding:
             ranges = now.joint_ranges[self._riding]
             if joints[self._riding].any():
                 return np.ones_like(touched)
             if (ranges[:, 0] != ranges[:, 1]).any() or now.joint_stray[self._riding].any():
-                links = len(cell.kinematics.link_ids)
                 touched[links:] |= (before.poses[links:] != now.poses[links:]).any(axis=(1, 2))
-        moved_by = cell.kinematics.moved_by
-        touched[: len(moved_by)] = moved_by[:, joints & self._unplanned].any(axis=1)
+        touched[:links] = cell.kinematics.links_below(joints & self._unplanned)
         for name in {*before.attachments, *now.attachments}:
             grip = now.attachments.get(name)
             regripped = grip is None or grip is not before.attachments.get(name)
             touched[cell.entity_row[name]] |= regripped or (grip is not None and touched[cell.entity_row[grip.link]])
         return touched
 
-    def _place(self, row: int, snapshot: CellSnapshot) -> tuple[Form | None, Floats | None, float]:
-        """One body's form, its pose unless that is the snapshot's, and its padding."""
+    def _recall(self, row: int, snapshot: CellSnapshot, joints: Floats) -> _Placing:
+        """A cell repeats its cycle, so a link mostly returns to joint ranges that it has had before."""
+        if (columns := self._deciding.get(row)) is None:
+            return self._place(row, snapshot)
+        key = row, snapshot.padding_m.item(row), joints.take(columns, axis=1).tobytes()
+        if (placing := self._remembered.get(key)) is None:
+            if len(self._remembered) >= _REMEMBERED:
+                self._remembered.clear()
+            placing = self._remembered[key] = self._place(row, snapshot)
+        return placing
+
+    def _deciding_columns(self, link: str) -> Indices:
+        """Of every joint that `_place` reads for a link, but for those that the planner moves."""
+        chain, column = self.chains[link], self._cell.kinematics.column
+        above = [] if chain.carrier is None else self.robot.base_to(chain.carrier).movable
+        names = {name for joint in (*above, *chain.movable) for name in (joint.name, leader_of(joint).leader)}
+        if chain.carrier is not None:
+            names -= self.robot.moves
+        return np.array([column[name] for name in sorted(names)], dtype=np.intp)
+
+    def _place(self, row: int, snapshot: CellSnapshot) -> _Placing:
         cell = self._cell
         name, presence = cell.entity_ids[row], Presence(snapshot.presence[row])
         shapes, padding_m, kind = cell.shapes[name], float(snapshot.padding_m[row]), BodyKind.EXACT
@@ -141,8 +171,8 @@ class Placer:
         elif presence is Presence.STALE:
             kind = BodyKind.STALE
         elif presence is not Presence.KNOWN:
-            return None, None, 0.0
-        chain, key = self.chains[link], digest_of(shapes)
+            return _Placing(None, 0.0, None, None)
+        chain, key, start = self.chains[link], digest_of(shapes), None
         offset = snapshot.poses[row] if link_from_body is None else link_from_body
         pose = link_from_body if link is None else None
         if chain.carrier is not None or chain.movable:
@@ -151,12 +181,13 @@ class Placer:
             if motions:
                 cover = sweep(shapes, motions)
                 shapes, key, kind = cover.shapes, cover.key, BodyKind.SWEEP if kind is BodyKind.EXACT else kind
-            if chain.carrier is not None or (motions and chain.start is None):
+            if chain.carrier is not None or motions:
                 pose = from_start
-            elif motions and chain.start is not None:
-                pose = snapshot.poses[cell.entity_row[chain.start]] @ from_start
+            if chain.carrier is None and chain.start is not None:
+                start = cell.entity_row[chain.start]
         margin_m = cell.margin_m if chain.carrier is None else 0.0
-        return Form(shapes, key, kind, chain.carrier, name in self._dynamic), pose, padding_m + margin_m
+        form = Form(shapes, key, kind, chain.carrier, name in self._dynamic)
+        return _Placing(form, padding_m + margin_m, pose, start)
 
     def _stray_m(
         self, chain: Chain, snapshot: CellSnapshot, shapes: tuple[Shape, ...], offset: Floats, padding_m: float

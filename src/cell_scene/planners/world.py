@@ -177,8 +177,8 @@ def world_of(snapshot: CellSnapshot, robot: str | None = None) -> World:
     poses = snapshot.poses
     if len(layout.placed_rows):
         poses = poses.copy()
-        poses[layout.placed_rows] = layout.placed_poses
-        poses.flags.writeable = False
+        poses[layout.placed_rows] = layout.placed.take(layout.placed_rows, axis=0)
+        poses.setflags(write=False)
     return World(snapshot, robot, poses, placer, layout)
 
 

@@ -122,7 +122,7 @@ class Comparison:
 
     def _entities(self, theirs: SnapshotMessage, ours: CellSnapshot) -> Iterator[Reason]:
         rows = self._entity_rows
-        before, after = np.frombuffer(theirs.presence, np.uint8)[rows.theirs], ours.presence[rows.ours]
+        before, after = theirs.presence[rows.theirs], ours.presence[rows.ours]
         for i in np.flatnonzero(before != after).tolist():
             yield _difference("presence", rows.names[i], *(Presence(each[i]).name.lower() for each in (before, after)))
         their_poses, our_poses = theirs.poses[rows.theirs], self._posed_as(theirs, ours)[rows.ours]

@@ -6,8 +6,9 @@ import numpy as np
 
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import IDENTITY, Floats, Mask
+from cell_scene.registry.relative import placed_on_parents
 from cell_scene.scene.objects import ObjectTracker
-from cell_scene.scene.snapshot import Attachment, Presence
+from cell_scene.scene.snapshot import Attachment, Presence, joint_state
 
 
 class EntityTable:
@@ -22,7 +23,7 @@ class EntityTable:
         self.confidence, self.padding_m = np.zeros(count), np.zeros(count)
         self.presence[self._links], self.confidence[self._links] = Presence.KNOWN, 1.0
         self.changed = np.ones(count, dtype=bool)
-        self._joint_state = np.full((len(cell.kinematics.movable), 4), np.nan)
+        self._joint_state = np.full((4, len(cell.kinematics.movable)), np.nan)
 
         # An instance stands where its root link does, and an affordance at an offset from its owner.
         anchors = {name: (instance.root_link, IDENTITY, False) for name, instance in cell.instances.items()}
@@ -39,9 +40,9 @@ class EntityTable:
 
     def set_links(self, ranges: Floats, positions: Floats, stray: Floats) -> None:
         kinematics = self._cell.kinematics
-        before, self._joint_state = self._joint_state, np.column_stack([ranges, positions, stray])
+        before, self._joint_state = self._joint_state, joint_state(ranges, positions, stray)
         self.poses[self._links] = kinematics.forward(positions)
-        self.changed[self._links] |= kinematics.moved_by[:, (before != self._joint_state).any(axis=1)].any(axis=1)
+        self.changed[self._links] |= kinematics.links_below(np.logical_or.reduce(before != self._joint_state))
 
     def set_objects(self, objects: ObjectTracker, changed: Mask) -> None:
         rows = self._objects
@@ -57,8 +58,7 @@ class EntityTable:
             self.changed[row] |= self.changed[link_row]
         if not self._followers.size:
             return
-        world_from_owner = self.poses[self._owners]
-        world_from_owner[self._in_world_axes, :3, :3] = np.eye(3)
-        self.poses[self._followers] = world_from_owner @ self._offsets
+        world_from_owner = self.poses.take(self._owners, axis=0)
+        self.poses[self._followers] = placed_on_parents(world_from_owner, self._offsets, self._in_world_axes)
         for column in (self.presence, self.confidence, self.changed):
             column[self._followers] = column[self._owners]

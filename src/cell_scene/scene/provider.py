@@ -20,6 +20,7 @@ from cell_scene.scene.pools import match_members
 from cell_scene.scene.publisher import Publisher
 from cell_scene.scene.recovery import take_over
 from cell_scene.scene.snapshot import CellSnapshot, Reason
+from cell_scene.timing import SECOND_NS
 
 __all__ = ["NEVER_AGES", "CellProvider", "CommandRefused"]
 
@@ -87,7 +88,7 @@ class CellProvider:
     def ages_s(self, now_ns: int) -> dict[str, float]:
         """Seconds since each observed object, measured joint and PackML instance was last heard of."""
         heard = {name: tracker.liveness.heard_ns for name, tracker in self._joints.trackers.items()}
-        modules = {name: (now_ns - heard_ns) / 1e9 for name, heard_ns in heard.items() if heard_ns is not None}
+        modules = {name: (now_ns - heard_ns) / SECOND_NS for name, heard_ns in heard.items() if heard_ns is not None}
         return self._objects.ages_s(now_ns) | self._joints.measurements.ages_s(now_ns) | modules
 
     def last_seen(self) -> dict[str, Floats]:

@@ -24,9 +24,11 @@ class Publisher:
         self._cell, self._joints, self._objects = cell, joints, objects
         self._attachments, self._gripping = attachments, gripping
         self._table = EntityTable(cell)
-        self._modules: Mapping[str, ModuleState] = MappingProxyType({})
+        self._modules: MappingProxyType[str, ModuleState] = MappingProxyType({})
         self._notices: dict[str, tuple[Reason, ...]] = {}
         self._stale_robots: frozenset[str] = frozenset()
+        self._said: tuple[list[Reason], list[Reason]] = [], []
+        self._sorted: tuple[tuple[Reason, ...], tuple[Reason, ...]] = (), ()
         self._joint_arrays = self._sealed_joints()
         self.last: CellSnapshot | None = None
 
@@ -39,7 +41,9 @@ class Publisher:
         notices = [notice for each in self._notices.values() for notice in each]
         for reason, ends_trust in reported.items():
             (reasons if ends_trust else notices).append(reason)
-        words = tuple(sorted(reasons)), tuple(sorted(notices)), self._modules, self._stale_robots
+        if (reasons, notices) != self._said:
+            self._said, self._sorted = (reasons, notices), (tuple(sorted(reasons)), tuple(sorted(notices)))
+        words = *self._sorted, self._modules, self._stale_robots
 
         table = self._table
         if last is None:
@@ -75,7 +79,7 @@ class Publisher:
             modules=self._modules,
             reasons=words[0],
             notices=words[1],
-            changed=tuple([entity_ids[row] for row in np.flatnonzero(table.changed).tolist()]),
+            changed=tuple([entity_ids[row] for row in table.changed.nonzero()[0].tolist()]),
         )
         table.changed[:] = False
         return self.last
@@ -115,7 +119,7 @@ class Publisher:
             else:
                 self._notices.pop(name, None)
         if news:
-            self._modules = MappingProxyType({**self._modules, **news})
+            self._modules = MappingProxyType(self._modules | news)
 
 
 def _sealed(array: NDArray[Any]) -> NDArray[Any]:

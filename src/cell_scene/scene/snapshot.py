@@ -55,9 +55,14 @@ class ModuleState:
     basis: str = "nothing heard yet"
 
 
+def joint_state(ranges: Floats, positions: Floats, stray: Floats) -> Floats:
+    """(4, J): all that decides where the links below each joint can be."""
+    return np.concatenate([ranges.T, positions[None], stray[None]])
+
+
 @dataclass(frozen=True, eq=False)
-class CellSnapshot:
-    """Immutable, arrays included. Rows follow ``cell.entity_ids`` and columns ``cell.kinematics.movable``.
+class SnapshotContents:
+    """What a snapshot says. Rows are entities, and columns joints.
 
     epoch: Versions and revisions compare only within one.
     version: Rises when anything here changes materially, trust included.
@@ -78,7 +83,6 @@ class CellSnapshot:
     changed: The entities whose pose, volume or presence differs from the version before.
     """
 
-    cell: Cell = field(repr=False)
     epoch: int
     version: int
     revision: int
@@ -101,6 +105,13 @@ class CellSnapshot:
     @property
     def trusted(self) -> bool:
         return not self.reasons
+
+
+@dataclass(frozen=True, eq=False)
+class CellSnapshot(SnapshotContents):
+    """Immutable, arrays included. Rows follow ``cell.entity_ids`` and columns ``cell.kinematics.movable``."""
+
+    cell: Cell = field(repr=False)
 
     def pose_of(self, entity_id: str) -> Floats | None:
         """The world pose by canonical ID; None if it was never seen, is absent or is only known to be in its region."""
@@ -141,7 +152,7 @@ class CellSnapshot:
     def _swept_links(self) -> tuple[SceneFault, ...]:
         """That snapshot has one pose for each link, which does not cover a link that is somewhere in a range."""
         kinematics = self.cell.kinematics
-        swept = kinematics.moved_by[:, self.joint_ranges[:, 0] != self.joint_ranges[:, 1]].any(axis=1)
+        swept = kinematics.links_below(self.joint_ranges[:, 0] != self.joint_ranges[:, 1])
         links = (link for link, is_swept in zip(kinematics.link_ids, swept, strict=True) if is_swept)
         text = "a joint above it is known only as a range"
         return tuple(SceneFault(link, FaultKind.INVALID_JOINT, text) for link in links if link in self.cell.shapes)

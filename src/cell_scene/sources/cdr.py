@@ -3,7 +3,7 @@
 The nodes take raw bytes, because building message objects costs more than all that we then do with them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from struct import Struct
 from struct import error as StructError  # noqa: N812
@@ -15,6 +15,8 @@ from cell_scene.geometry.poses import Floats
 from cell_scene.timing import SECOND_NS
 
 _BYTE_ORDERS = {b"\0\1": "<", b"\0\0": ">"}
+_LENGTH_AT = {order: Struct(order + "I").unpack_from for order in "<>"}
+_DOUBLES = {order: np.dtype(order + "f8") for order in "<>"}
 _CDR_START = 4
 _MOST_PADDING = 3
 _LONGEST_NAME = 4096
@@ -33,14 +35,16 @@ class Malformed(CellSceneError):
 class Reader:
     """Every method raises Malformed rather than read past the end. Finish with ``end``."""
 
-    __slots__ = ("at", "order", "raw", "ros1")
+    __slots__ = ("_gaps", "_length_at", "at", "order", "raw", "ros1")
 
-    def __init__(self, raw: bytes, ros1: bool = False) -> None:
-        order = "<" if ros1 else _BYTE_ORDERS.get(raw[:2])
+    def __init__(self, raw: bytes, ros1: bool = False, *, bare_order: str = "") -> None:
+        """``bare_order``: The bytes are fields in this byte order, without the four that open a CDR message."""
+        order = bare_order or ("<" if ros1 else _BYTE_ORDERS.get(raw[:2]))
         if order is None:
             raise Malformed("it does not begin as plain CDR")
         self.raw, self.ros1, self.order = raw, ros1, order
-        self.at = 0 if ros1 else _CDR_START
+        self.at = 0 if ros1 or bare_order else _CDR_START
+        self._gaps, self._length_at = 0 if ros1 else 3, _LENGTH_AT[order]
 
     def skip(self, size: int, alignment: int = 1) -> int:
         """Returns where the skipped bytes begin."""
@@ -56,10 +60,13 @@ class Reader:
         return value
 
     def count(self) -> int:
-        """The length of a sequence."""
-        if (count := self.integer()) > len(self.raw) - self.at:
+        """The length of a sequence. Most fields begin with one, so it calls no other method."""
+        start = self.at + (-self.at & self._gaps)
+        self.at = start + 4
+        left = len(self.raw) - self.at
+        if left < 0 or (count := self._length_at(self.raw, start)[0]) > left:
             raise Malformed(_CUT_SHORT)
-        return count
+        return int(count)
 
     def doubles(self, count: int) -> tuple[float, ...]:
         return compiled(f"{self.order}{count}d").unpack_from(self.raw, self.skip(8 * count, 8))
@@ -67,10 +74,12 @@ class Reader:
     def array(self) -> Floats:
         """A float64[], read-only."""
         count = self.count()
-        return np.frombuffer(self.raw, self.order + "f8", count, self.skip(8 * count, 8))
+        return np.ndarray(count, _DOUBLES[self.order], self.raw, self.skip(8 * count, 8))
 
     def octets(self) -> bytes:
-        return self.raw[self.skip(self.count()) : self.at]
+        count = self.count()
+        self.at += count
+        return self.raw[self.at - count : self.at]
 
     def string(self) -> str:
         text = self.octets()
@@ -163,9 +172,28 @@ class LayoutReader(Reader):
 
 @lru_cache(maxsize=4096)
 def _decoded(field: bytes, order: str, ros1: bool) -> str:
-    reader = Reader(field, ros1=True)
-    reader.order, reader.ros1 = order, ros1
-    return reader.string()
+    return Reader(field, ros1, bare_order=order).string()
+
+
+class Recurring[T]:
+    """A run of fields that is mostly as in the message before. Then it is not read again, and gives the same object.
+
+    It must begin with a sequence or a string, and ``parse`` must give something that nobody alters.
+    """
+
+    def __init__(self, parse: Callable[[Reader], T]) -> None:
+        self._parse = parse
+        self._last: dict[tuple[str, int], tuple[bytes, T]] = {}
+
+    def __call__(self, reader: Reader) -> T:
+        start = reader.at + -reader.at % 4
+        place = reader.order, start % 8  # The gaps before doubles depend on it.
+        if (last := self._last.get(place)) is not None and reader.raw.startswith(last[0], start):
+            reader.at = start + len(last[0])
+            return last[1]
+        value = self._parse(reader)
+        self._last[place] = reader.raw[start : reader.at], value
+        return value
 
 
 class Writer:
@@ -191,15 +219,15 @@ class Writer:
         self.put(compiled(f"<{len(values)}d").pack(*values), 8)
 
     def array(self, values: Floats | Sequence[float]) -> None:
-        data = np.asarray(values, dtype="<f8").tobytes()
-        self.number("I", len(data) // 8)
+        data = np.asarray(values, _DOUBLES["<"]).tobytes()
+        self.put((len(data) // 8).to_bytes(4, "little"), 4)
         self.put(data, 8)
 
     def octets(self, data: bytes) -> None:
         self.put(len(data).to_bytes(4, "little") + data, 4)
 
     def string(self, text: str) -> None:
-        self.octets(text.encode() + b"\0")
+        self.put(_packed_string(text), 4)
 
     def strings(self, texts: Sequence[str]) -> None:
         self.put(packed_strings(tuple(texts)), 4)
@@ -212,11 +240,21 @@ class Writer:
         return bytes(self.buffer)
 
 
+@lru_cache(maxsize=4096)
+def _packed_string(text: str) -> bytes:
+    data = text.encode() + b"\0"
+    return len(data).to_bytes(4, "little") + data
+
+
+def packed_texts(count: int, texts: Iterable[str]) -> bytes:
+    """A sequence of ``count`` strings, or of as many messages that hold only strings, as CDR."""
+    packed = bytearray(count.to_bytes(4, "little"))
+    for text in texts:
+        packed += bytes(-len(packed) % 4) + _packed_string(text)
+    return bytes(packed)
+
+
 @lru_cache(maxsize=64)
 def packed_strings(texts: tuple[str, ...]) -> bytes:
     """A string[] as CDR. Most lists of names are the same in every message."""
-    writer = Writer()
-    writer.number("I", len(texts))
-    for text in texts:
-        writer.string(text)
-    return writer.finish()[_CDR_START:]
+    return packed_texts(len(texts), texts)

@@ -25,7 +25,7 @@ def is_valid(row: Row) -> bool:
 
 def checked_poses(rows: Floats) -> Floats:
     """Poses (N, 4, 4) from rows (N, 7): all NaN where a row is not valid."""
-    if _are_valid(rows):
+    if are_valid(rows):
         return pose_from_xyz_xyzw(rows)
     valid = np.array([is_valid(row) for row in rows.tolist()])
     poses = pose_from_xyz_xyzw(np.where(valid[:, None], rows, IDENTITY_ROW))
@@ -33,7 +33,7 @@ def checked_poses(rows: Floats) -> Floats:
     return poses
 
 
-def _are_valid(rows: Floats) -> bool:
+def are_valid(rows: Floats) -> bool:
     if len(rows) <= _FEW:
         return all(map(is_valid, rows.tolist()))
     near = np.abs(rows).max() < _FARTHEST_M

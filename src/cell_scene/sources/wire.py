@@ -1,57 +1,52 @@
 """CellSnapshot to and from the serialised SceneSnapshot message. Nodes publish these bytes, and bags hold them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
+from itertools import starmap
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
 from cell_scene.cell.model import Cell
 from cell_scene.errors import CellSceneError
-from cell_scene.geometry.poses import Floats, frozen, xyz_xyzw_from_pose
-from cell_scene.scene.snapshot import Attachment, CellSnapshot, ModuleState, Presence, Reason
-from cell_scene.sources.cdr import Malformed, Reader, Writer, packed_strings
-from cell_scene.sources.pose_rows import checked_poses
+from cell_scene.geometry.poses import Floats, pose_from_xyz_xyzw, xyz_xyzw_from_pose
+from cell_scene.scene.snapshot import Attachment, CellSnapshot, ModuleState, Presence, Reason, SnapshotContents
+from cell_scene.sources.cdr import Malformed, Reader, Recurring, Writer, packed_strings, packed_texts
+from cell_scene.sources.pose_rows import are_valid
 
 _WIDEST = 1e100  # Far beyond any cell, and its square does not overflow.
+_PRESENCES = bytes(Presence)
+
+type _Parsed = tuple[tuple[str, tuple[str, ...], tuple[str, ...]], dict[str, Any]]
+"""The digest, the entity IDs and the joint names; then the fields of SnapshotContents."""
+
+_module_state = lru_cache(maxsize=1024)(ModuleState)
 
 
 class ForeignSnapshot(CellSceneError):
     """It was made from other cell files."""
 
 
-@dataclass(frozen=True)
-class SnapshotMessage:
-    """The message's contents, by the names that it carries itself. It can be read without its cell."""
+@dataclass(frozen=True, eq=False)
+class SnapshotMessage(SnapshotContents):
+    """Rows and columns follow the names that the message carries itself, so it can be read without its cell."""
 
-    stamp_ns: int
-    epoch: int
-    version: int
-    revision: int
     digest: str
-    entity_ids: Sequence[str]
-    poses: Floats
-    confidence: Floats
-    presence: bytes
-    padding_m: Floats
-    joint_names: Sequence[str]
-    joint_ranges: Floats
-    joint_positions: Floats
-    joint_stray: Floats
-    stale_robots: frozenset[str]
-    attachments: dict[str, Attachment]
-    engaged: frozenset[frozenset[str]]
-    modules: dict[str, ModuleState]
-    reasons: tuple[Reason, ...]
-    notices: tuple[Reason, ...]
-    changed: tuple[str, ...]
+    entity_ids: tuple[str, ...]
+    joint_names: tuple[str, ...]
 
 
 class SnapshotCodec:
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
-        self._joint_names = tuple(cell.kinematics.column)
-        self._packed_ids, self._packed_joints = packed_strings(cell.entity_ids), packed_strings(self._joint_names)
+        self._names = cell.entity_ids, tuple(cell.kinematics.column)
+        self._packed_ids, self._packed_joints = map(packed_strings, self._names)
+        self._packed_reasons: list[tuple[tuple[Reason, ...], bytes]] = [((), packed_strings(()))] * 2
+        self._read_ids, self._read_joints, self._read_modules = (Recurring(_strings) for _ in range(3))
+        self._read_reasons, self._read_notices = Recurring(_reasons), Recurring(_reasons)
+        self._read_grips = Recurring(_grips)
 
     def encode(self, snapshot: CellSnapshot) -> bytes:
         writer, attachments, modules = Writer(), snapshot.attachments, snapshot.modules
@@ -81,26 +76,28 @@ class SnapshotCodec:
         writer.octets(bytes([module.state if 0 <= module.state < 256 else 0 for module in modules.values()]))
         writer.strings([module.running for module in modules.values()])
         writer.strings([module.basis for module in modules.values()])
-        for reasons in (snapshot.reasons, snapshot.notices):
-            writer.number("I", len(reasons))
-            for text in (text for reason in reasons for text in (reason.code, reason.subject, reason.message)):
-                writer.string(text)
+        for index, reasons in enumerate((snapshot.reasons, snapshot.notices)):
+            if reasons != self._packed_reasons[index][0]:
+                texts = (text for reason in reasons for text in (reason.code, reason.subject, reason.message))
+                self._packed_reasons[index] = reasons, packed_texts(len(reasons), texts)
+            writer.put(self._packed_reasons[index][1], 4)
         writer.strings(snapshot.changed)
         return writer.finish()
 
     def decode(self, raw: bytes) -> CellSnapshot:
         """Raises Malformed or ForeignSnapshot."""
-        message, cell = self.read(raw), self._cell
-        if message.digest != cell.digest:
+        (digest, *names), contents = self._read(raw)
+        cell = self._cell
+        if digest != cell.digest:
             raise ForeignSnapshot(
-                f"The snapshot was made from other cell files (digest {message.digest[:12]}) than {cell.path} "
+                f"The snapshot was made from other cell files (digest {digest[:12]}) than {cell.path} "
                 f"({cell.digest[:12]}). Give every node the same files."
             )
-        named = [*message.changed, *message.attachments, *(each.link for each in message.attachments.values())]
-        same_rows = tuple(message.entity_ids) == cell.entity_ids and tuple(message.joint_names) == self._joint_names
-        if not same_rows or not all(name in cell.entity_row for name in named):
+        snapshot = CellSnapshot(cell=cell, **contents)
+        named = {*snapshot.changed, *snapshot.attachments, *(each.link for each in snapshot.attachments.values())}
+        if tuple(names) != self._names or not named <= cell.entity_row.keys():
             raise Malformed("A SceneSnapshot message is malformed: its names are not those of its digest.")
-        return self._snapshot(message)
+        return snapshot
 
     def adopt(self, message: SnapshotMessage, doubted: Sequence[str], replaced: Sequence[str]) -> CellSnapshot:
         """What a snapshot of any cell says about this cell's entities. Joints have their whole travel.
@@ -109,100 +106,101 @@ class SnapshotCodec:
         """
         cell, row_of = self._cell, {name: row for row, name in enumerate(message.entity_ids)}
         rows = [row_of.get(name, -1) for name in cell.entity_ids]
-        presence = np.frombuffer(message.presence + bytes([Presence.UNSEEN]), np.uint8)[rows]
+        presence = np.append(message.presence, np.uint8(Presence.UNSEEN))[rows]
         not_yet_there = [name for name, spec in cell.objects.items() if name not in row_of and not spec.present]
         for names, worth in ((doubted, Presence.STALE), (replaced, Presence.UNSEEN), (not_yet_there, Presence.ABSENT)):
             chosen = [cell.entity_row[name] for name in names if name in cell.entity_row]
             presence[chosen] = np.maximum(presence[chosen], worth)
         travel = cell.kinematics.travel
-        mapped = replace(
-            message,
+        return replace(
+            CellSnapshot(cell=cell, **{each.name: getattr(message, each.name) for each in fields(SnapshotContents)}),
             poses=np.concatenate([message.poses, np.eye(4)[None]])[rows],
             confidence=np.append(message.confidence, 0.0)[rows],
             padding_m=np.append(message.padding_m, 0.0)[rows],
-            presence=presence.tobytes(),
+            presence=presence,
             joint_ranges=travel,
             joint_positions=travel.mean(axis=1),
             joint_stray=np.zeros(len(travel)),
         )
-        return self._snapshot(mapped)
 
     def read(self, raw: bytes) -> SnapshotMessage:
         """Whatever its digest."""
+        (digest, entity_ids, joint_names), contents = self._read(raw)
+        return SnapshotMessage(digest=digest, entity_ids=entity_ids, joint_names=joint_names, **contents)
+
+    def _read(self, raw: bytes) -> _Parsed:
         try:
-            return self._read(Reader(raw))
+            return self._parse(Reader(raw))
         except (Malformed, ValueError) as error:
             cause = error if isinstance(error, Malformed) else "the lengths of its arrays do not agree"
             raise Malformed(f"A SceneSnapshot message is malformed: {cause}.") from None
 
-    def _read(self, reader: Reader) -> SnapshotMessage:
+    def _parse(self, reader: Reader) -> _Parsed:
         stamp_ns, epoch, version = reader.header()[0], reader.integer("Q"), reader.integer("Q")
         (revision,) = [reader.integer("Q") for _ in range(reader.count())]
         trusted, digest = reader.integer("B"), reader.string()
-        entity_ids = _names(reader, self._cell.entity_ids, self._packed_ids)
-        poses, confidence = _poses(reader, len(entity_ids)), reader.array().reshape(len(entity_ids))
-        presence, padding_m = reader.octets(), reader.array().reshape(len(entity_ids))
-        joints = _names(reader, self._joint_names, self._packed_joints)
-        ranges = reader.array().reshape(len(joints), 2)
-        positions, stray = reader.array().reshape(len(joints)), reader.array().reshape(len(joints))
-        stale_robots, held, links = frozenset(reader.strings()), reader.strings(), reader.strings()
-        attachments = dict(zip(held, map(Attachment, links, _poses(reader, len(links))), strict=True))
-        names = reader.strings()
-        engaged = frozenset(map(frozenset, zip(names[::2], names[1::2], strict=True)))
-        columns = zip(reader.strings(), reader.octets(), reader.strings(), reader.strings(), strict=True)
-        modules = {name: ModuleState(state, running, basis) for name, state, running, basis in columns}
-        reasons, notices, changed = _reasons(reader), _reasons(reader), tuple(reader.strings())
+        entity_ids = self._read_ids(reader)
+        poses, confidence = _poses(reader, len(entity_ids)), reader.array()
+        presence, padding_m = reader.octets(), reader.array()
+        joints = self._read_joints(reader)
+        ranges, positions, stray = reader.array().reshape(len(joints), 2), reader.array(), reader.array()
+        stale_robots = frozenset(reader.strings())
+        attachments, engaged = self._read_grips(reader)
+        instances = self._read_modules(reader)
+        states = starmap(_module_state, zip(reader.octets(), reader.strings(), reader.strings(), strict=True))
+        modules = dict(zip(instances, states, strict=True))
+        reasons, notices, changed = self._read_reasons(reader), self._read_notices(reader), _strings(reader)
         reader.end()
-        if len(presence) != len(entity_ids) or max(presence, default=0) > max(Presence):
+        if not (len(confidence) == len(padding_m) == len(entity_ids) and len(positions) == len(stray) == len(joints)):
+            raise ValueError
+        if len(presence) != len(entity_ids) or presence.translate(None, _PRESENCES):
             raise Malformed("its presence is not one known value for each entity")
         if bool(trusted) == bool(reasons):
             raise Malformed("its trust and its reasons contradict each other")
         widths = np.concatenate([padding_m, stray, ranges[:, 1] - ranges[:, 0], np.abs(positions)])
-        if not (widths.min(initial=0.0) >= 0.0 and widths.max(initial=0.0) < _WIDEST):
+        if widths.size and not (widths[widths.argmin()] >= 0.0 and widths[widths.argmax()] < _WIDEST):
             raise Malformed("a padding or a joint range is negative or not finite")
-        return SnapshotMessage(
-            stamp_ns, epoch, version, revision, digest, entity_ids, poses, confidence, presence, padding_m,
-            joints, ranges, positions, stray, stale_robots, attachments, engaged, modules, reasons, notices, changed,
-        )  # fmt: skip
-
-    def _snapshot(self, message: SnapshotMessage) -> CellSnapshot:
-        return CellSnapshot(
-            cell=self._cell,
-            epoch=message.epoch,
-            version=message.version,
-            revision=message.revision,
-            stamp_ns=message.stamp_ns,
-            poses=message.poses,
-            confidence=message.confidence,
-            presence=np.frombuffer(message.presence, np.uint8),
-            padding_m=message.padding_m,
-            joint_ranges=message.joint_ranges,
-            joint_positions=message.joint_positions,
-            joint_stray=message.joint_stray,
-            stale_robots=message.stale_robots,
-            attachments=MappingProxyType(message.attachments),
-            engaged=message.engaged,
-            modules=MappingProxyType(message.modules),
-            reasons=message.reasons,
-            notices=message.notices,
-            changed=message.changed,
-        )
+        return (digest, entity_ids, joints), {
+            "epoch": epoch,
+            "version": version,
+            "revision": revision,
+            "stamp_ns": stamp_ns,
+            "poses": poses,
+            "confidence": confidence,
+            "presence": np.frombuffer(presence, np.uint8),
+            "padding_m": padding_m,
+            "joint_ranges": ranges,
+            "joint_positions": positions,
+            "joint_stray": stray,
+            "stale_robots": stale_robots,
+            "attachments": attachments,
+            "engaged": engaged,
+            "modules": MappingProxyType(modules),
+            "reasons": reasons,
+            "notices": notices,
+            "changed": changed,
+        }
 
 
-def _names(reader: Reader, expected: tuple[str, ...], packed: bytes) -> Sequence[str]:
-    reader.at = reader.skip(4, 4)
-    if reader.order == "<" and reader.raw.startswith(packed, reader.at):
-        reader.skip(len(packed))
-        return expected
-    return reader.strings()
+def _strings(reader: Reader) -> tuple[str, ...]:
+    return tuple(reader.strings())
 
 
 def _poses(reader: Reader, count: int) -> Floats:
     rows = reader.array().reshape(count, 7)
-    poses = checked_poses(rows) if count else np.empty((0, 4, 4))
-    if np.isnan(poses[:, 3, 3]).any():
+    if not are_valid(rows):
         raise Malformed("a pose is not valid")
-    return frozen(poses)
+    poses = pose_from_xyz_xyzw(rows)
+    poses.setflags(write=False)
+    return poses
+
+
+def _grips(reader: Reader) -> tuple[Mapping[str, Attachment], frozenset[frozenset[str]]]:
+    """The attachments and the engaged pairs."""
+    held, links = reader.strings(), reader.strings()
+    attachments = dict(zip(held, map(Attachment, links, _poses(reader, len(links))), strict=True))
+    names = reader.strings()
+    return MappingProxyType(attachments), frozenset(map(frozenset, zip(names[::2], names[1::2], strict=True)))
 
 
 def _reasons(reader: Reader) -> tuple[Reason, ...]:

@@ -11,7 +11,7 @@ from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import Shape
 from cell_scene.planners.backend import Backend, Holding
 from cell_scene.planners.tesseract.environment import build_environment, read_environment, set_joints
-from cell_scene.planners.tesseract.geometry import held_shapes
+from cell_scene.planners.tesseract.geometry import solid_of
 from cell_scene.planners.tesseract.manager import LiveManager, Touch
 from cell_scene.planners.tesseract.postures import posture_of
 from cell_scene.planners.world import Body, Change, World
@@ -50,7 +50,7 @@ class TesseractBackend(Backend):
         return self._applied().read_poses(entity_ids)
 
     def represent(self, body: Body) -> tuple[Shape, ...]:
-        return held_shapes(body)
+        return solid_of(body).shapes
 
     def environment(self) -> Any:
         """Tesseract's Environment at the applied revision. Ask again after each sync; clone it to alter it."""

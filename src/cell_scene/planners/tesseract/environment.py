@@ -14,7 +14,7 @@ from cell_scene.errors import CellSceneError
 from cell_scene.geometry.kinematics import Joint, JointKind
 from cell_scene.geometry.poses import IDENTITY, Floats
 from cell_scene.planners.backend import HeldBody, Holding
-from cell_scene.planners.tesseract.geometry import held_shapes, shape_of, tesseract_shapes
+from cell_scene.planners.tesseract.geometry import shapes_of, solid_of
 from cell_scene.planners.tesseract.loading import contact_plugins_path
 from cell_scene.planners.tesseract.pairs import allowed_matrix, pairs_in, resting_margins
 from cell_scene.planners.world import Body, World
@@ -97,7 +97,8 @@ def read_environment(environment: Any, world: World) -> Holding:
         rides_on = name if name in cell_links else parents.get(name, name)
         carrier = world.carrier_of(rides_on) if rides_on in cell_links else None
         pose = poses[name].matrix if carrier is None else (poses[carrier].inverse() * poses[name]).matrix
-        bodies[name] = HeldBody(tuple(shape_of(each.geometry, each.origin) for each in collisions), pose, carrier)
+        shapes = shapes_of((each.geometry for each in collisions), (each.origin for each in collisions))
+        bodies[name] = HeldBody(shapes, pose, carrier)
     return Holding(bodies, pairs_in(environment.getAllowedCollisionMatrix()))
 
 
@@ -116,7 +117,10 @@ def _graph(name: str, root: str) -> Any:
 
 def _link(name: str, body: Body | None, link_from_body: Floats) -> Any:
     link, offset = graphs.Link(name), Isometry3d(link_from_body)
-    for geometry, pose in zip(*tesseract_shapes(held_shapes(body) if body else ()), strict=True):
+    if body is None:
+        return link
+    solid = solid_of(body)
+    for geometry, pose in zip(solid.geometries, solid.poses, strict=True):
         collision = graphs.Collision()
         collision.geometry, collision.origin = geometry, offset * pose
         link.addCollision(collision)

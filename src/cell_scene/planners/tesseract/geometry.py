@@ -6,12 +6,12 @@ with our vertices as they are.
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cell_scene.errors import CellSceneError
-from cell_scene.geometry.convex import convex_pieces
+from cell_scene.geometry.convex import convex_pieces, grown
 from cell_scene.geometry.hulls import Convex
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
@@ -23,15 +23,36 @@ require_tesseract()
 from tesseract_robotics import tesseract_geometry  # noqa: E402
 from tesseract_robotics.tesseract_common import Isometry3d  # noqa: E402
 
+_BODIES_KEPT = 2048
+
 
 def isometries(poses: Floats) -> list[Any]:
     """Poses (N, 4, 4) as Tesseract's. Laying them out by columns first spares a conversion for each."""
     return list(map(Isometry3d, poses.transpose(0, 2, 1).copy().transpose(0, 2, 1)))
 
 
-def held_shapes(body: Body) -> tuple[Shape, ...]:
-    """Convex pieces with the padding built in, where no planner profile's margins can override it."""
-    return tuple(piece for shape in body.grown_shapes() for piece in convex_pieces(shape))
+class Solid(NamedTuple):
+    """A body as convex pieces with the padding built in, where no planner profile's margins can override it.
+
+    geometries, poses: The pieces as Tesseract's.
+    inner_point: (4, 1) in the body's frame.
+    """
+
+    shapes: tuple[Shape, ...]
+    geometries: list[Any]
+    poses: list[Any]
+    inner_point: Floats
+
+
+def solid_of(body: Body) -> Solid:
+    return _solid(body.shapes, body.padding_m)
+
+
+@lru_cache(maxsize=_BODIES_KEPT)
+def _solid(shapes: tuple[Shape, ...], padding_m: float) -> Solid:
+    pieces = tuple(piece for shape in grown(shapes, padding_m) for piece in convex_pieces(shape))
+    inner_point = np.append(pieces[0].outline.mean(axis=0), 1.0)[:, None]
+    return Solid(pieces, *tesseract_shapes(pieces), inner_point)
 
 
 def tesseract_shapes(shapes: Iterable[Shape]) -> tuple[list[Any], list[Any]]:
@@ -41,9 +62,18 @@ def tesseract_shapes(shapes: Iterable[Shape]) -> tuple[list[Any], list[Any]]:
     return list(map(_geometry, pieces)), isometries(poses)
 
 
-def shape_of(geometry: Any, body_from_shape: Any) -> Shape:
-    """What one of Tesseract's geometries really is."""
-    pose = body_from_shape.matrix
+def shapes_of(geometries: Iterable[Any], poses: Iterable[Any]) -> tuple[Shape, ...]:
+    """What Tesseract's geometries, at these poses in a body's frame, really are."""
+    return _shapes_of(tuple(geometries), b"".join([pose.matrix.tobytes() for pose in poses]))
+
+
+@lru_cache(maxsize=_BODIES_KEPT)
+def _shapes_of(geometries: tuple[Any, ...], poses: bytes) -> tuple[Shape, ...]:
+    """A geometry cannot be altered, so one that has been read need not be read again."""
+    return tuple(map(_shape_of, geometries, np.frombuffer(poses).reshape(-1, 4, 4)))
+
+
+def _shape_of(geometry: Any, pose: Floats) -> Shape:
     match geometry:
         case tesseract_geometry.Box():
             return Box((geometry.getX(), geometry.getY(), geometry.getZ()), body_from_shape=pose)

@@ -3,18 +3,18 @@
 An Environment cannot do that: each command costs time in proportion to all its links, and stays in its history.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy
-from cell_scene.geometry.shapes import Shape, Sphere
+from cell_scene.geometry.shapes import Sphere
 from cell_scene.planners.backend import HeldBody, Holding
-from cell_scene.planners.tesseract.geometry import held_shapes, isometries, shape_of, tesseract_shapes
+from cell_scene.planners.tesseract.geometry import isometries, shapes_of, solid_of, tesseract_shapes
 from cell_scene.planners.tesseract.loading import new_discrete_manager
 from cell_scene.planners.tesseract.pairs import allowed_matrix, resting_margins
-from cell_scene.planners.world import Change, World
+from cell_scene.planners.world import Change, Pairs, World
 
 # isort: split
 from tesseract_robotics.tesseract_collision import ContactRequest, ContactResultMap, ContactTestType
@@ -23,7 +23,7 @@ from tesseract_robotics.tesseract_common import ACMContactAllowedValidator
 _PROBE = " probe"  # No ID begins with a space.
 _PROBE_RADIUS_M = 1e-4
 _PARKING_M = 1000.0
-_PROBE_PARKED = pose_from_xyz_rpy((0, 0, _PARKING_M))[None]
+(_PROBE_PARKED,) = isometries(pose_from_xyz_rpy((0, 0, _PARKING_M))[None])
 
 
 class Touch(NamedTuple):
@@ -43,10 +43,12 @@ class LiveManager:
     def __init__(self, world: World) -> None:
         self._manager = new_discrete_manager()
         self._manager.addCollisionObject(_PROBE, 0, *tesseract_shapes([Sphere(_PROBE_RADIUS_M)]))
-        self._place([_PROBE], _PROBE_PARKED)
+        self._park_probe()
         self._request = ContactRequest(ContactTestType.ALL)
         self._carriers: dict[str, str] = {}
-        self._inner_points: dict[str, Floats] = {}
+        self._inner_points = np.zeros((len(world.poses), 4, 1))
+        self._resting = frozenset().union(*world.resting)
+        self._exempt: Pairs | None = None
         self.world = world
         self.apply(world, world.changes_since(None))
 
@@ -55,9 +57,10 @@ class LiveManager:
         if change.reshaped or change.repadded or change.removed:
             self._replace((*change.reshaped, *change.repadded), change.removed)
         if change.moved:
-            self._place(change.moved, self._poses_of(change.moved) + self._parking(change.moved))
+            self._place(change.moved, self._waiting_poses(change.moved))
         if change.pairs:
             self._manager.setContactAllowedValidator(ACMContactAllowedValidator(allowed_matrix(world)))
+            self._exempt = None
 
     def read_back(self, entity_ids: Collection[str] | None) -> Holding:
         manager = self._manager
@@ -66,29 +69,29 @@ class LiveManager:
         bodies = {}
         for name, pose in zip(names, self.read_poses(names), strict=True):
             poses = manager.getCollisionObjectGeometriesTransforms(name)
-            shapes = tuple(map(shape_of, manager.getCollisionObjectGeometries(name), poses))
+            shapes = shapes_of(manager.getCollisionObjectGeometries(name), poses)
             bodies[name] = HeldBody(shapes, pose, self._carriers.get(name))
-        allowed = manager.getContactAllowedValidator()
-        return Holding(bodies, frozenset(pair for pair in self.world.exempt if allowed(min(pair), max(pair))))
+        if self._exempt is None or entity_ids is None:  # Otherwise nothing has touched them since they were read.
+            allowed = manager.getContactAllowedValidator()
+            self._exempt = frozenset(pair for pair in self.world.exempt if allowed(min(pair), max(pair)))
+        return Holding(bodies, self._exempt)
 
     def read_poses(self, names: Sequence[str]) -> Floats:
         """A manager tells a pose only in a contact, so each body is touched with a probe where it ought to be.
 
         That also proves that the broad phase finds it there. The pose of a body that is not found is NaN.
         """
-        manager = self._manager
-        found: Floats = np.full((len(names), 4, 4), np.nan)
-        points = np.reshape([self._inner_points[name] for name in names], (-1, 4, 1))
-        probes = np.tile(IDENTITY, (len(names), 1, 1))
-        parking = self._parking(names)
-        probes[:, :, 3:] = (self._poses_of(names) + parking) @ points
+        manager, rows, parking = self._manager, self._rows(names), self._parking(names)
+        probes = IDENTITY[None].repeat(len(names), axis=0)
+        probes[:, :, 3:] = (self.world.poses.take(rows, axis=0) + parking) @ self._inner_points.take(rows, axis=0)
+        found = probes * np.nan
         for index, (name, probe) in enumerate(zip(names, isometries(probes), strict=True)):
             manager.setCollisionObjectsTransform(_PROBE, probe)
             for contact in self._contacts():
                 if name in (pair := contact.link_names):
                     found[index] = contact.transform[pair[1] == name].matrix
                     break
-        self._place([_PROBE], _PROBE_PARKED)
+        self._park_probe()
         found -= parking
         return found
 
@@ -96,33 +99,35 @@ class LiveManager:
         """The contacts of what the planned joints move, with the cell's joints at these positions (J,)."""
         kinematics, names = self.world.cell.kinematics, list(self._carriers)
         rows = [kinematics.link_row[carrier] for carrier in self._carriers.values()]
-        on_carriers = self._poses_of(names)
-        self._place(names, kinematics.forward(positions)[rows] @ on_carriers)
+        self._place(names, kinematics.forward(positions)[rows] @ self.world.poses[self._rows(names)])
         contacts = self._contacts()
-        self._place(names, on_carriers + self._parking(names))
+        self._place(names, self._waiting_poses(names))
         moves = kinematics.moved_by[rows][:, self.world.moving_columns].any(axis=1)
         return _deepest(contacts, {name for name, moved in zip(names, moves, strict=True) if moved})
 
-    def _replace(self, sent: Iterable[str], removed: Iterable[str]) -> None:
-        manager = self._manager
+    def _replace(self, sent: Sequence[str], removed: Sequence[str]) -> None:
+        manager, bodies = self._manager, [self.world[name] for name in sent]
         for name in (*sent, *removed):
             manager.removeCollisionObject(name)
             self._carriers.pop(name, None)
-            self._inner_points.pop(name, None)
-        for name in sent:
-            body = self.world[name]
-            shapes = held_shapes(body)
-            manager.addCollisionObject(name, 0, *tesseract_shapes(shapes))
-            if body.carrier is not None:
-                self._carriers[name] = body.carrier
+        self._carriers.update((body.entity_id, body.carrier) for body in bodies if body.carrier is not None)
+        for body, row, pose in zip(bodies, self._rows(sent), isometries(self._waiting_poses(sent)), strict=True):
+            solid = solid_of(body)
+            manager.addCollisionObject(body.entity_id, 0, solid.geometries, solid.poses)
             # At once, for bodies that wait at the origin all overlap, and Bullet keeps a record of each such pair.
-            self._place([name], body.pose[None] + self._parking([name]))
-            self._inner_points[name] = _inner_point(shapes[0])
+            manager.setCollisionObjectsTransform(body.entity_id, pose)
+            self._inner_points[row] = solid.inner_point
         manager.setActiveCollisionObjects([_PROBE, *self._carriers])
-        manager.setCollisionMarginPairData(resting_margins(self.world))
+        if not self._resting.isdisjoint(sent):
+            manager.setCollisionMarginPairData(resting_margins(self.world))
 
-    def _poses_of(self, names: Sequence[str]) -> Floats:
-        return self.world.poses.take(list(map(self.world.cell.entity_row.__getitem__, names)), axis=0)
+    def _rows(self, names: Sequence[str]) -> list[int]:
+        return list(map(self.world.cell.entity_row.__getitem__, names))
+
+    def _waiting_poses(self, names: Sequence[str]) -> Floats:
+        poses = self.world.poses.take(self._rows(names), axis=0)
+        poses += self._parking(names)
+        return poses
 
     def _parking(self, names: Sequence[str]) -> Floats | float:
         """What to add to these bodies' poses: nothing for an obstacle."""
@@ -134,6 +139,9 @@ class LiveManager:
 
     def _place(self, names: Sequence[str], poses: Floats) -> None:
         self._manager.setCollisionObjectsTransform(names, isometries(poses))
+
+    def _park_probe(self) -> None:
+        self._manager.setCollisionObjectsTransform(_PROBE, _PROBE_PARKED)
 
     def _contacts(self) -> list[Any]:
         results = ContactResultMap()  # A new one each time, because a test adds to what is there.
@@ -149,7 +157,3 @@ def _deepest(contacts: list[Any], moving: set[str]) -> list[Touch]:
         if a in moving:
             by_pair[a, b] = min(contact.distance, by_pair.get((a, b), np.inf))
     return [Touch(a, b, distance_m) for (a, b), distance_m in sorted(by_pair.items())]
-
-
-def _inner_point(convex: Shape) -> Floats:
-    return np.append(convex.outline.mean(axis=0), 1.0)
