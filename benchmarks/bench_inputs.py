@@ -1,7 +1,8 @@
 """The provider's inputs: CPU from bytes to snapshot, and memory over a million messages.
 
-The peer is real rclpy merely deserialising the same TF message of 200 moving frames, which is the floor of any tf2_ros
-listener in Python. Ours makes a new snapshot from every message, and keeps the journal. Both run in one process.
+The peer is real rclpy merely deserialising the same 200 moving TF frames, which is the floor of any tf2_ros listener in
+Python. They come in each shape of `support.busy_tf`. Ours makes a new snapshot from every round of them, and keeps the
+journal. Both run in one process.
 """
 
 import json
@@ -15,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 from harness import HERE, Ratio, lacks
 from support import messages
+from support.busy_tf import target_of
 from support.fed_cell import FAR, WALL_S, fed_cell
 from support.messages import ns, row, seen
 
@@ -29,10 +31,13 @@ def against_rclpy():
         return
     result = json.loads(done.stdout.splitlines()[-1])
     emulated = "" if result["machine"] == platform.machine() else ", emulated"
-    theirs_s = result["seconds"].pop("rclpy")
-    for tracked, ours_s in result["seconds"].items():
-        detail = f"{ours_s * 1e6:.0f} us; rclpy {theirs_s * 1e6:.0f} us"
-        yield Ratio(f"inputs: 200 frames to a snapshot, {tracked} tracked{emulated}", theirs_s / ours_s, 5, detail)
+    for shape, seconds in result["seconds"].items():
+        theirs_s = seconds.pop("rclpy")
+        for tracked, ours_s in seconds.items():
+            name = f"inputs: 200 frames to a snapshot, {tracked} tracked, {shape}{emulated}"
+            yield Ratio(
+                name, theirs_s / ours_s, target_of(shape), f"{ours_s * 1e6:.0f} us; rclpy {theirs_s * 1e6:.0f} us"
+            )
 
 
 def resident_mb():

@@ -1,7 +1,8 @@
 """A whole replay, from opening the bag to the result, against rosbags merely deserialising the same topics.
 
 CPU time in one process, best of several, with the cell loaded and the imports done. The busy bag has 200 frames that
-all move, in one message at 100 Hz. Peak memory is that of a `cell-scene replay` process.
+all move, at 100 Hz: in one message, or in one of the other shapes of `support.busy_tf`. Peak memory is that of a
+`cell-scene replay` process.
 """
 
 import subprocess
@@ -15,7 +16,7 @@ from harness import Ratio, best_seconds, lacks
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 from support.bags import write_bag
-from support.busy_tf import FRAMES, busy_tf
+from support.busy_tf import SHAPES, busy_tf, target_of, tracked_frames
 from support.fed_cell import objects_cell
 from support.real_bags import ABITOBOT_JOINTS, PR2_JOINTS, arm_cell
 from support.shared_data import REPOSITORY
@@ -41,7 +42,7 @@ def deserialise(bag, topics=TOPICS):
 
 
 def against(name, theirs_s, work, target):
-    ours_s = best_seconds(work)
+    ours_s = best_seconds(work, repeats=3)
     return Ratio(name, theirs_s / ours_s, target, f"{ours_s * 1e3:.0f} ms; rosbags {theirs_s * 1e3:.0f} ms")
 
 
@@ -61,15 +62,22 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 
+def against_busy(folder, bag, label, target):
+    theirs_s, last = best_seconds(partial(deserialise, bag), repeats=3), deserialise(bag).transforms[-1]
+    for tracked in (200, 5):
+        cell, xyz = load_cell(objects_cell(folder, tracked_frames(tracked))), last.transform.translation
+        assert np.allclose(replay(cell, bag).as_json()["entities"][last.child_frame_id]["xyz"], [xyz.x, xyz.y, xyz.z])
+        yield against(f"replay: 200 frames, {tracked} tracked, {label}", theirs_s, partial(replay, cell, bag), target)
+
+
 def busy_bags(folder):
-    for storage in ("sqlite3", "mcap"):
-        bag = write_bag(folder / storage, busy_tf(SECONDS), storage)
-        theirs_s, last = best_seconds(partial(deserialise, bag), repeats=3), deserialise(bag).transforms[4].transform
-        for tracked in (200, 5):
-            cell = load_cell(objects_cell(folder, FRAMES[:tracked]))
-            ours = replay(cell, bag).as_json()["entities"][FRAMES[4]]["xyz"]
-            assert np.allclose(ours, [last.translation.x, last.translation.y, last.translation.z])
-            yield against(f"replay: 200 frames, {tracked} tracked, {storage}", theirs_s, partial(replay, cell, bag), 5)
+    for number, shape in enumerate(SHAPES):
+        bag = write_bag(folder / f"shape{number}", busy_tf(SECONDS, shape))
+        yield from against_busy(folder, bag, shape, target_of(shape))
+    bag = write_bag(folder / "sqlite3", busy_tf(SECONDS), "sqlite3")
+    yield from against_busy(folder, bag, "one message, sqlite3", target_of("one message"))
+    cell, bag = load_cell(objects_cell(folder, tracked_frames(5))), folder / "shape0"
+    theirs_s = best_seconds(partial(deserialise, bag), repeats=3)
     every_message = partial(replay, cell, bag, ReplayOptions(period_s=0))
     yield against("replay: 200 frames, 5 tracked, a snapshot for every message", theirs_s, every_message, 2)
 

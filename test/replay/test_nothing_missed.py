@@ -4,12 +4,16 @@ import numpy as np
 import pytest
 from support import messages
 from support.bags import write_bag
-from support.fed_cell import FAR, WALL_S, fed_cell
+from support.fed_cell import FAR, WALL_S, fed_cell, objects_cell
 from support.gripper_cell import padding_m
 from support.messages import DETECTIONS, JOINTS, STATUS, TF, ns, row, seen
 
 from cell_scene.actuation.packml import State
+from cell_scene.cell.load import load_cell
+from cell_scene.geometry.poses import displacement_bound
 from cell_scene.replay import Replay, replay
+from cell_scene.sources.stamps import Timebase
+from cell_scene.sources.tf_tree import TfTree
 
 ON_THE_TOOL = row(0.0, 0.0, 0.35)
 
@@ -61,6 +65,29 @@ def test_every_recorded_pose_lies_within_the_snapshot_of_its_moment(cell, tmp_pa
         held = [each for each in snapshots if each.stamp_ns <= at(step)][-1]
         off_m = np.linalg.norm(held.pose_of("pallet")[:2, 3] - (x + np.cos(yaw), 9.0 + np.sin(yaw)))
         assert off_m <= padding_m(held, "pallet")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_so_does_every_pose_at_the_end_of_a_chain_of_several_publishers(tmp_path, seed):
+    """The world is a leaf, so two of the edges are run backwards. One moves at a time, now and then with a jump."""
+    rng, parents = np.random.default_rng(seed), {"arm": "root", "a": "arm", "b": "a", "cart": "root", "world": "cart"}
+    places = {child: rng.normal(size=4) * 3 for child in parents}
+    recorded, truth, tree = [], {}, TfTree(Timebase(None))
+    for step in range(200):
+        jumping = rng.choice(list(parents)) if rng.random() < 0.1 else None
+        places[jumping or "b"][rng.integers(4)] += 10 ** rng.uniform(-3.5, -1) if jumping else 1e-5
+        for child, parent in parents.items():
+            raw = messages.tf((at(step), parent, child, row(*places[child])))
+            recorded.append((at(step), "/tf", TF, raw))
+            tree.add_moving(raw, at(step))
+        truth[at(step)] = {name: tree.lookup("world", name) for name in "ab"}
+    cell = load_cell(objects_cell(tmp_path, "ab"))
+    snapshots = list(Replay(cell, write_bag(tmp_path / "bag", recorded)))
+    assert len(snapshots) < 60
+    for time_ns, poses in truth.items():
+        held = [each for each in snapshots if each.stamp_ns <= time_ns][-1]
+        for name, pose in poses.items():
+            assert displacement_bound(held.pose_of(name), pose, 0.017) <= padding_m(held, name)
 
 
 def test_a_measured_jaw_that_twitches_is_in_a_snapshot(cell, tmp_path):

@@ -79,6 +79,19 @@ def test_random_trees_give_tf2s_answers(encoding):
     assert refused > 40
 
 
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_publisher_whose_frames_come_and_go_gives_tf2s_answers(encoding):
+    rng, tags = np.random.default_rng(1), ["camera", *(f"t{'x' * i}" for i in range(11))]
+    transforms = [
+        (False, ns(10 + step / 20), "camera" if i else "world", tag, random_row(rng))
+        for step in range(80)
+        for i, tag in enumerate(tags)
+        if not i or rng.random() < 0.6
+    ]
+    queries = [("world", tag, time_ns) for tag in tags for time_ns in (0, *map(ns, rng.uniform(10, 14, 8)))]
+    assert assert_agree([{"transforms": transforms, "queries": queries}], encoding)[0] > 90
+
+
 def test_reparenting_static_edges_and_repeats_give_tf2s_answers():
     stands = [(True, 0, "world", "table", row(1.0)), (True, 0, "world", "hand", row(0, 2.0, yaw=1.0))]
     reparented = [
@@ -177,8 +190,11 @@ def test_history_is_ten_seconds():
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-def test_every_cut_and_any_surplus_is_malformed(encoding):
+@pytest.mark.parametrize("other_sets", [0, 6])
+def test_every_cut_and_any_surplus_is_malformed(encoding, other_sets):
     tree, raw = new_tree(encoding), tf((1, "world", "a", row()), (1, "a", "bb", row()), encoding=encoding)
+    for other in range(other_sets):
+        tree.add_moving(tf((1, "world", "a", row()), (1, "a", f"c{other}", row()), encoding=encoding), 0)
     tree.add_moving(raw, 0)
     for wrong in (*(raw[:length] for length in range(len(raw))), raw + bytes(8)):
         with pytest.raises(Malformed):

@@ -6,6 +6,7 @@ Each yields the time and the snapshot of every tick, changed or not.
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 
 from cell_scene.errors import CellSceneError
 from cell_scene.replay.bags.bag import GAP
@@ -44,7 +45,7 @@ class TopicPlayer:
         """There is a tick at ``start_ns`` and one at ``end_ns``, each after the messages of that moment."""
         feed, self._start_ns = self.feed, start_ns
         self._due_ns = first_ns
-        for time_ns, route, raw in (message for batch in batches for message in batch):
+        for time_ns, route, raw in chain.from_iterable(batches):
             if time_ns > end_ns:
                 break
             while time_ns > self._due_ns:
@@ -61,7 +62,7 @@ class TopicPlayer:
                     self._wait_for_period(time_ns)
                 else:
                     yield self._tick(time_ns)
-            elif not self._robot_can_wait and feed.has_news:
+            elif feed.joint_states.waiting and not self._robot_can_wait:
                 self._wait_for_period(time_ns)
         while end_ns > self._due_ns:
             yield self._tick(self._due_ns)
@@ -138,7 +139,7 @@ class JournalPlayer:
 
 def readable_batches(batches: Iterable[list[Message]]) -> Iterator[Batch]:
     """One that is left out shows as a gap in the numbers."""
-    for _, _, raw in (message for batch in batches for message in batch):
+    for _, _, raw in chain.from_iterable(batches):
         try:
             batch = decode_batch(raw)
         except Malformed:

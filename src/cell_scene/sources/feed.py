@@ -129,7 +129,7 @@ class SceneFeed:
         """Whether the last tick's snapshot still contains the obstacles of all waiting inputs, and lacks no report."""
         if not self.joint_states.are_covered_by(snapshot):
             return False
-        if not self.frames.is_surely_covered():
+        if not self.frames.is_surely_covered(snapshot):
             self.frames.flush(now_ns)
         self._detections.flush(now_ns)
         return not self._reports.has_news and self.provider.covers_sightings()

@@ -1,11 +1,10 @@
 """The world poses of all objects that follow a TF frame, worked out together."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby
-from math import dist
-from struct import unpack
+from math import hypot, nan
 
 import numpy as np
 
@@ -13,8 +12,10 @@ from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import IDENTITY, Floats, invert
 from cell_scene.geometry.shapes import radius_of
 from cell_scene.scene.provider import NEVER_AGES, CellProvider
-from cell_scene.sources.pose_rows import IDENTITY_ROW, checked_poses, is_valid
+from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.sources.pose_rows import checked_poses
 from cell_scene.sources.reports import Reports
+from cell_scene.sources.tf_margins import MOST_EDGES, Leg, Margins
 from cell_scene.sources.tf_tracks import Track, TransformUnavailable, pack_rows
 from cell_scene.sources.tf_tree import TfTree
 from cell_scene.timing import to_ns
@@ -22,23 +23,31 @@ from cell_scene.timing import to_ns
 type Step = tuple[str, bool]
 """An edge by its child frame, and whether the chain runs through it from child to parent."""
 
-_CHORD_PER_QUATERNION = 2.02  # Twice their distance bounds the chord at unit radius; a valid norm may be 0.5% short.
+_UNREAD = pack_rows([(nan,) * 7])  # No margin holds around it.
 
 
-@dataclass
+@dataclass(eq=False, slots=True)
 class _Group:
     """Objects whose chains have the same tracks, and so the same time and age.
 
-    levers_m: If they all hang below one moving edge, how far each of them reaches from that edge's child frame.
+    legs: For each object; empty if the group has too many edges for `Margins`.
     """
 
-    children: dict[Track, tuple[str, ...]]
-    objects: list[int] = field(default_factory=list)
-    rows: bytes = b""
-    levers_m: list[float] = field(default_factory=list)
+    children: list[tuple[Track, tuple[str, ...]]]
+    objects: list[int]
+    legs: list[list[Leg]]
+    rows: bytes
     updates: int = -1
     fresh_ns: int = NEVER_AGES
     lag_ns: int = 0
+
+    def newest_rows(self) -> bytes:
+        """At the latest time that all its tracks cover."""
+        if len(self.children) == 1:
+            track, children = self.children[0]
+            return track.newest_rows(children)
+        time_ns = min([track.watch.newest_ns for track, _ in self.children])
+        return b"".join([_rows_at(track, children, time_ns) for track, children in self.children])
 
 
 class FrameFollower:
@@ -53,19 +62,25 @@ class FrameFollower:
         self._shape = -1
         self._compiled: object = None
         self._groups: list[_Group] = []
+        self._groups_on: dict[Track, list[_Group]] = {}
+        self._margins: dict[_Group, Margins] = {}
+        self._margins_of: CellSnapshot | None = None
+        self._is_behind = False
         self._fixed: set[int] = set()
         self._unconnected: set[int] = set()
 
     @property
     def has_news(self) -> bool:
-        return bool(self.frames) and (self._tree.has_news or self._shape != self._tree.shape)
+        """Whether anything has come since the last flush that is not yet known to be covered."""
+        return bool(self._tree.news or (self._shape != self._tree.shape and self.frames))
 
     def flush(self, now_ns: int) -> None:
-        if not self.has_news:
+        if not (self._is_behind or self.has_news):
             return
         if self._shape != self._tree.shape:
             self._compile(now_ns)
-        self._tree.has_news = False
+        self._tree.news.clear()
+        self._is_behind = False
         news = [self._read(group, now_ns) for group in self._groups]
         if not any(news):
             return
@@ -84,22 +99,27 @@ class FrameFollower:
         ].T
         self._provider.observe_poses(self._objects[chosen], poses[chosen], fresh_ns, now_ns=now_ns, lag_ns=lag_ns)
 
-    def is_surely_covered(self) -> bool:
-        """A quick bound that works out no pose: true only if the provider's padding covers what a flush would give."""
-        return self._shape == self._tree.shape and all(map(self._stays_close, self._groups))
-
-    def _stays_close(self, group: _Group) -> bool:
-        if not group.levers_m:
+    def is_surely_covered(self, snapshot: CellSnapshot) -> bool:
+        """True only if the padding of the last tick's snapshot covers what a flush would give."""
+        if self._shape != self._tree.shape:
+            return not self.frames
+        if len(self._tree.news) > MOST_EDGES:
             return False
-        ((track, children),) = group.children.items()
-        if track.updates == group.updates:
-            return True
-        before, now = unpack("<7d", group.rows), unpack("<7d", track.newest_rows(children))
-        shift_m, chord = dist(before[:3], now[:3]), _CHORD_PER_QUATERNION * dist(before[3:], now[3:])
-        for row, lever_m in zip(group.objects, group.levers_m, strict=True):
-            if not shift_m + chord * lever_m <= self._provider.spare_m(row):
-                return False
-        return is_valid(now)
+        if snapshot is not self._margins_of:
+            self._margins_of, self._margins = snapshot, {g: self._new_margins(g) for g in self._groups if g.legs}
+        try:
+            for track in self._tree.news:
+                for group in self._groups_on.get(track, ()):
+                    if (margins := self._margins.get(group)) is None or not margins.hold(group.newest_rows()):
+                        return False
+                    self._is_behind = True
+        except TransformUnavailable:
+            return False
+        self._tree.news.clear()
+        return True
+
+    def _new_margins(self, group: _Group) -> Margins:
+        return Margins(group.rows, zip(group.legs, map(self._provider.spare_m, group.objects), strict=True))
 
     def unconnected(self) -> dict[str, str]:
         """For each object whose frame TF does not connect to the world, why."""
@@ -111,14 +131,17 @@ class FrameFollower:
 
         While a hidden object's own edge is silent, the moving edges of the camera above it are no sighting.
         """
-        tracks = group.children
-        if (updates := sum([track.updates for track in tracks])) == group.updates:
+        before = group.rows, group.fresh_ns
+        if len(group.children) == 1:
+            watch = group.children[0][0].watch
+            group.rows, group.fresh_ns, group.lag_ns = group.newest_rows(), watch.fresh_ns, watch.delay_ns
+            return (group.rows, group.fresh_ns) != before
+        if (updates := sum([track.updates for track, _ in group.children])) == group.updates:
             return False
-        group.updates = updates
-        time_ns = min([track.watch.newest_ns for track in tracks])
-        before, fresh_ns = (group.rows, group.fresh_ns), min([track.watch.fresh_ns for track in tracks])
+        group.updates, watches = updates, [track.watch for track, _ in group.children]
+        time_ns, fresh_ns = min([each.newest_ns for each in watches]), min([each.fresh_ns for each in watches])
         try:
-            group.rows = b"".join([_rows_at(track, children, time_ns) for track, children in tracks.items()])
+            group.rows = group.newest_rows()
         except TransformUnavailable as failure:
             name = self._specs[group.objects[0]].entity_id
             text = f"The transforms that place {name} share no moment: {failure}. Check their publishers' clocks."
@@ -128,7 +151,7 @@ class FrameFollower:
             group.fresh_ns = fresh_ns
             return False
         group.fresh_ns = fresh_ns
-        true_at_ns = [each.fresh_ns - each.delay_ns - (each.newest_ns - time_ns) for each in (t.watch for t in tracks)]
+        true_at_ns = [each.fresh_ns - each.delay_ns - (each.newest_ns - time_ns) for each in watches]
         group.lag_ns = fresh_ns - min(true_at_ns)
         return (group.rows, fresh_ns) != before
 
@@ -155,6 +178,10 @@ class FrameFollower:
             by_tracks[frozenset(tracks[child] for child, _ in chain if child in tracks)].append(row)
         self._place_fixed({row: chains[row] for row in by_tracks.pop(frozenset(), [])}, now_ns)
         self._groups = [self._group(rows, chains) for rows in by_tracks.values()]
+        self._groups_on, self._margins_of = {}, None
+        for group in self._groups:
+            for track, _ in group.children:
+                self._groups_on.setdefault(track, []).append(group)
         self._objects = np.array([row for group in self._groups for row in group.objects], dtype=np.intp)
         self._group_of = np.repeat(np.arange(len(self._groups)), [len(group.objects) for group in self._groups])
         self._lay_out_table(chains)
@@ -175,20 +202,23 @@ class FrameFollower:
             children[track] = tuple(child for child in track.parents if child in used)
             track.watch.name = f"TF frame {children[track][0]!r}"
             track.watch.allowed_lag_ns = min(max_age_ns, track.watch.allowed_lag_ns or max_age_ns)
-        group = _Group(children, rows, pack_rows([IDENTITY_ROW] * len(used)))
-        step = next(iter(used)), False
-        if len(used) == 1 and all(step in chains[row] for row in rows):
-            tails = (self._static_pose(chains[row][chains[row].index(step) + 1 :])[:3, 3] for row in rows)
-            group.levers_m = [
-                float(np.linalg.norm(xyz)) + self._radii_m[row] for row, xyz in zip(rows, tails, strict=True)
-            ]
-        return group
+        edges = [child for each in children.values() for child in each]
+        legs = [self._legs(row, chains[row], edges) for row in rows] if len(edges) <= MOST_EDGES else []
+        return _Group(list(children.items()), rows, legs, _UNREAD * len(edges))
+
+    def _legs(self, row: int, chain: list[Step], edges: list[str]) -> list[Leg]:
+        legs, static_m = [], self._radii_m[row]
+        for child, is_inverted in reversed(chain):
+            if child in self._tree.tracks:
+                legs.append((edges.index(child), is_inverted, static_m))
+                static_m = 0.0
+            else:
+                static_m += hypot(*self._tree.static[child][1][:3])
+        return legs
 
     def _lay_out_table(self, chains: dict[int, list[Step]]) -> None:
         """The table has each group's moving edges, then the inverses that are needed, then the constant poses."""
-        edges = [
-            (i, child) for i, group in enumerate(self._groups) for each in group.children.values() for child in each
-        ]
+        edges = [(i, child) for i, group in enumerate(self._groups) for _, each in group.children for child in each]
         entry = {(i, (child, False)): index for index, (i, child) in enumerate(edges)}
         members = list(zip(self._group_of.tolist(), self._objects.tolist(), strict=True))
         backwards = ((i, child) for i, row in members for child, is_inverted in chains[row] if is_inverted)

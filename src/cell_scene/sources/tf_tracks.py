@@ -15,6 +15,7 @@ MAX_SAMPLES = 20_000
 """Of one track, however closely they are stamped."""
 
 _TRIM_EVERY = 32
+_NEWER = Order.NEWER
 _PACKED_ROW = compiled("<7d")
 
 
@@ -29,11 +30,12 @@ class TransformUnavailable(CellSceneError):
 class Part:
     """The transforms of one layout that belong to one track."""
 
-    __slots__ = ("_all_stamps", "_pickers", "layout", "parents", "slots", "stamp_at")
+    __slots__ = ("_all_stamps", "_pickers", "layout", "lone_row_at", "parents", "slots", "stamp_at")
 
     def __init__(self, layout: Layout, slots: list[Slot]) -> None:
         self.layout, self.slots, self.stamp_at = layout, {slot.child: slot for slot in slots}, slots[0].stamp_at
         self.parents = {slot.child: slot.parent for slot in slots}
+        self.lone_row_at = slots[0].row_at if len(slots) == 1 and layout.order == "<" else None
         self._all_stamps = sparse_form("<", [(slot.stamp_at, "q") for slot in slots]) if len(slots) > 1 else None
         self._pickers: dict[tuple[str, ...], Callable[[bytes], tuple[bytes, ...]] | None] = {}
 
@@ -84,7 +86,7 @@ class Track:
         stamp_ns = seconds * SECOND_NS + nanoseconds
         order, stamps, samples = self.watch.admit(stamp_ns, now_ns), self._stamps, self._samples
         same_part = samples and samples[-1][0] is part
-        if order is not Order.NEWER and not self._make_room(order, stamp_ns, (part, raw)):
+        if order is not _NEWER and not self._make_room(order, stamp_ns, (part, raw)):
             return False
         stamps.append(stamp_ns)
         samples.append((part, raw))
@@ -110,6 +112,8 @@ class Track:
 
     def newest_rows(self, children: tuple[str, ...]) -> bytes:
         part, raw = self._samples[-1]
+        if (at := part.lone_row_at) is not None:
+            return raw[at : at + ROW_BYTES]
         return part.packed_rows(raw, children)
 
     def newest_valid_ns(self, child: str) -> int:

@@ -5,6 +5,7 @@ Unlike tf2 it never answers with a bad quaternion or an infinity, and one far-fu
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -15,13 +16,20 @@ from cell_scene.sources.cdr import Malformed
 from cell_scene.sources.pose_rows import Row, is_valid
 from cell_scene.sources.reports import shortened
 from cell_scene.sources.stamps import StampWatch, Timebase
-from cell_scene.sources.tf_message import MAX_FRAMES, Layout, Layouts, Slot
+from cell_scene.sources.tf_message import CACHED_TRANSFORMS, MAX_FRAMES, Layout, Layouts, Slot
 from cell_scene.sources.tf_tracks import Part, Track, TransformUnavailable
 from cell_scene.timing import SECOND_NS
 
 HISTORY_NS = 10 * SECOND_NS
-_BOUND_LAYOUTS = 4096
 _FEW_FRAMES = 1000
+
+
+@dataclass(slots=True)
+class _Binding:
+    """Where a layout's transforms go. It holds while each of the ``shared`` parts has one stamp."""
+
+    parts: list[tuple[Track, Part]]
+    shared: list[Part]
 
 
 class TfTree:
@@ -31,34 +39,29 @@ class TfTree:
         self._timebase, self._history_ns, self._layouts = timebase, history_ns, Layouts(ros1)
         self.static: dict[str, tuple[str, Row]] = {}
         self.tracks: dict[str, Track] = {}
-        self._bound: dict[Layout, list[tuple[Track, Part]]] = {}
-        self.shape = self._swept_ns = 0
-        self.has_news = False
-        """Set when a track that something relies on takes a sample."""
+        self._bound: dict[Layout, _Binding] = {}
+        self.shape = self._swept_ns = self._bound_transforms = 0
+        self.news: set[Track] = set()
+        """The tracks that something relies on, and that have had a message. Whoever follows them empties it."""
 
     def add_static(self, raw: bytes, now_ns: int) -> None:
-        layout = self._layouts.of(raw)
-        self._admit_frames(layout, now_ns)
-        for slot in layout.slots:
-            if slot.child in self.tracks:
-                self._split(self.tracks[slot.child])
-                del self.tracks[slot.child]
-            edge = slot.parent, layout.row(raw, slot)
-            if edge != self.static.get(slot.child):
-                self.static[slot.child] = edge
-                self.shape += 1
+        for layout, piece in self._layouts.read(raw):
+            self._admit_frames(layout, now_ns)
+            for slot in layout.slots:
+                self._set_static(slot.child, (slot.parent, layout.row(piece, slot)))
 
     def add_moving(self, raw: bytes, now_ns: int) -> None:
-        layout = self._layouts.of(raw)
-        bound = self._bound.get(layout)
-        for _, part in bound or ():
-            if not part.shares_a_stamp(raw):
-                bound = None
-        for track, part in self._bind(layout, raw, now_ns) if bound is None else bound:
-            if track.add(part, raw, now_ns, self._history_ns):
-                self.shape += 1
-            if track.watch.allowed_lag_ns is not None:
-                self.has_news = True
+        for layout, piece in self._layouts.read(raw):
+            binding = self._bound.get(layout) or self._bind(layout, piece, now_ns)
+            for part in binding.shared:
+                if not part.shares_a_stamp(piece):
+                    binding = self._bind(layout, piece, now_ns)
+                    break
+            for track, part in binding.parts:
+                if track.add(part, piece, now_ns, self._history_ns):
+                    self.shape += 1
+                if track.watch.allowed_lag_ns is not None:
+                    self.news.add(track)
 
     def forget_moving(self) -> None:
         self.tracks, self._bound = {}, {}
@@ -117,6 +120,14 @@ class TfTree:
         roots = [f"{frame!r} hangs under {_ancestors(frame, self.parent_of)[-1]!r}" for frame in frames]
         return f"In TF, {' but '.join(roots)}. Publish the transform between them, or change world_frame."
 
+    def _set_static(self, child: str, edge: tuple[str, Row]) -> None:
+        if child in self.tracks:
+            self._split(self.tracks[child])
+            del self.tracks[child]
+        if edge != self.static.get(child):
+            self.static[child] = edge
+            self.shape += 1
+
     def _edge_at(self, frame: str, time_ns: int) -> tuple[str, Row]:
         if frame in self.tracks:
             return self.tracks[frame].edge_at(frame, time_ns)
@@ -140,7 +151,7 @@ class TfTree:
             text = f"A transform from {shortened(slot.parent)!r} to {shortened(slot.child)!r} was dropped."
             self._timebase.reports.notice("SCENE_TF_INVALID", "", f"{text} Give it two different frames.", now_ns)
 
-    def _bind(self, layout: Layout, raw: bytes, now_ns: int) -> list[tuple[Track, Part]]:
+    def _bind(self, layout: Layout, raw: bytes, now_ns: int) -> _Binding:
         """Sorts a layout's transforms into tracks, and splits each track whose edges have parted ways."""
         self._drop_silent_tracks(now_ns)
         self._admit_frames(layout, now_ns)
@@ -164,10 +175,11 @@ class TfTree:
             if len(track.parents) > 1:
                 self._split(track)
             bound += [(self.tracks[slot.child], Part(layout, [slot])) for slot in slots]
-        if len(self._bound) >= _BOUND_LAYOUTS:
-            self._bound.clear()
-        self._bound[layout] = bound
-        return bound
+        self._bound_transforms += len(layout.slots) + 1
+        if self._bound_transforms > CACHED_TRANSFORMS:
+            self._bound, self._bound_transforms = {}, 0
+        self._bound[layout] = _Binding(bound, [part for _, part in bound if len(part.slots) > 1])
+        return self._bound[layout]
 
     def _drop_silent_tracks(self, now_ns: int) -> None:
         """A tracker that names a new frame for each thing it sees would otherwise fill the tree overnight."""

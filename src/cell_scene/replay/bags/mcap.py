@@ -104,18 +104,20 @@ class _Mcap:
         """Also returns how many bytes the whole records take."""
         messages: list[Message] = []
         at, size, unpack = 0, len(data), _MESSAGE_RECORD.unpack_from
-        while at + _RECORD.size <= size:
-            if at + 31 <= size:
+        while True:
+            try:
                 opcode, length, channel, time_ns = unpack(data, at)
-            else:
-                opcode, length = _RECORD.unpack_from(data, at)
-            if (end := at + 9 + length) > size or not opcode or (opcode == _MESSAGE and length < 22):
+            except StructError:  # Other records may be shorter than a message's fields.
+                opcode, length, channel, time_ns = unpack(data[at:].ljust(_MESSAGE_RECORD.size, b"\0"))
+            if (end := at + 9 + length) > size:
                 break
-            if opcode == _MESSAGE:
+            if opcode == _MESSAGE and length >= 22:
                 if channel in labels:
                     messages.append((time_ns, labels[channel], data[at + 31 : end]))
             elif opcode in (_SCHEMA, _CHANNEL):
                 self._declare(opcode, data[at + 9 : end])
+            elif opcode in (0, _MESSAGE):
+                break
             at = end
         return messages, at
 
