@@ -1,7 +1,7 @@
 """The messages that a cell's controller, robot drivers and cameras would send while its plan runs once."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from struct import pack
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from cell_scene.scene.offline import OfflineScene
 from cell_scene.sources.channels import TYPES, Kind
 from cell_scene.sources.detection_message import Detection, encode_detections, encode_pose
 from cell_scene.sources.joint_states import encode_joint_state, message_names, undriven_joints
+from cell_scene.sources.pose_rows import Row
 from cell_scene.sources.status import encode_status
 from cell_scene.sources.tf_message import encode_transforms
 from cell_scene.timing import SECOND_NS, to_ns
@@ -25,6 +26,8 @@ _PAUSE_S = 0.3
 _STROKE_S = 0.5  # For a capability without a nominal duration.
 _STEPS_FOR_A_PICTURE = 2
 _STEPS_FOR_A_REPEAT = 10
+# Its bytes are no UTF-8, and as a double they are about 1e-24: nothing else in a message looks like them.
+_BLANK_NS = 0x7EC1F5FF * SECOND_NS + 0x3AFEC0FD
 
 type Sent = tuple[int, str, str, bytes]
 """The time since the cycle began, the topic as the cell names it, its type, and the serialised message."""
@@ -53,6 +56,21 @@ def _homing(cell: Cell, instance: Instance) -> Capability | None:
     return next((verb for verb in verbs if all(initial[joint] == to for joint, to in verb.targets.items())), None)
 
 
+class _Repeated:
+    """A message that is encoded once, stamped ``_BLANK_NS``, and sent again and again with the time filled in."""
+
+    def __init__(self, topic: str, kind: Kind, raw: bytes) -> None:
+        self.topic, self.type_name = topic, TYPES[kind]
+        self._between_stamps = raw.split(_packed_stamp(_BLANK_NS))
+
+    def at(self, stamp_ns: int) -> bytes:
+        return _packed_stamp(stamp_ns).join(self._between_stamps)
+
+
+def _packed_stamp(stamp_ns: int) -> bytes:
+    return pack("<iI", *divmod(stamp_ns, SECOND_NS))
+
+
 class _Plant:
     """The offline scene plays the real cell: it knows where a part is once it has been put down."""
 
@@ -62,7 +80,11 @@ class _Plant:
         self._positions = dict(zip(cell.kinematics.column, cell.initial_positions.tolist(), strict=True))
         names = message_names(cell)
         self._measured = {joint: names[joint] for joint in undriven_joints(cell)}
-        self._statuses = {name: Status(name, State.IDLE) for name, each in cell.instances.items() if each.capabilities}
+        modules = (name for name, each in cell.instances.items() if each.capabilities)
+        self._statuses = {name: _status_message(cell, Status(name, State.IDLE)) for name in modules}
+        self._observed = [name for name, spec in cell.objects.items() if spec.pose is None]
+        self._seen: dict[str, Row] = {}
+        self._pictures: list[_Repeated] = []
         self._look()
 
     def run(self, instance: str, capability: Capability) -> Iterator[Sent]:
@@ -73,9 +95,10 @@ class _Plant:
         self._truth.run(instance, capability.name)
         self._look()
         met = (each for each in capability.postconditions if each.instance == instance and each.operator == "==")
-        yield self._report(Status(instance, State.COMPLETE, capability.name, signals={c.signal: c.value for c in met}))
+        signals = {each.signal: each.value for each in met}
+        yield self._report(Status(instance, State.COMPLETE, capability.name, signals=signals))
         yield from self.wait(_PAUSE_S)
-        yield self._report(replace(self._statuses[instance], state=State.IDLE, capability=""))
+        yield self._report(Status(instance, State.IDLE, signals=signals))
 
     def move(self, step: MoveStep) -> Iterator[Sent]:
         for goal in step.path:
@@ -93,46 +116,53 @@ class _Plant:
     def _look(self) -> None:
         """A part in a gripper is hidden from the cameras."""
         snapshot = self._truth.snapshot
-        self._visible = [
-            (spec, tuple(xyz_xyzw_from_pose(pose).tolist()))
-            for name, spec in self._cell.objects.items()
-            if spec.pose is None and name not in snapshot.attachments and (pose := snapshot.pose_of(name)) is not None
-        ]
+        poses = {name: snapshot.pose_of(name) for name in self._observed if name not in snapshot.attachments}
+        visible = {name: pose for name, pose in poses.items() if pose is not None}
+        rows = xyz_xyzw_from_pose(np.reshape([*visible.values()], (-1, 4, 4))).tolist()
+        if (seen := dict(zip(visible, map(tuple, rows), strict=True))) != self._seen:
+            self._seen, self._pictures = seen, list(_pictures(self._cell, seen))
 
     def _report(self, status: Status) -> Sent:
-        self._statuses[status.instance] = status
-        return self._sent(self._cell.topics.packml, Kind.PACKML, encode_status(status, self._stamp_ns))
+        self._statuses[status.instance] = message = _status_message(self._cell, status)
+        return self._sent(message)
 
     def _step(self) -> Iterator[Sent]:
         topics = self._cell.topics
         if self._measured and topics.joint_states:
             positions = {name: self._positions[joint] for joint, name in self._measured.items()}
-            yield self._sent(topics.joint_states[0], Kind.JOINT_STATES, encode_joint_state(self._stamp_ns, positions))
+            raw = encode_joint_state(self._stamp_ns, positions)
+            yield self._steps * STEP_NS, topics.joint_states[0], TYPES[Kind.JOINT_STATES], raw
         if not self._steps % _STEPS_FOR_A_PICTURE:
-            yield from self._pictures()
+            yield from map(self._sent, self._pictures)
         if not self._steps % _STEPS_FOR_A_REPEAT:
-            yield from [self._report(status) for status in self._statuses.values()]
+            yield from map(self._sent, self._statuses.values())
         self._steps += 1
-
-    def _pictures(self) -> Iterator[Sent]:
-        topics, stamp_ns, world = self._cell.topics, self._stamp_ns, self._cell.world_frame
-        frames, detections = [], []
-        for spec, row in self._visible:
-            sighting = Detection(stamp_ns, world, spec.entity_id, spec.pool or "", 1.0, row)
-            if spec.frame:
-                frames.append((stamp_ns, world, spec.frame, row))
-            elif spec.pose_topic:
-                yield self._sent(spec.pose_topic, Kind.POSE, encode_pose(sighting))
-            else:
-                detections.append(sighting)
-        if frames:
-            yield self._sent(topics.tf, Kind.TF, encode_transforms(frames))
-        if detections and topics.detections:
-            yield self._sent(topics.detections[0], Kind.DETECTIONS, encode_detections(stamp_ns, world, detections))
 
     @property
     def _stamp_ns(self) -> int:
         return self._start_ns + self._steps * STEP_NS
 
-    def _sent(self, topic: str, kind: Kind, raw: bytes) -> Sent:
-        return self._steps * STEP_NS, topic, TYPES[kind], raw
+    def _sent(self, message: _Repeated) -> Sent:
+        return self._steps * STEP_NS, message.topic, message.type_name, message.at(self._stamp_ns)
+
+
+def _status_message(cell: Cell, status: Status) -> _Repeated:
+    return _Repeated(cell.topics.packml, Kind.PACKML, encode_status(status, _BLANK_NS))
+
+
+def _pictures(cell: Cell, seen: dict[str, Row]) -> Iterator[_Repeated]:
+    topics, world = cell.topics, cell.world_frame
+    frames, detections = [], []
+    for name, row in seen.items():
+        spec = cell.objects[name]
+        sighting = Detection(_BLANK_NS, world, spec.entity_id, spec.pool or "", 1.0, row)
+        if spec.frame:
+            frames.append((_BLANK_NS, world, spec.frame, row))
+        elif spec.pose_topic:
+            yield _Repeated(spec.pose_topic, Kind.POSE, encode_pose(sighting))
+        else:
+            detections.append(sighting)
+    if frames:
+        yield _Repeated(topics.tf, Kind.TF, encode_transforms(frames))
+    if detections and topics.detections:
+        yield _Repeated(topics.detections[0], Kind.DETECTIONS, encode_detections(_BLANK_NS, world, detections))

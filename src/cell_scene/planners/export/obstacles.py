@@ -1,6 +1,11 @@
 """The formats that hold obstacles alone: cuRobo's world YAML and MoveIt's .scene file."""
 
+import json
+import re
 from collections.abc import Iterable, Iterator
+from itertools import starmap
+from textwrap import indent
+from typing import Any
 
 import yaml
 
@@ -10,13 +15,23 @@ from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
 from cell_scene.planners.curobo.scenes import Representation, represented, scene_of
 from cell_scene.planners.world import World
 
+_BARE_EXPONENT = re.compile(r"([ \[]-?\d)e")  # YAML 1.1 takes 1e-05 for text.
+
 
 def curobo_yaml(world: World, frame_from_world: Floats, representation: Representation) -> str:
     scene = scene_of(
         (name, represented(body.grown_shapes(), representation), frame_from_world @ body.pose)
         for name, body in world.obstacles.items()
     )
-    return yaml.dump(scene, Dumper=yaml.CSafeDumper, default_flow_style=None, sort_keys=False, width=120)
+    kinds = (f"{kind}:\n{indent(''.join(starmap(_obstacle_yaml, each.items())), '  ')}" for kind, each in scene.items())
+    return "".join(kinds) or "{}\n"
+
+
+def _obstacle_yaml(name: str, fields: dict[str, Any]) -> str:
+    """A mesh's lists are written as JSON, which is YAML too, since the YAML library takes twenty times as long."""
+    lists = "".join(f"  {key}: {json.dumps(fields.pop(key))}\n" for key in ("vertices", "faces") if key in fields)
+    rest = yaml.dump({name: fields}, Dumper=yaml.CSafeDumper, default_flow_style=None, sort_keys=False, width=118)
+    return rest + _BARE_EXPONENT.sub(r"\1.0e", lists)
 
 
 def moveit_scene(world: World, frame_from_world: Floats) -> str:
