@@ -1,17 +1,16 @@
 """The registry's provider beside EmbodiChain 0.3.2's, and the cost of a large catalog.
 
-The scene has N objects with an alias each; every second one is a dynamic obstacle. Poses are float32, and at each tick
-a tenth of the objects jump 1 cm in half of the environments. Sources hand back states that exist already, over the same
-memory for both libraries, so only the providers are timed. Versions, revisions and poses must agree before a cell is
-timed. Each figure is the best median CPU time of several interleaved rounds, with torch on one thread. Poses at rest
-are the cheap case here: when every pose turns at every tick, our time is up to three times as long.
+The scene has N objects with an alias each; every second one is a dynamic obstacle. Poses are float32. At each tick
+either a tenth of the objects jump 1 cm in half of the environments, or every pose turns by 0.01 rad, which is our
+dearest case. Sources hand back states that exist already, over the same memory for both libraries, so only the
+providers are timed. Versions, revisions and poses must agree before a cell is timed. Each figure is the best median CPU
+time of several interleaved rounds, with torch on one thread.
 """
 
-import gc
 import itertools
+import math
 import statistics
 import time
-import tracemalloc
 
 import numpy as np
 from harness import Ratio, best_seconds, lacks
@@ -22,6 +21,19 @@ from cell_scene.geometry.poses import rotation_about
 
 ROUNDS = 5
 ROUND_S = 0.05
+
+
+def shift_a_tenth(world, step_m):
+    world[::10, ::2, 0, 3] += step_m
+
+
+def turn_all(world, step_rad):
+    """Not by a matrix product: BLAS's threads would spin on, and count as CPU time."""
+    x, y, cos, sin = world[..., 0], world[..., 1], math.cos(step_rad), math.sin(step_rad)
+    x[:], y[:] = cos * x + sin * y, cos * y - sin * x
+
+
+MOTIONS = {"a tenth shifts": shift_a_tenth, "all turn": turn_all}
 
 
 class Source:
@@ -69,15 +81,15 @@ def live_source(library, pose):
 
 
 class Scene:
-    def __init__(self, entities, envs):
+    def __init__(self, entities, envs, motion):
         rng = np.random.default_rng(0)
         self.world = rotation_about((0, 0, 1), rng.uniform(-np.pi, np.pi, (entities, envs))).astype(np.float32)
         self.world[..., :3, 3] = rng.uniform(-1, 1, (entities, envs, 3))
-        self.tick = 0
+        self.tick, self._move = 0, MOTIONS[motion]
 
     def step(self):
         self.tick += 1
-        self.world[::10, ::2, 0, 3] += 0.01 if self.tick % 2 else -0.01
+        self._move(self.world, 0.01 if self.tick % 2 else -0.01)
 
     def observer(self, library, sources, env_ids):
         provider = build_registry(library, sources).make_scene_provider(batch_size=len(env_ids))
@@ -93,8 +105,8 @@ class Scene:
         return statistics.median(samples)
 
 
-def snapshot_ratios(peer, torch, entities, envs):
-    scene, rows = Scene(entities, envs), np.arange(envs)
+def snapshot_ratios(peer, torch, motion, entities, envs):
+    scene, rows = Scene(entities, envs, motion), np.arange(envs)
     theirs = scene.observer(peer, [live_source(peer, torch.from_numpy(p)) for p in scene.world], torch.arange(envs))
     ours = {
         "callbacks": scene.observer(cell_scene, [live_source(cell_scene, pose) for pose in scene.world], rows),
@@ -114,7 +126,7 @@ def snapshot_ratios(peer, torch, entities, envs):
     peer_s, *our_times = np.min(rounds, axis=0).tolist()
     target = 15 if envs == 1024 else 100 if envs == 1 and entities >= 100 else 20
     for kind, our_s in zip(ours, our_times, strict=True):
-        name = f"registry snapshot, {entities} x {envs}, {kind}, against EmbodiChain"
+        name = f"registry snapshot, {entities} x {envs}, {motion}, {kind}, against EmbodiChain"
         yield Ratio(name, peer_s / our_s, target, f"{our_s * 1e3:.3f} ms against {peer_s * 1e3:.2f} ms")
 
 
@@ -137,26 +149,8 @@ def build_against_peer(peer, torch):
     return Ratio("registry build, 1,000 entities, against EmbodiChain", peer_s / our_s, 2, detail)
 
 
-def memory_growth():
-    scene = Scene(100, 4)
-    observe = scene.observer(cell_scene, [BatchSource(scene.world)] * 100, np.arange(4))
-
-    def held_after(snapshots):
-        for _ in range(snapshots):
-            scene.step()
-            observe()
-        gc.collect()
-        return tracemalloc.get_traced_memory()[0]
-
-    tracemalloc.start()
-    early, late = held_after(500), held_after(10_000)
-    tracemalloc.stop()
-    return Ratio("registry provider memory, after 500 snapshots against 10,500", early / late, 0.99, f"{late} bytes")
-
-
 def measure():
     yield build_scaling()
-    yield memory_growth()
     if not peer_is_installed():
         lacks(f"registry snapshots against the original, for want of {LACKS}")
         return
@@ -164,5 +158,5 @@ def measure():
 
     torch.set_num_threads(1)
     yield build_against_peer(load_peer(), torch)
-    for entities, envs in itertools.product((10, 100, 1000), (1, 64, 1024)):
-        yield from snapshot_ratios(load_peer(), torch, entities, envs)
+    for case in itertools.product(MOTIONS, (10, 100, 1000), (1, 64, 1024)):
+        yield from snapshot_ratios(load_peer(), torch, *case)

@@ -7,6 +7,7 @@ import pytest
 from support.registry import BatchSource, Observer, Source, affordance, at, counters, entity, faults
 
 from cell_scene import ObservedArticulationJointState, SceneArticulationRef, UntrustedSceneError
+from cell_scene.geometry.poses import pose_from_xyz_xyzw
 from cell_scene.registry import baselines
 
 
@@ -49,6 +50,19 @@ def test_an_invalid_pose_is_a_fault_and_the_last_good_one_stays(bad):
     cube.pose = at(1)
     healed = observe()
     assert (healed.trusted, counters(healed)) == (True, (2, (0, 2)))
+
+
+def test_poses_near_the_tolerance_are_judged_by_the_definition_of_rigid():
+    rng = np.random.default_rng(0)
+    poses = pose_from_xyz_xyzw(rng.normal(size=(400, 7)))
+    poses[::5, :3, 1] *= -1
+    poses += rng.normal(size=poses.shape) * 7e-4
+    turns = poses[:, :3, :3]
+    errors = np.hstack([(turns.swapaxes(1, 2) @ turns - np.eye(3)).reshape(-1, 9), poses[:, 3] - (0, 0, 0, 1)])
+    (invalid,) = np.nonzero((np.abs(errors).max(axis=1) > 2e-3) | (np.linalg.det(turns) < 0))
+    assert 150 < len(invalid) < 300
+    observe = Observer(entity("cube", Source(poses), "dynamic"), envs=len(poses))
+    assert faults(observe()) == [("cube", "invalid_pose", *invalid)]
 
 
 def test_a_first_pose_of_nan_does_not_deafen_the_provider():

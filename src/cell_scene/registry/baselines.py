@@ -46,7 +46,7 @@ class Baselines:
             poses.astype(self._poses.dtype, copy=False).reshape(-1, 16),
             self._poses.reshape(-1, 16),
             self._thresholds.squared_limits,
-            RIGID_TOLERANCE,
+            self._poses.dtype.type(RIGID_TOLERANCE),
             self._collides,
             entities,
             rows,
@@ -58,10 +58,9 @@ class Baselines:
         with np.errstate(invalid="ignore", over="ignore"):
             moved, doubtful = self._thresholds.compare(poses, self._poses)
         invalid = None
-        if np.count_nonzero(doubtful) and not (valid := rigid(poses[doubtful])).all():
-            invalid = doubtful
-            invalid[doubtful.copy()] = ~valid
-            moved &= ~invalid
+        if np.count_nonzero(doubtful) and np.count_nonzero(valid := rigid(poses)) < valid.size:
+            invalid = ~valid
+            moved &= valid
         if any_moved := bool(np.count_nonzero(moved)):
-            self._poses[moved] = poses[moved]
+            np.copyto(self._poses, poses, where=moved[..., None, None])
         return Moves(np.logical_or.reduce(moved, axis=1), self._collides.dot(moved), any_moved, invalid)

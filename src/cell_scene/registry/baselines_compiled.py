@@ -13,19 +13,20 @@ from cell_scene.registry.state import FloatArray
 def _is_rigid(poses: FloatArray, k: np.uint64, tolerance: float) -> bool:
     a, b, c, d, e, f = poses[k, 0], poses[k, 1], poses[k, 2], poses[k, 4], poses[k, 5], poses[k, 6]
     g, h, i = poses[k, 8], poses[k, 9], poses[k, 10]
+    one = np.float32(1)  # A plain 1 would widen every float32.
     return bool(
-        (abs(a * a + d * d + g * g - 1) <= tolerance)
-        & (abs(b * b + e * e + h * h - 1) <= tolerance)
-        & (abs(c * c + f * f + i * i - 1) <= tolerance)
+        (abs(a * a + d * d + g * g - one) <= tolerance)
+        & (abs(b * b + e * e + h * h - one) <= tolerance)
+        & (abs(c * c + f * f + i * i - one) <= tolerance)
         & (abs(a * b + d * e + g * h) <= tolerance)
         & (abs(a * c + d * f + g * i) <= tolerance)
         & (abs(b * c + e * f + h * i) <= tolerance)
-        & (a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g) > 0)
+        & (a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g) > np.float32(0))
         & (abs(poses[k, 12]) <= tolerance)
         & (abs(poses[k, 13]) <= tolerance)
         & (abs(poses[k, 14]) <= tolerance)
-        & (abs(poses[k, 15] - 1) <= tolerance)
-        & (abs(poses[k, 3]) + abs(poses[k, 7]) + abs(poses[k, 11]) < np.inf)
+        & (abs(poses[k, 15] - one) <= tolerance)
+        & (abs(poses[k, 3]) + abs(poses[k, 7]) + abs(poses[k, 11]) < np.float32(np.inf))
     )
 
 
@@ -43,7 +44,7 @@ def _flag_gaps(poses: FloatArray, baselines: FloatArray, limit: np.float32, flag
         flags[index] = not abs(poses[index] - baselines[index]) <= limit
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath={"contract"})  # Fused multiply-add only: NaN keeps its meaning.
 def scan(
     poses: FloatArray,
     baselines: FloatArray,
@@ -60,11 +61,14 @@ def scan(
     flags = np.empty(envs * 16, dtype=np.uint8)
     flags_by_row = flags.view(np.uint64).reshape(envs, 2)
     flat_poses, flat_baselines = poses.reshape(count, -1), baselines.reshape(count, -1)
+    tested = 0
     for entity in range(count):
         shift_limit, chord_limit = squared_limits[entity, 0], squared_limits[entity, 1]
         # A pose with no entry further off than this passes all three tests below, and most poses are such.
         negligible = np.float32(np.sqrt(min(shift_limit, chord_limit, UNCHANGED_SQUARED)) / 4)
-        _flag_gaps(flat_poses[entity], flat_baselines[entity], negligible, flags)
+        if tested < envs:  # Else every flag stays up: where all poses of one entity move, those of the next mostly do.
+            _flag_gaps(flat_poses[entity], flat_baselines[entity], negligible, flags)
+        tested = 0
         for row in range(envs):
             if not flags_by_row[row, 0] | flags_by_row[row, 1]:
                 continue
@@ -75,11 +79,12 @@ def scan(
                 + _squared_gap(poses, baselines, k, 4, 5, 6)
                 + _squared_gap(poses, baselines, k, 8, 9, 10)
             )
-            corner = poses[k, 15] - baselines[k, 15]
-            reshaped = chord + _squared_gap(poses, baselines, k, 12, 13, 14) + corner * corner
             within = (shift <= shift_limit) & (chord <= chord_limit)
-            if within & (reshaped <= UNCHANGED_SQUARED):
-                continue
+            if within:
+                corner = poses[k, 15] - baselines[k, 15]
+                if chord + _squared_gap(poses, baselines, k, 12, 13, 14) + corner * corner <= UNCHANGED_SQUARED:
+                    continue
+            tested += 1
             if not _is_rigid(poses, k, tolerance):
                 invalid[entity, row] = any_invalid = True
             elif not within:

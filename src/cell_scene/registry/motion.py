@@ -1,9 +1,11 @@
 """The test for a material move, and the padding that covers the moves that it lets pass."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cell_scene.geometry.poses import IDENTITY, Mask
+from cell_scene.geometry.poses import IDENTITY, Indices, Mask
 from cell_scene.registry.state import FloatArray
 
 DEFAULT_TRANSLATION_THRESHOLD_M = 1e-4
@@ -23,17 +25,42 @@ def _sums() -> FloatArray:
     return weights.reshape(16, 3)
 
 
+def _rigidity_measures() -> tuple[Indices, Indices, FloatArray, FloatArray]:
+    """Thirteen measures that are the same for all rigid poses: weights of some pairs of entries, and of the entries.
+
+    0-5 are R^T R, and 6-9 the last row. 10-12 are x cross y - z, which tells a mirror, scaled down so that it fails
+    nothing else. A translation counts zero times, which turns infinity into NaN.
+    """
+    axis_pairs = enumerate(combinations_with_replacement(range(3), 2))
+    terms = [(4 * row + i, 4 * row + j, measure, 1.0) for measure, (i, j) in axis_pairs for row in range(3)]
+    of_entries = np.zeros((13, 16))
+    of_entries[6:10, 12:] = np.eye(4)
+    for row, after, last in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        terms += [(4 * after, 4 * last + 1, 10 + row, 0.1), (4 * last, 4 * after + 1, 10 + row, -0.1)]
+        of_entries[10 + row, 4 * row + 2] = -0.1
+    left, right, measures, weights = map(np.array, zip(*terms, strict=True))
+    return left, right, np.eye(13)[:, measures] * weights, of_entries
+
+
+def _rigidity(poses: FloatArray) -> FloatArray:
+    """(13, poses). Two matrix products take a fraction of the time of numpy's stacked `@` and `det`."""
+    entries = np.ascontiguousarray(poses.reshape(-1, 16).T, dtype=np.float64)
+    pairs = entries.take(_LEFT, axis=0)
+    pairs *= entries.take(_RIGHT, axis=0)
+    measures: FloatArray = _OF_PAIRS.dot(pairs) + _OF_ENTRIES.dot(entries)
+    return measures
+
+
 _SUMS = _sums()
+_LEFT, _RIGHT, _OF_PAIRS, _OF_ENTRIES = _rigidity_measures()
+_WHEN_RIGID = _rigidity(IDENTITY)
 
 
 def rigid(poses: FloatArray, tolerance: float = RIGID_TOLERANCE) -> Mask:
-    """Which of the (..., 4, 4) poses are finite, and neither scale, shear nor mirror."""
-    rotations = poses[..., :3, :3]
+    """Which of the (..., 4, 4) poses are finite, and neither scale, shear nor mirror. The tolerance is below 0.1."""
     with np.errstate(invalid="ignore", over="ignore"):
-        errors = poses - IDENTITY
-        errors[..., :3, :3] = rotations.swapaxes(-1, -2) @ rotations - IDENTITY[:3, :3]
-        errors[..., :3, 3] *= 0.0  # Any translation is fine, but infinity becomes NaN.
-        return np.asarray((np.abs(errors).max(axis=(-1, -2)) <= tolerance) & (np.linalg.det(rotations) > 0.0))
+        worst: FloatArray = np.maximum.reduce(np.abs(_rigidity(poses) - _WHEN_RIGID))
+    return (worst <= tolerance).reshape(poses.shape[:-2])
 
 
 class MotionThresholds:
