@@ -189,6 +189,13 @@ def test_as_seen_from_the_robot_every_body_contains_the_truth(seed):
         assert holds(grown(body.shapes, body.padding_m), points).all(), name
 
 
+def test_a_region_stays_where_it_is_while_the_rail_stands_still():
+    snapshot = edited(OfflineScene(riding_cell()).snapshot, "presence", crate=Presence.IN_REGION)
+    still = replace(snapshot, joint_ranges=snapshot.joint_positions[:, None].repeat(2, axis=1))
+    assert not np.array_equal(world_of(still, "arm").world_from_base, at())
+    assert np.array_equal(world_of(still, "arm")["crate"].pose, at())
+
+
 def test_a_world_depends_on_its_snapshot_alone():
     rng, start = np.random.default_rng(0), OfflineScene(riding_cell()).snapshot
     snapshot = start

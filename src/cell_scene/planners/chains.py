@@ -5,7 +5,7 @@ obstacle leads backwards through those joints, so the obstacle is swept instead.
 """
 
 from dataclasses import dataclass, replace
-from math import ceil, floor
+from math import ceil, floor, hypot
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from cell_scene.cell.model import Cell
 from cell_scene.errors import CellSceneError, did_you_mean
 from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
 from cell_scene.geometry.poses import IDENTITY, Floats, invert
+from cell_scene.geometry.shapes import Shape, radius_of
 from cell_scene.geometry.sweeps import Motion
 from cell_scene.scene.snapshot import CellSnapshot
 
@@ -91,6 +92,11 @@ def leader_of(joint: Joint) -> Mimic:
     return joint.mimic or Mimic(joint.name)
 
 
+def has_a_range(chain: Chain, snapshot: CellSnapshot) -> bool:
+    column, ranges = snapshot.cell.kinematics.column, snapshot.joint_ranges
+    return any(ranges.item(column[joint.name], 0) != ranges.item(column[joint.name], 1) for joint in chain.movable)
+
+
 def follow(chain: Chain, snapshot: CellSnapshot, link_from_body: Floats) -> tuple[Floats, list[Motion]]:
     """The pose, from the chain's start, of the first joint that is a range (else of the body), and the motions on."""
     fixed, motions = [IDENTITY], []
@@ -111,25 +117,30 @@ def follow(chain: Chain, snapshot: CellSnapshot, link_from_body: Floats) -> tupl
     return fixed[0], [replace(motion, moved_from_next=after) for motion, after in zip(motions, fixed[1:], strict=True)]
 
 
-def stray_m(chain: Chain, stray: Floats, snapshot: CellSnapshot, radius_m: float) -> float:
-    """How far a point within ``radius_m`` of the chain's end moves, at most, if each joint is off by ``stray``.
+def reach_m(shapes: tuple[Shape, ...], link_from_body: Floats, padding_m: float) -> float:
+    """How far a padded body's points lie from its link, at most."""
+    return radius_of(shapes) + hypot(*link_from_body[:3, 3].tolist()) + padding_m
+
+
+def strays_m(chain: Chain, stray: Floats, snapshot: CellSnapshot, radius_m: float) -> Floats:
+    """(J,): the most that each joint moves a point within ``radius_m`` of the chain's end, if it is off by ``stray``.
 
     The lever arms hold in any posture, so that the padding stays the same while the joints move.
     """
-    kinematics, moved_m = snapshot.cell.kinematics, 0.0
+    kinematics, moved_m = snapshot.cell.kinematics, np.zeros(len(stray))
     for joint in reversed((*chain.up, *chain.down)):
-        offset_m = float(np.linalg.norm(joint.parent_from_joint[:3, 3]))
+        offset_m = hypot(*joint.parent_from_joint[:3, 3].tolist())
         column = kinematics.column.get(joint.name)
         if column is not None and joint.kind is JointKind.PRISMATIC:
             ends = np.concatenate([kinematics.travel[column], snapshot.joint_ranges[column]])
-            moved_m += stray[column]
+            moved_m[column] += stray[column]
             radius_m += np.abs(ends[np.isfinite(ends)]).max() + stray[column]
         elif column is not None:
             # On the way up, a joint's own offset lies between it and the body.
             lever_m = radius_m + offset_m if joint in chain.up else radius_m
-            moved_m += lever_m * min(stray[column], 2.0)
+            moved_m[column] += lever_m * min(stray.item(column), 2.0)
         radius_m += offset_m
-    return float(moved_m)
+    return moved_m
 
 
 def _motion(joint: Joint, sign: float, snapshot: CellSnapshot) -> Motion:

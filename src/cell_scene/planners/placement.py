@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import IDENTITY, Floats, Indices, Mask
-from cell_scene.geometry.shapes import Shape, digest_of, radius_of
+from cell_scene.geometry.shapes import Shape, digest_of
 from cell_scene.geometry.sweeps import sweep
 from cell_scene.planners.bodies import BodyKind
-from cell_scene.planners.chains import Chain, Robot, follow, leader_of, stray_m
+from cell_scene.planners.chains import Chain, Robot, follow, has_a_range, leader_of, reach_m, strays_m
 from cell_scene.scene.snapshot import CellSnapshot, Presence, joint_state
 
 _PADDING_STEPS = 8
@@ -177,13 +177,14 @@ class Placer:
         pose = link_from_body if link is None else None
         if chain.carrier is not None or chain.movable:
             padding_m += self._stray_m(chain, snapshot, shapes, offset, padding_m)
+        if chain.carrier is not None or has_a_range(chain, snapshot):
             from_start, motions = follow(chain, snapshot, offset)
             if motions:
                 cover = sweep(shapes, motions)
                 shapes, key, kind = cover.shapes, cover.key, BodyKind.SWEEP if kind is BodyKind.EXACT else kind
             if chain.carrier is not None or motions:
                 pose = from_start
-            if chain.carrier is None and chain.start is not None:
+            if motions and chain.carrier is None and chain.start is not None:
                 start = cell.entity_row[chain.start]
         margin_m = cell.margin_m if chain.carrier is None else 0.0
         form = Form(shapes, key, kind, chain.carrier, name in self._dynamic)
@@ -204,10 +205,10 @@ class Placer:
             chain = Chain(above.start, chain.carrier, (), above.down + chain.down)
         if not stray.any():
             return 0.0
-        radius_m = radius_of(shapes) + float(np.linalg.norm(offset[:3, 3])) + padding_m
+        radius_m = reach_m(shapes, offset, padding_m)
         if chain.up and radius_m:
             radius_m = 2.0 ** (np.ceil(np.log2(radius_m) * _PADDING_STEPS) / _PADDING_STEPS)
-        moved_m = stray_m(chain, stray, snapshot, radius_m)
+        moved_m = float(strays_m(chain, stray, snapshot, radius_m).sum())
         return moved_m if chain.carrier is None else ceil(moved_m / _TOOL_PADDING_STEP_M) * _TOOL_PADDING_STEP_M
 
 

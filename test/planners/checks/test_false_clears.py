@@ -137,3 +137,39 @@ def test_a_part_that_a_fixture_has_let_go_is_padded_again():
     held = replace(free, attachments={"part": Attachment("vice__body", at())})
     verdicts = [checker.check_stroke(each, "press", "advance").verdict for each in (held, free, held)]
     assert verdicts == [Verdict.CLEAR, Verdict.BLOCKED, Verdict.CLEAR]
+
+
+def hand_on_an_arm():
+    """A finger that closes to 20 mm from a guard on the forearm."""
+    draft = Draft()
+    draft.kinds["bot"] = "robot"
+    draft.link("bot__base", None, at())
+    draft.link("bot__forearm", "bot__base", at(), kind=SLIDES, axis=Y, limits=(-9, 9))
+    draft.link("guard__body", "bot__forearm", at((0.14, 0, 0)), box((0.02,) * 3))
+    draft.link("bot__wrist", "bot__forearm", at(), kind=SLIDES, axis=X, limits=(-1, 1))
+    draft.link("hand__finger", "bot__wrist", at(), box((0.02,) * 3), kind=SLIDES, axis=X, limits=(0, 0.1))
+    draft.verb("hand", "close", {"hand__finger_joint": 0.1})
+    return OfflineScene(draft.cell()).snapshot
+
+
+@pytest.mark.parametrize(
+    ("stray_m", "verdict"),
+    [((0.5, 0), Verdict.CLEAR), ((0.5, 0.015), Verdict.CLEAR), ((0.5, 0.025), Verdict.BLOCKED)],
+)
+def test_a_hand_is_padded_against_its_own_arm_only_for_the_joints_between_them(stray_m, verdict):
+    snapshot = replace(hand_on_an_arm(), joint_stray=np.array([*stray_m, 0.0]))
+    assert Checker(snapshot.cell).check_stroke(snapshot, "hand", "close").verdict is verdict
+
+
+def test_jaws_that_were_proven_apart_are_judged_again_when_a_joint_between_them_moves():
+    draft = shuttle_draft()
+    draft.link("vice__left", "shuttle__car", at(), box((0.02,) * 3), kind=SLIDES, axis=X, limits=(0, 0.01))
+    draft.link("vice__slide", "shuttle__car", at((0.1, 0, 0)), kind=SLIDES, axis=X, limits=(-0.09, 0))
+    draft.link("vice__right", "vice__slide", at(), box((0.02,) * 3), kind=SLIDES, axis=X, limits=(-0.01, 0))
+    draft.verb("vice", "close", {"vice__left_joint": 0.01, "vice__right_joint": -0.01})
+    scene = OfflineScene(draft.cell())
+    checker, verdicts = Checker(scene.cell), []
+    for car_m, slide_m in ((0, 0), (0.3, 0), (0.3, -0.07), (0.5, -0.07), (0.5, 0)):
+        scene.move({"shuttle__car_joint": car_m, "vice__slide_joint": slide_m})
+        verdicts.append(checker.check_stroke(scene.snapshot, "vice", "close").verdict.value)
+    assert verdicts == ["clear", "clear", "blocked", "blocked", "clear"]

@@ -77,6 +77,8 @@ class _AtRest:
     def key(self, snapshot: CellSnapshot) -> Hashable:
         return snapshot
 
+    inner_key = key
+
     def courses(self, world: World, key: Hashable) -> Sequence[Course]:
         snapshot, linkage = world.snapshot, self._bench.linkage
         placed = [name for name in world if snapshot.stale_robots.isdisjoint(linkage.robots_above(name, snapshot))]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cell_scene.cell.model import Cell
-from cell_scene.geometry.poses import Floats, Mask, invert
+from cell_scene.geometry.poses import Floats, Indices, Mask, invert
 from cell_scene.planners.chains import Robot, leader_of
 from cell_scene.planners.world import Body, World
 from cell_scene.scene.snapshot import CellSnapshot, Reason
@@ -73,10 +73,19 @@ class Dependencies:
         self._cell, kinematics = linkage.cell, linkage.cell.kinematics
         below = linkage.below(leaders)
         self._columns = np.flatnonzero(kinematics.moved_by[below].any(axis=0) & ~kinematics.driven_by(overridden))
+        outer = kinematics.moved_by[below].all(axis=0) & ~kinematics.driven_by(leaders)
+        self._inner_columns = self._columns[~outer[self._columns]]
         own = (link for joint in leaders for link in self._cell.instances[linkage.owner(joint)].links)
         self._links = frozenset([*own, *(kinematics.link_ids[row] for row in np.flatnonzero(below))])
 
     def key(self, snapshot: CellSnapshot) -> Hashable:
+        return self._key(snapshot, self._columns)
+
+    def inner_key(self, snapshot: CellSnapshot) -> Hashable:
+        """Without the other joints that carry all the bodies, and so move none of them towards another."""
+        return self._key(snapshot, self._inner_columns)
+
+    def _key(self, snapshot: CellSnapshot, columns: Indices) -> Hashable:
         joints = snapshot.joint_ranges, snapshot.joint_positions, snapshot.joint_stray
         carried = {
             name: (grip.link, grip.link_from_object.tobytes(), float(snapshot.padding_m[self._cell.entity_row[name]]))
@@ -85,7 +94,7 @@ class Dependencies:
         }
         engaged = (pair for pair in snapshot.engaged if any(each in self._links or each in carried for each in pair))
         return (
-            b"".join(each[self._columns].tobytes() for each in joints),
+            b"".join(each[columns].tobytes() for each in joints),
             frozenset(carried.items()),
             frozenset(engaged),
         )

@@ -6,7 +6,7 @@ from cell_scene.cell.model import Capability
 from cell_scene.planners.checks.fits import FIT_M, Fit, Fits
 from cell_scene.planners.checks.linkage import Linkage
 from cell_scene.planners.checks.planes import TOUCH_M
-from cell_scene.planners.checks.stillness import may_close_in
+from cell_scene.planners.checks.stillness import may_close_in, padding_between_m
 from cell_scene.planners.checks.volumes import Member
 from cell_scene.planners.world import BodyKind, Pairs, World
 from cell_scene.scene.snapshot import CellSnapshot
@@ -41,9 +41,10 @@ class Rules:
         if self.exempts(a.name, b.name):
             return None
         if self._fits.known(a.name, b.name) is not Fit.TOUCHES:
+            gap_m = self._gap_m(a, b, snapshot)
             may_touch = frozenset((a.name, b.name)) in self._resting or self._may_touch(a, b, snapshot)
-            if not may_touch or self._may_close_in(a, b, snapshot):
-                return Need(self._gap_m(a, b))
+            if not may_touch or self._may_close_in(a, b, snapshot, gap_m):
+                return Need(gap_m)
         if self._linkage.of_one_module(a.name, b.name):
             return Need(-FIT_M)
         objects = [self._cell.objects[name] for name in (a.name, b.name) if name in self._cell.objects]
@@ -54,7 +55,7 @@ class Rules:
         """Whether a pair that met has only now turned out to do so by design, so that its need is another."""
         return self._fits.known(a.name, b.name) is None and self._fits.find(a.name, b.name) is not Fit.APART
 
-    def _gap_m(self, a: Member, b: Member) -> float:
+    def _gap_m(self, a: Member, b: Member, snapshot: CellSnapshot) -> float:
         return a.padding_m + b.padding_m
 
     def _may_touch(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
@@ -62,9 +63,9 @@ class Rules:
             return True
         return not self._linkage.robots_above(a.name, snapshot) and self._are_fixtures_to_each_other(a, b, snapshot)
 
-    def _may_close_in(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
+    def _may_close_in(self, a: Member, b: Member, snapshot: CellSnapshot, gap_m: float) -> bool:
         """What the path does not move is not its concern."""
-        return a.frame != 0 and may_close_in(a, b, snapshot)
+        return a.frame != 0 and may_close_in(a, b, snapshot, gap_m)
 
     def _are_fixtures_to_each_other(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
         """No robot's joint lies between them, and the second is no free object."""
@@ -76,10 +77,10 @@ class Rules:
 class BareRules(Rules):
     """For what really happened: padding is no contact."""
 
-    def _gap_m(self, a: Member, b: Member) -> float:
+    def _gap_m(self, a: Member, b: Member, snapshot: CellSnapshot) -> float:
         return 0.0
 
-    def _may_close_in(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
+    def _may_close_in(self, a: Member, b: Member, snapshot: CellSnapshot, gap_m: float) -> bool:
         return False
 
 
@@ -94,11 +95,14 @@ class StrokeRules(Rules):
     def exempts(self, a: str, b: str) -> bool:
         return (a in self._cell.kinematics.link_row and b in self._closes_on) or super().exempts(a, b)
 
+    def _gap_m(self, a: Member, b: Member, snapshot: CellSnapshot) -> float:
+        return padding_between_m(a, b, snapshot)
+
     def _may_touch(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
         return self._are_fixtures_to_each_other(a, b, snapshot)
 
-    def _may_close_in(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
-        return may_close_in(a, b, snapshot, self._driven)
+    def _may_close_in(self, a: Member, b: Member, snapshot: CellSnapshot, gap_m: float) -> bool:
+        return may_close_in(a, b, snapshot, gap_m, self._driven)
 
 
 class RestRules(Rules):

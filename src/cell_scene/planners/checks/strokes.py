@@ -49,6 +49,9 @@ class Stroke:
     def key(self, snapshot: CellSnapshot) -> Hashable:
         return self._dependencies.key(snapshot)
 
+    def inner_key(self, snapshot: CellSnapshot) -> Hashable:
+        return self._dependencies.inner_key(snapshot)
+
     def waypoints(self, snapshot: CellSnapshot) -> Floats:
         """From where the joints stand to their targets; only the targets if the start is a range."""
         low, high = snapshot.joint_ranges[self._columns].T

@@ -128,6 +128,8 @@ class Trajectory:
     def key(self, snapshot: CellSnapshot) -> Hashable:
         return self.group.dependencies.key(snapshot)
 
+    inner_key = key
+
     def courses(self, world: World, key: Hashable) -> Sequence[Course]:
         return [self.group.course(world, key, self.waypoints)]
 

@@ -39,6 +39,9 @@ class Question(Protocol):
     def key(self, snapshot: CellSnapshot) -> Hashable:
         """Equal for snapshots that give the same courses."""
 
+    def inner_key(self, snapshot: CellSnapshot) -> Hashable:
+        """Equal for snapshots in which the moving bodies pass each other in the same way, wherever that is."""
+
     def courses(self, world: World, key: Hashable) -> Sequence[Course]: ...
 
 
@@ -51,6 +54,7 @@ class Watch:
         self._snapshot: CellSnapshot | None = None
         self._world: World | None = None
         self._key: Hashable = None
+        self._apart_at: Hashable = None
         self._courses: Sequence[Course] = ()
         self._findings: list[Findings] = []
 
@@ -72,6 +76,8 @@ class Watch:
         obstacles, key = self._bench.obstacles(self._question.robot), self._question.key(snapshot)
         world, older, self._world = obstacles.follow(snapshot), self._world, None
         changed = obstacles.changed_since(older) if older is not None and key == self._key else None
+        inner_key = self._question.inner_key(snapshot) if changed is None else self._apart_at
+        own_pairs = inner_key != self._apart_at
         if changed is None:
             self._key, self._courses = key, self._question.courses(world, key)
             self._findings = [Findings() for _ in self._courses]
@@ -81,7 +87,9 @@ class Watch:
             rows = obstacles.near(course.bounds, changed)
             if changed is None or len(rows):
                 proof = Proof(self._bench.gauge, course, findings, snapshot)
-                proof.run(obstacles, rows[course.meets[rows]], own_pairs=changed is None)
+                proof.run(obstacles, rows[course.meets[rows]], own_pairs=own_pairs)
+        if own_pairs and not any(each.contacts or each.undecided for each in self._findings):
+            self._apart_at = inner_key
         self._world = world
 
     def _summed_up(self, snapshot: CellSnapshot) -> Result:
