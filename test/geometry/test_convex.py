@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from manifold3d import Manifold
+from manifold3d import CrossSection, Manifold
 from support.shared_data import shared_data
 from support.volumes import channel, holds, surface_points
 
@@ -79,3 +79,38 @@ def test_a_simplified_hull_is_around_the_original():
 def test_one_mesh_joins_shapes_in_the_bodys_frame():
     mesh = one_mesh([Box((0.1, 0.1, 0.1), body_from_shape=at((1, 0, 0))), Sphere(0.1)])
     assert holds([mesh], np.array([[1, 0, 0], [0.0999, 0, 0], [0.5, 0, 0]])).tolist() == [True, True, False]
+
+
+def carved(rng):
+    """A tilted block or ball, less some holes and pockets. Half of them are fine enough to be searched by samples."""
+    solid = Manifold.sphere(0.03, 48) if rng.random() < 0.3 else cube(tuple(rng.uniform(0.02, 0.06, 3)))
+    for _ in range(rng.integers(1, 3)):
+        tool = drill(rng.uniform(0.002, 0.008)) if rng.random() < 0.5 else cube(tuple(rng.uniform(0.005, 0.03, 3)))
+        solid -= tool.rotate(tuple(rng.choice([0, 90, 25], 3))).translate(tuple(rng.uniform(-0.02, 0.02, 3)))
+    fine = solid.refine_to_length(0.003) if rng.random() < 0.5 else solid
+    return fine.rotate(tuple(rng.uniform(0, 90, 3))).translate(tuple(rng.uniform(-3, 3, 3)))
+
+
+def widest_gap_m(solid, pieces, rng):
+    points = rng.permutation(surface_points(pieces, 20, rng))
+    outside = points[np.equal(solid.winding_number(points), 0)][:100]
+    return max(solid.min_gap(cube((1e-7,) * 3, tuple(point)), 0.002) for point in outside) if len(outside) else 0
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pieces_of_a_random_solid_contain_it_and_lie_near_it(seed):
+    rng = np.random.default_rng(seed)
+    mesh = mesh_of(solid := carved(rng))
+    pieces = convex_pieces(mesh)
+    around = rng.uniform(mesh.outline.min(axis=0), mesh.outline.max(axis=0), (2000, 3))
+    inside = around[np.not_equal(solid.winding_number(around), 0)]
+    assert holds(pieces, np.concatenate([surface_points([mesh], 2000, rng), inside])).all()
+    assert widest_gap_m(solid, pieces, rng) < 5e-4
+
+
+def test_a_fine_ring_is_tight_before_the_cuts_run_out():
+    mesh = mesh_of(solid := CrossSection.circle(0.02, 70).translate((0.1, 0)).revolve(70))
+    pieces, rng = convex_pieces(mesh), np.random.default_rng(0)
+    assert holds(pieces, surface_points([mesh], 2000, rng)).all()
+    assert widest_gap_m(solid, pieces, rng) < 5e-4
+    assert len(pieces) < 300

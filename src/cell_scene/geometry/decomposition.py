@@ -1,51 +1,111 @@
 """Cuts a solid with planes until the hull of each part lies close to the solid.
 
-The hulls contain the solid wherever the cutting stops; the search only decides how tight they are.
+The cuts are exact and each hull is of all its part's vertices, so the hulls contain the solid wherever the cutting
+stops. The search only decides how tight they are, and so it may go by samples.
 """
 
 import heapq
-from collections.abc import Iterator
-from itertools import count
+from functools import cached_property
 
 import numpy as np
 from manifold3d import Manifold
 
+from cell_scene.geometry.hollows import ABOVE_FACE_M, Facets, Plane, cuts_worth_trying
 from cell_scene.geometry.hulls import Hull, area_vectors
-from cell_scene.geometry.poses import Floats
+from cell_scene.geometry.poses import Floats, Indices
 from cell_scene.geometry.solids import mesh_of
 
-TOLERANCE_M = 4e-4
-MAX_CUTS = 256
+MAX_CUTS = 384
 
-_FACES_TRIED = 1024
-_FINE_MESH_FACES = 4096
-_PROBES = 16
-# A cut passes this far above a face, so that the rounding in a mesh file leaves no film of it on the other side.
-_ABOVE_FACE_M = 5e-6
-
-type Plane = tuple[Floats, float]
+_FACES_GLANCED_AT = 128
+_FACES_EXAMINED = 1024
 
 
 def decompose(solid: Manifold) -> list[Hull]:
     """The part whose hull adds the most volume is cut first, so what is left after ``MAX_CUTS`` matters least."""
     done: list[Hull] = []
-    order = count()
-    waiting = [(-_excess(part), next(order), part) for part in _separated(solid)]
-    heapq.heapify(waiting)
-    cuts, whole = 0, _sketch(solid)
+    waiting = sorted(map(_Part, _separated(solid)))
+    cuts = 0
     while waiting:
-        _, _, part = heapq.heappop(waiting)
-        if cuts < MAX_CUTS and (smaller := _best_cut(part, whole)):
+        part = heapq.heappop(waiting)
+        if cuts < MAX_CUTS and (smaller := part.best_cut(solid)):
             cuts += 1
             for each in smaller:
-                heapq.heappush(waiting, (-_excess(each), next(order), each))
+                heapq.heappush(waiting, _Part(each))
         else:
-            done.append(Hull.of(mesh_of(part).vertices_m))
+            done.append(part.hull)
     return done
 
 
-def _excess(part: Manifold) -> float:
-    return float(part.hull().volume() - part.volume())
+class _Part:
+    """Of a fine mesh, a sample of the vertices stands for all, until it shows no hollow any more."""
+
+    def __init__(self, solid: Manifold) -> None:
+        self._solid, mesh = solid, mesh_of(solid)
+        self._vertices, self._faces = mesh.vertices_m, mesh.faces
+        a, b, c = (triangles := self._vertices[self._faces]).swapaxes(0, 1)
+        self._vectors = area_vectors(triangles)
+        self._areas = np.sqrt(np.einsum("ij,ij->i", self._vectors, self._vectors))
+        lengths = np.maximum.reduce([*np.abs(b - a).T, *np.abs(c - a).T])
+        self._no_slivers = np.flatnonzero(self._areas > 4 * ABOVE_FACE_M * lengths)
+        self._is_sampled = len(self._vertices) > 3 * _FACES_GLANCED_AT and len(self._no_slivers) > 0
+        picked = np.unique(self._faces[self._spread(_FACES_GLANCED_AT)]) if self._is_sampled else slice(None)
+        self._sample = self._vertices[picked]
+        self._excess = _hull_volume(self._sample) - float(solid.volume())
+
+    def __lt__(self, other: "_Part") -> bool:
+        return self._excess > other._excess
+
+    @cached_property
+    def hull(self) -> Hull:
+        return Hull.of(self._vertices)
+
+    def best_cut(self, whole: Manifold) -> list[Manifold]:
+        """Empty if the hull is near enough."""
+        planes = (
+            cuts_worth_trying(self._facets(_FACES_GLANCED_AT), Hull.of(self._sample), whole) if self._is_sampled else []
+        ) or cuts_worth_trying(self._facets(_FACES_EXAMINED), self.hull, whole)
+        return next(filter(None, (_cut(self._solid, plane) for plane in sorted(planes, key=self._cost))), [])
+
+    def _spread(self, most: int) -> Indices:
+        """Faces, evenly by area if there are too many."""
+        if len(self._no_slivers) <= most:
+            return self._no_slivers
+        total = np.cumsum(self._areas[self._no_slivers])
+        return self._no_slivers[np.unique(np.searchsorted(total, np.linspace(0, total[-1], most)))]
+
+    def _facets(self, most: int) -> Facets:
+        some = self._spread(most)
+        areas = self._areas[some]
+        return Facets(self._vertices[self._faces[some]].mean(axis=1), self._vectors[some] / areas[:, None], areas)
+
+    def _cost(self, plane: Plane) -> float:
+        """About how much the cut would change the hulls' volume."""
+        if not len(section := self._section(plane)):
+            return np.inf
+        above = self._sample @ plane[0] > plane[1]
+        volumes = [_hull_volume(section, self._sample[side]) for side in (above, ~above)]
+        uncut = _hull_volume(section, self._sample) if self._is_sampled else 0.0  # The section adds to a sample.
+        # No single cut shrinks the hull of a ring. Among such equals, take the most even one.
+        return sum(volumes) - uncut + 0.01 * max(volumes)
+
+    @cached_property
+    def _edges(self) -> Indices:
+        ends = np.array([self._faces.ravel(), self._faces[:, (1, 2, 0)].ravel()])
+        return ends.compress(ends[0] < ends[1], axis=1)
+
+    def _section(self, plane: Plane) -> Floats:
+        """Some of the points where edges cross the plane."""
+        heights = self._vertices @ plane[0] - plane[1]
+        crossing = np.flatnonzero(np.not_equal(*(heights > 0)[self._edges]))
+        start, end = self._edges[:, crossing[:: 1 + len(crossing) // _FACES_GLANCED_AT]]
+        shares = heights[start] / (heights[start] - heights[end])
+        section: Floats = self._vertices[start] + shares[:, None] * (self._vertices[end] - self._vertices[start])
+        return section
+
+
+def _hull_volume(*points: Floats) -> float:
+    return float(Manifold.hull_points(np.concatenate(points)).volume())
 
 
 def _separated(solid: Manifold) -> list[Manifold]:
@@ -54,72 +114,7 @@ def _separated(solid: Manifold) -> list[Manifold]:
     return parts if all(part.volume() >= 0 for part in parts) else [solid]
 
 
-def _sketch(solid: Manifold) -> Manifold:
-    """A fine mesh with fewer triangles. It guides the search, and never becomes a hull."""
-    return solid.simplify(TOLERANCE_M / 4) if solid.num_tri() > _FINE_MESH_FACES else solid
-
-
 def _cut(part: Manifold, plane: Plane) -> list[Manifold]:
     """Empty if the plane misses it."""
     halves = part.split_by_plane(tuple(plane[0]), plane[1])
     return [] if any(half.is_empty() for half in halves) else [each for half in halves for each in _separated(half)]
-
-
-def _best_cut(part: Manifold, whole: Manifold) -> list[Manifold]:
-    """Empty if the part's hull is near enough."""
-    sketch = _sketch(part)
-    mesh = mesh_of(sketch if sketch.num_tri() else part)
-    planes = _cuts_worth_trying((sketch, whole), mesh.vertices_m[mesh.faces], Hull.of(mesh.vertices_m))
-
-    def cost(plane: Plane) -> float:
-        volumes = [each.hull().volume() for each in _cut(sketch, plane)] or [np.inf]
-        # No single cut shrinks the hull of a ring. Among such equals, take the most even one.
-        return float(sum(volumes) + 0.01 * max(volumes))
-
-    return next(filter(None, (_cut(part, plane) for plane in sorted(planes, key=cost))), [])
-
-
-def _cuts_worth_trying(solids: tuple[Manifold, Manifold], triangles: Floats, hull: Hull) -> list[Plane]:
-    """Planes through a place where the hull is too far from the solid, and along its hollow faces; else none.
-
-    ``solids`` are the part, which is quick to ask, and the whole.
-    """
-    centres, normals, areas = _faces_with_a_direction(triangles)
-    facing = np.maximum(normals @ hull.normals.T, 1e-9)
-    depths = ((hull.offsets - centres @ hull.normals.T + 1e-9) / facing).min(axis=1, initial=np.inf)
-    if not (hollow := np.flatnonzero(depths > TOLERANCE_M / 3)).size:
-        return []
-    hollow = hollow[np.argsort(-(depths * np.sqrt(areas))[hollow], kind="stable")]
-    probes = _probes(centres[hollow], normals[hollow], depths[hollow], hull)
-    ball = Manifold.sphere(TOLERANCE_M, 8)
-    gap = next((at for at in probes if all((solid ^ ball.translate(tuple(at))).is_empty() for solid in solids)), None)
-    if gap is None:
-        return []
-    _, distinct = np.unique(np.round(normals[hollow], 2) + 0.0, axis=0, return_index=True)
-    along_faces = [(normals[i], normals[i] @ centres[i] + _ABOVE_FACE_M) for i in hollow[np.sort(distinct)[:2]]]
-    # A cut at right angles to a hole leaves the hole in both parts.
-    facing_axes = areas[hollow] @ np.abs(normals[hollow])
-    axes = np.eye(3)[facing_axes > 0.2 * facing_axes.max()]
-    inner = 0.99 * gap + 0.01 * hull.vertices.mean(axis=0)
-    return [*along_faces, *((axis, float(axis @ inner)) for axis in axes)]
-
-
-def _faces_with_a_direction(triangles: Floats) -> tuple[Floats, Floats, Floats]:
-    """Centres, unit normals and areas. Slivers are left out, and of a fine mesh only a spread of the faces is kept."""
-    vectors = area_vectors(triangles)
-    areas = np.linalg.norm(vectors, axis=1)
-    kept = np.flatnonzero(areas > 4 * _ABOVE_FACE_M * np.ptp(triangles, axis=1).max(axis=1))
-    if len(kept) > _FACES_TRIED:
-        total = np.cumsum(areas[kept])
-        kept = kept[np.unique(np.searchsorted(total, np.linspace(0, total[-1], _FACES_TRIED)))]
-    return triangles[kept].mean(axis=1), vectors[kept] / areas[kept, None], areas[kept]
-
-
-def _probes(centres: Floats, normals: Floats, depths: Floats, hull: Hull) -> Iterator[Floats]:
-    """Points of the hull that may be far from the solid: above the hollow faces, and on the hull's largest faces."""
-    spread = np.unique(np.geomspace(1, len(depths), _PROBES).astype(int)) - 1
-    deep = spread[depths[spread] > TOLERANCE_M]
-    for share in (0.5, 1.0):
-        yield from centres[deep] + share * depths[deep, None] * normals[deep]
-    yield from centres[deep] + np.minimum(depths[deep, None], 1.2 * TOLERANCE_M) * normals[deep]
-    yield from hull.vertices[hull.faces[hull.largest_first[:_PROBES]]].mean(axis=1)

@@ -65,7 +65,9 @@ class Hull:
 
 def area_vectors(triangles: Floats) -> Floats:
     """Normals (N, 3) of triangles (N, 3, 3), each as long as twice the area."""
-    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+    a, b, c = triangles.swapaxes(0, 1)
+    (x, y, z), (u, v, w) = (b - a).T, (c - a).T  # np.cross takes several times as long on a few faces.
+    return np.array([y * w - z * v, z * u - x * w, x * v - y * u]).T
 
 
 def widened(points: Floats, offsets: Floats) -> Floats:
