@@ -119,3 +119,14 @@ def test_curobo_parses_the_export_and_finds_the_closed_jaw(export, kind):
         assert any(np.linalg.norm(ball.pose[:3] - centre) < ball.radius for ball in parsed.sphere if JAW in ball.name)
     else:
         assert collides(real_checker(scene), [centre, np.add(centre, (0, 0, 5))]) == [True, False]
+
+
+def test_a_mesh_reads_back_to_the_last_digit_even_with_a_bare_exponent(tmp_path, export):
+    foil = "{entity_id: foil, collision_role: static, pose: {xyz_mm: [0, 0, 900]}, geometry: [%s]}"
+    cell = copy_example(tmp_path)
+    edit(
+        cell, "rigid_objects:\n", "rigid_objects:\n  - " + foil % "{shape: box, size: [1, 1, 0.00002], units: m}" + "\n"
+    )
+    mesh = yaml.safe_load(export("--to", "curobo", cell=cell).out)["mesh"]["foil"]
+    assert {z for _, _, z in mesh["vertices"]} == {-1e-05, 1e-05}
+    assert len(mesh["faces"]) == 36
