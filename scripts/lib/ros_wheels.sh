@@ -22,7 +22,8 @@ if [ "$(uname -m)" = x86_64 ]; then
 else
   X86_PYTHON=$CACHE/python-x86_64
   CROSS=x86_64-linux-gnu-
-  LOADER="qemu-x86_64 -L /usr/x86_64-linux-gnu /usr/x86_64-linux-gnu/lib/ld-linux-x86-64.so.2"
+  # A processor without AVX2: Debian 12's QEMU gets its gathers wrong, and with them numpy's argsort.
+  LOADER="qemu-x86_64 -cpu Nehalem -L /usr/x86_64-linux-gnu /usr/x86_64-linux-gnu/lib/ld-linux-x86-64.so.2"
   LOADER+=" --preload $CACHE/qemu_multicast.so"
   SYSTEM_PACKAGES=(gcc-x86-64-linux-gnu g++-x86-64-linux-gnu libc6-amd64-cross qemu-user)
 fi
