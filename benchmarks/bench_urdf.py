@@ -17,8 +17,8 @@ from cell_scene.geometry.shapes import Mesh
 TARGET = 2.0
 
 
-def _ratio(name, ours, theirs):
-    ours_s, theirs_s = best_seconds(ours, 3), best_seconds(theirs, 3)
+def _ratio(name, ours, theirs, repeats=5):
+    ours_s, theirs_s = best_seconds(ours, repeats), best_seconds(theirs, repeats)
     return Ratio(name, theirs_s / ours_s, TARGET, f"{ours_s * 1000:.1f} ms against {theirs_s * 1000:.1f} ms")
 
 
@@ -39,7 +39,7 @@ def _robot(path, yourdfpy):
         len(each.faces) if isinstance(each, Mesh) else 12 for link in fragment.links.values() for each in link.shapes
     )
     assert abs(faces / sum(len(each.faces) for each in theirs().collision_scene.geometry.values()) - 1) < 0.01
-    return _ratio(f"read {path.parent.name} with its meshes vs yourdfpy", lambda: read_urdf(path), theirs)
+    return _ratio(f"read {path.parent.name} with its meshes vs yourdfpy", lambda: read_urdf(path), theirs, 30)
 
 
 def _mesh_file(path, trimesh):

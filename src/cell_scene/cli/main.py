@@ -1,6 +1,8 @@
 """`cell-scene`: finds the command that was called, and imports that one alone."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -30,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Our matrices are tiny, so more BLAS threads would only spin. It must be said before numpy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        _tune_process(is_live=words[:1] == ["run"])
     parser = argparse.ArgumentParser(prog="cell-scene", description="Keeps a robot cell's collision world true.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -46,3 +50,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _tune_process(*, is_live: bool) -> None:
+    """Much of a short command would go into looking for garbage among its imports, and for pydantic's plugins."""
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    atexit.register(gc.freeze)
+    if not is_live:  # Rarer collections are longer ones.
+        gc.set_threshold(200_000)

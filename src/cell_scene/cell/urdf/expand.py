@@ -7,6 +7,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from lxml import etree
+
 from cell_scene.cell.urdf.refusal import Refusal
 from cell_scene.cell.urdf.xml import Element, local_name, parse_xml
 
@@ -23,6 +25,8 @@ def is_xacro_element(element: Element) -> bool:
 
 def needs_expansion(robot: Element, path: Path) -> bool:
     """Goes by content, since plain URDF is often named ``.xacro``. Top-level macro calls left in a ``.urdf`` stay."""
+    if b"$" not in (text := etree.tostring(robot)) and b"<xacro:" not in text:
+        return False
     for element in robot.iter():
         if is_xacro_element(element):
             if path.suffix == ".xacro" or local_name(element) in _DIRECTIVES or element.getparent() is not robot:

@@ -17,7 +17,10 @@ from cell_scene.cell.urdf.xml import (
 )
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
+from cell_scene.geometry.poses import IDENTITY
 
+_DEFAULT_AXIS = (1.0, 0.0, 0.0)
+_UNLIMITED = (-inf, inf)
 _LIMIT_SLACK = 1e-6
 _LARGEST_GEARING = 1e6
 
@@ -35,28 +38,29 @@ class JointReader:
         name = text_of(element, "name")
         if name in self.joints:
             raise Fault(element, f"Joint {name!r} is already defined, on line {self.places[name].line}.", "Rename one.")
-        joint = Joint(name, JointKind.FIXED, _link_named(element, "parent"), _link_named(element, "child"))
-        with self._report.gathering():
+        parent, child = _link_named(element, "parent"), _link_named(element, "child")
+        with self._report:
             refuse_misspelt_children(element, "origin", "parent", "child", "axis", "limit", "mimic", "dynamics")
             for key in (key for key in ("xyz", "rpy", "axis") if element.get(key) is not None):
                 cause = f"<joint> has the attribute {key!r}, which is never read."
                 raise Fault(element, cause, "Give it in an <origin> or <axis> element.")
-        with self._report.gathering():
-            joint = replace(joint, parent_from_joint=origin_of(element))
-        with self._report.gathering():
-            joint = replace(joint, kind=_kind(element))
-        if joint.kind is not JointKind.FIXED:
-            with self._report.gathering():
-                joint = replace(joint, axis=_axis(element))
-            with self._report.gathering():
-                joint = replace(joint, mimic=_mimic(element))
-        if joint.kind in (JointKind.PRISMATIC, JointKind.REVOLUTE):
-            with self._report.gathering():
-                joint = self._with_limits(joint, only_child(element, "limit"))
-        self.joints[name] = joint
+        kind, origin, axis, limits, mimic = JointKind.FIXED, IDENTITY, _DEFAULT_AXIS, _UNLIMITED, None
+        with self._report:
+            origin = origin_of(element)
+        with self._report:
+            kind = _kind(element)
+        if kind is not JointKind.FIXED:
+            with self._report:
+                axis = _axis(element)
+            with self._report:
+                mimic = _mimic(element)
+        if kind in (JointKind.PRISMATIC, JointKind.REVOLUTE):
+            with self._report:
+                limits = self._limits(name, only_child(element, "limit"), follows=mimic is not None)
+        self.joints[name] = Joint(name, kind, parent, child, origin, axis, *limits, mimic)
         self.places[name] = self._report.place(element)
 
-    def _with_limits(self, joint: Joint, limit: Element | None) -> Joint:
+    def _limits(self, name: str, limit: Element | None, *, follows: bool) -> tuple[float, float]:
         if limit is None:
             fault = "has no <limit>"
         elif absent := [bound for bound in ("lower", "upper") if limit.get(bound) is None]:
@@ -64,13 +68,13 @@ class JointReader:
         else:
             (lower,), (upper,) = numbers_of(limit, "lower", 1), numbers_of(limit, "upper", 1)
             if lower > upper:
-                raise Fault(limit, f"Joint {joint.name!r} has its lower limit above its upper one.", "Swap them.")
+                raise Fault(limit, f"Joint {name!r} has its lower limit above its upper one.", "Swap them.")
             if lower or upper:
-                return replace(joint, lower=lower, upper=upper)
+                return lower, upper
             fault = "has both limits at 0, which CAD exporters write when none were set"
-        if joint.mimic is None:
-            self.limit_faults[joint.name] = fault
-        return joint
+        if not follows:
+            self.limit_faults[name] = fault
+        return _UNLIMITED
 
     def resolve_followers(self) -> None:
         """Makes each follower follow a true leader, over the travel which that gives it."""
@@ -146,7 +150,7 @@ def _kind(element: Element) -> JointKind:
 
 def _axis(element: Element) -> tuple[float, float, float]:
     if (axis := only_child(element, "axis")) is None:
-        return (1.0, 0.0, 0.0)
+        return _DEFAULT_AXIS
     allow_attributes(axis, "xyz", "rpy")
     x, y, z = numbers_of(axis, "xyz", 3)
     if not 1e-9 < (length := hypot(x, y, z)) < inf:

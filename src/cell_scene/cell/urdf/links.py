@@ -39,7 +39,7 @@ class LinkReader:
         shapes: list[Shape] = []
         has_collision = False
         for child in element:
-            with self._report.gathering():
+            with self._report:
                 if child.tag == "collision":
                     has_collision = True
                     shapes += self._collision(child)
@@ -50,19 +50,21 @@ class LinkReader:
                     cause = f"Link {name!r} holds <{local_name(stray)}> where no planner looks for geometry."
                     hint = "" if stray.tag == "collision" else did_you_mean(stray.tag.lower(), ["collision"])
                     raise Fault(stray, cause + hint, "Put it in a <collision> directly under the <link>.")
-        return Link(name, tuple(shapes), element.find("visual") is not None, has_collision, self._report.place(element))
+        has_visual = any(child.tag == "visual" for child in element)
+        return Link(name, tuple(shapes), has_visual, has_collision, self._report.place(element))
 
     def _collision(self, collision: Element) -> list[Shape]:
         refuse_misspelt_children(collision, "origin", "geometry")
         for child in collision:
             if child.tag != "geometry" and next(child.iter(*_SHAPES, "collision"), None) is not None:
                 raise Fault(child, f"<{child.tag}> lies directly in <collision>.", "Shapes belong in <geometry>.")
-        for holder in (collision, *collision.findall("geometry")):
+        geometries = list(collision.iterchildren("geometry"))
+        for holder in (collision, *geometries):
             for key in (key for key in ("xyz", "rpy", "origin", "scale") if holder.get(key) is not None):
                 remedy = "A pose belongs in <origin>, and a scale in <mesh>."
                 raise Fault(holder, f"<{holder.tag}> has the attribute {key!r}, which is never read.", remedy)
         link_from_shape = origin_of(collision)
-        elements = [element for geometry in collision.findall("geometry") for element in geometry]
+        elements = [element for geometry in geometries for element in geometry]
         if not elements:
             raise Fault(
                 collision, "<collision> holds no shape.", "Add a <geometry> with a box, cylinder, sphere or mesh."
@@ -110,12 +112,13 @@ class LinkReader:
         return placed_mesh(triangles, scale, link_from_shape, path.name)
 
     def _triangles(self, path: Path) -> Triangles:
-        if path not in self.meshes:
+        if (found := self.meshes.get(path)) is None:
             try:
-                self.meshes[path] = read_triangles(path)
+                found = read_triangles(path)
             except MeshRefused as refusal:
-                self.meshes[path] = refusal
-        if isinstance(found := self.meshes[path], MeshRefused):
+                found = refusal
+            self.meshes[path] = found
+        if isinstance(found, MeshRefused):
             raise found
         return found
 
@@ -138,7 +141,7 @@ def _stray_geometry(child: Element) -> Element | None:
     if child.tag in _SECOND_GEOMETRIES:
         return None
     if child.tag in ("visual", "inertial"):
-        return child.find(".//collision")
+        return next(child.iterdescendants("collision"), None)
     holds_shape = next(child.iter("geometry", *_SHAPES), None) is not None
     return child if holds_shape or did_you_mean(child.tag.lower(), ["collision"]) else None
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
-from os.path import isdir, isfile  # Unlike Path's, these never raise on a name that is too long.
+from os.path import isdir, isfile, normpath  # Unlike Path's, these never raise on a name that is too long.
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -30,7 +30,7 @@ class Locator:
     def __init__(self, beside: Path, package_paths: Sequence[Path]) -> None:
         self._beside = beside.resolve()
         self._package = cache(partial(find_package, beside=self._beside, package_paths=package_paths))
-        self._stands_in_for: dict[Path, str] = {}
+        self._stands_in_for: dict[str, str] = {}
         self._misses = 0
 
     def find(self, uri: str) -> Path:
@@ -38,32 +38,33 @@ class Locator:
         if scheme == "package":
             package, _, inside = rest.partition("/")
             folder = self._package(package)
-            path = self._copied_out(package, inside.lstrip("/")) if folder is None else folder / inside.lstrip("/")
+            name = self._copied_out(package, inside.lstrip("/")) if folder is None else f"{folder}/{inside}"
         elif scheme in ("", "file"):
-            path = self._beside / (unquote(rest) if scheme else rest)
+            name = str(self._beside / (unquote(rest) if scheme else rest))
         else:
             raise MeshRefused(_MISSING, f"{uri} is not a local file.", "Use a relative path, package:// or file://.")
-        if not isfile(path):
+        path = Path(name)
+        if not isfile(name):
             self._misses += 1
             suggests = self._misses <= MAX_SUGGESTIONS and isdir(path.parent)
             siblings = (each.name for each in path.parent.glob("*")) if suggests else ()
             cause = f"The mesh {uri} does not exist (looked for {path}).{did_you_mean(path.name, siblings)}"
             raise MeshRefused(_MISSING, cause, "Correct the path, or add the file.")
-        return path.resolve() if ".." in path.parts else path
+        return path.resolve() if "/../" in name else path
 
     @cached_property
     def _loose_folders(self) -> list[Path]:
         """The meshes in a package's own folder are that package's, and stand in for no other's."""
         return [folder for folder in (self._beside, self._beside.parent) if not isfile(folder / "package.xml")]
 
-    def _copied_out(self, package: str, inside: str) -> Path:
+    def _copied_out(self, package: str, inside: str) -> str:
         """A description copied out of its package keeps its meshes beside it, or one folder up."""
         tails = (inside, "meshes/" + f"/{inside}".partition("/meshes/")[2])
-        path = next(filter(isfile, (folder / tail for folder in self._loose_folders for tail in tails)), None)
+        path = next(filter(isfile, (f"{folder}/{tail}" for folder in self._loose_folders for tail in tails)), None)
         if path is None:
             cause = f"The package {package!r} was not found, nor {inside} beside the description."
             raise MeshRefused(_MISSING, cause, PACKAGE_REMEDY)
-        if (other := self._stands_in_for.setdefault(path, package)) != package:
+        if (other := self._stands_in_for.setdefault(normpath(path), package)) != package:
             cause = f"The packages {other!r} and {package!r} were not found, and {path} cannot belong to both."
             raise MeshRefused(_MISSING, cause, PACKAGE_REMEDY)
         return path
@@ -74,7 +75,7 @@ def find_package(name: str, beside: Path, package_paths: Sequence[Path]) -> Path
     beside = beside.resolve()
     for folder in (*package_paths, beside, *beside.parents, *_folders_in("ROS_PACKAGE_PATH")):
         # Unless it was configured, a neighbour that merely has the name is not taken for the package.
-        if isfile(folder / name / "package.xml") or (folder in package_paths and isdir(folder / name)):
+        if isfile(f"{folder}/{name}/package.xml") or (folder in package_paths and isdir(folder / name)):
             return folder / name
         if _package_name(folder) == name:
             return folder
@@ -83,9 +84,9 @@ def find_package(name: str, beside: Path, package_paths: Sequence[Path]) -> Path
 
 def _package_name(folder: Path) -> str:
     """What its package.xml says, else the folder's own name."""
-    if isfile(manifest := folder / "package.xml"):
+    if isfile(manifest := f"{folder}/package.xml"):
         with suppress(Refusal):
-            return parse_xml(read_bytes(manifest, MAX_XML_BYTES, _MISSING), _MISSING).findtext("name", "").strip()
+            return parse_xml(read_bytes(Path(manifest), MAX_XML_BYTES, _MISSING), _MISSING).findtext("name", "").strip()
     return folder.name
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cell_scene.cell.urdf.collada import read_collada
 from cell_scene.cell.urdf.mesh_formats import Content, Faces
@@ -87,7 +88,9 @@ def placed_mesh(triangles: Triangles, scale: Sequence[float], body_from_shape: F
 
 
 def _check_size(name: str, vertices_m: Floats, *, scaled: bool) -> None:
-    size_m, reach_m = max(np.ptp(column) for column in vertices_m.T), np.abs(vertices_m).max()
+    columns = vertices_m.T.copy()
+    low, high = columns.min(axis=1), columns.max(axis=1)
+    size_m, reach_m = max((high - low).tolist()), max(-min(low.tolist()), *high.tolist())
     millimetres = "If the file is in millimetres, scale it by 0.001 or export it in metres."
     if size_m >= (MAX_SIZE_M if scaled else MAX_UNSCALED_SIZE_M):
         cause, remedy = f"would be {size_m:.4g} m across", millimetres
@@ -106,9 +109,9 @@ def _merged(vertices: Floats, faces: Faces) -> tuple[Floats, Faces]:
         raise ValueError("it holds no triangles")
     if not -_LARGEST_COORDINATE < vertices.min() <= vertices.max() < _LARGEST_COORDINATE:
         raise ValueError("a coordinate is not a finite number of any plausible size")
-    nanos = np.rint(vertices * 1e9).astype(np.int64)
+    nanos = np.rint(scaled := vertices * 1e9, out=scaled).astype(np.int64)
     # Sorting by one hash is several times quicker than by three coordinates; equality is still judged on those.
-    order = np.argsort(nanos @ _HASH_FACTORS)
+    order = _order_of(nanos @ _HASH_FACTORS)
     ordered = nanos.take(order, axis=0)
     x, y, z = (ordered[1:] != ordered[:-1]).T
     is_new = np.concatenate([[True], x | y | z])
@@ -119,3 +122,10 @@ def _merged(vertices: Floats, faces: Faces) -> tuple[Floats, Faces]:
     if not (has_area := (a != b) & (b != c) & (c != a)).any():
         raise ValueError("none of its triangles has an area")
     return ordered.compress(is_new, axis=0) / 1e9, faces.compress(has_area, axis=0)
+
+
+def _order_of(hashes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """An argsort, from a plain sort with the index in the lowest bits. Only that is vectorised on every processor."""
+    index_bits = (1 << len(hashes).bit_length()) - 1
+    nearly = np.sort(hashes & ~index_bits | np.arange(len(hashes))) & index_bits
+    return nearly.take(hashes.take(nearly).argsort(kind="stable"))

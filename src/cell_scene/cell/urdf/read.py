@@ -62,7 +62,7 @@ def _read_elements(robot: Element, reader: LinkReader, joints: JointReader, repo
     """Only top-level elements count: control blocks hold <joint> elements of their own."""
     links: dict[str, Link] = {}
     for element in robot:
-        with report.gathering():
+        with report:
             if element.tag == "link":
                 link = reader.read(element)
                 if (first := links.setdefault(link.name, link)) is not link:

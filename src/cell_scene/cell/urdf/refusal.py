@@ -33,7 +33,8 @@ def read_bytes(path: Path, limit: int, missing_code: str) -> bytes:
         if (size := path.stat().st_size) > limit:
             cause = f"{path.name} holds {size / 1e6:.0f} MB; the limit is {limit / 1e6:.0f} MB."
             raise Refusal("SCENE_INPUT_TOO_LARGE", cause, "Simplify it, or split it.")
-        return path.read_bytes()
+        with path.open("rb", buffering=0) as file:
+            return file.readall()
     except OSError as error:
         raise Refusal(missing_code, f"{path} cannot be read: {error.strerror}.", "Check its permissions.") from error
 

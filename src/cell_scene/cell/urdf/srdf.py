@@ -33,7 +33,7 @@ def read_srdf(path: Path, fragment: Fragment) -> tuple[tuple[tuple[str, str], ..
     def named(tag: str, attributes: tuple[str, ...]) -> set[frozenset[str]]:
         found = set()
         for element in robot.findall(tag):
-            with report.gathering():
+            with report:
                 found.add(frozenset(_link(element, attribute, fragment, report) for attribute in attributes))
         return found
 

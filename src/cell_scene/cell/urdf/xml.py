@@ -1,7 +1,6 @@
 """XML with entities and the network off, and findings that point into it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from math import isfinite
 from pathlib import Path
@@ -42,7 +41,7 @@ def parse_xml(data: bytes, code: str, *, long_texts: bool = False) -> Element:
         raise Refusal(code, "The file relies on XML entities, which are never expanded.", "Write their text out.", 1)
     if root.nsmap.get(None):
         for element in root.iter(f"{{{root.nsmap[None]}}}*"):
-            element.tag = etree.QName(element).localname
+            element.tag = element.tag.rpartition("}")[2]
     return root
 
 
@@ -62,7 +61,7 @@ class Fault(Exception):
 
 
 class Report:
-    """The findings of one file."""
+    """The findings of one file. ``with report:`` notes a fault and carries on, so that one run reports them all."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -85,13 +84,14 @@ class Report:
     def add_refusal(self, refusal: Refusal) -> None:
         self.add(refusal.code, Place(refusal.file or self.path, refusal.line), refusal.cause, refusal.remedy)
 
-    @contextmanager
-    def gathering(self) -> Iterator[None]:
-        """Notes a fault and carries on, so that one run reports them all."""
-        try:
-            yield
-        except Fault as fault:
-            self.add(fault.code, self.place(fault.element), fault.cause, fault.remedy)
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, fault: BaseException | None, traceback: object) -> bool:
+        if not isinstance(fault, Fault):
+            return False
+        self.add(fault.code, self.place(fault.element), fault.cause, fault.remedy)
+        return True
 
 
 def text_of(element: Element, attribute: str) -> str:
@@ -106,7 +106,7 @@ def numbers_of(element: Element, attribute: str, count: int, default: Sequence[f
         return list(default)
     text = text_of(element, attribute)
     try:
-        numbers = [float(word) for word in text.split()]
+        numbers = list(map(float, text.split()))
     except ValueError:
         numbers = []
     if len(numbers) == count and all(map(isfinite, numbers)) and "_" not in text:
@@ -135,7 +135,7 @@ def refuse_misspelt_children(element: Element, *known: str) -> None:
 
 
 def only_child(element: Element, tag: str) -> Element | None:
-    children = element.findall(tag)
+    children = list(element.iterchildren(tag))
     if len(children) > 1:
         raise Fault(children[1], f"<{element.tag}> has more than one <{tag}>.", "Keep the one that is meant.")
     return children[0] if children else None
