@@ -19,7 +19,7 @@ from cell_scene.ros.moveit.diff import difference, removal, scene_diff
 from cell_scene.ros.moveit.fixture_joints import FixtureJoints
 from cell_scene.ros.moveit.items import Geometry, HeldScene, Item
 from cell_scene.ros.moveit.robot_model import RobotModel
-from cell_scene.ros.moveit.wanted import CORE, WantedScene, entity_of, wanted_scene
+from cell_scene.ros.moveit.wanted import CORE, COVER, WantedScene, wanted_scene
 from cell_scene.ros.pump import Entities
 
 COMPONENTS = (
@@ -43,6 +43,8 @@ class MoveItBackend(Backend):
         self._applied: tuple[World, RobotModel, WantedScene] | None = None
         self._held: HeldScene | None = None
         self._pairs_sent: Pairs = frozenset()
+        self._entity_of = {name + ending: name for name in cell.shapes for ending in (COVER, CORE, "")}
+        self._cores = {name + CORE for name in cell.shapes}
 
     @abstractmethod
     def _send(self, diff: Any) -> None:
@@ -68,9 +70,9 @@ class MoveItBackend(Backend):
 
     def read_back(self, entity_ids: Collection[str] | None = None) -> Holding:
         """Some bodies are answered from the reading that ended ``apply``, as MoveIt can only be asked for all."""
-        held = self._read() if entity_ids is None or self._held is None else self._held
-        found = {name: item for name, item in (held.attached | held.objects).items() if not self._is_aid(name)}
-        names = {entity_of(name) if self._is_ours(name) else name: name for name in found}
+        held = self._read(self._held) if entity_ids is None or self._held is None else self._held
+        found = held.attached | held.objects
+        names = {self._entity_of.get(name, name): name for name in found if name not in self._cores}
         asked = names.keys() if entity_ids is None else names.keys() & set(entity_ids)
         if self._applied is None:
             return Holding({entity_id: _body(found[names[entity_id]], IDENTITY, None) for entity_id in asked})
@@ -88,19 +90,19 @@ class MoveItBackend(Backend):
     def _in_namespace(self, name: str) -> str:
         return posixpath.join(self.planner.namespace, name)
 
-    def _read(self) -> HeldScene:
+    def _read(self, earlier: HeldScene | None = None) -> HeldScene:
         self._held = None
-        self._held = HeldScene(self._fetch())
+        self._held = HeldScene(self._fetch(), earlier)
         return self._held
 
     def _reconcile(self, world: World, model: RobotModel, held: HeldScene, rounds: int) -> str | None:
         """Sends what differs from ``held``. Returns what is still wrong afterwards."""
-        wanted = wanted_scene(world, model, self._applied[2].geometries if self._applied else {})
+        wanted = wanted_scene(world, model, self._applied[2] if self._applied else None)
         self._applied = world, model, wanted
         self._fixture_joints.follow(world.snapshot, model.fixture_joints)
         diff = self._difference(held, wanted)
         if diff is not None and diff.allowed_collision_matrix.entry_names:
-            held = self._read()  # Others may have changed the matrix since it was read.
+            held = self._read(held)  # Others may have changed the matrix since it was read.
             diff = self._difference(held, wanted)
         for _ in range(rounds):
             if diff is None or not held.same_robot(model.held):
@@ -108,7 +110,7 @@ class MoveItBackend(Backend):
             self._pairs_sent |= wanted.allowed
             self._held = None
             self._send(diff)
-            held = self._read()
+            held = self._read(held)
             diff = self._difference(held, wanted)
         if not held.same_robot(model.held):
             return "MoveIt's robot model changed, or its base moved, while the scene was sent"
@@ -122,16 +124,11 @@ class MoveItBackend(Backend):
         names = wanted.names
         passing = [pair for pair in self.cell.resting_contacts if pair <= names.keys()]
         pairs = {frozenset(each) for first, second in passing for each in product(names[first], names[second])}
-        pairs |= {
-            pair for pair in held.allowed if any(self._is_ours(name) and name != entity_of(name) for name in pair)
-        }
+        pairs |= {pair for pair in held.allowed if any(self._entity_of.get(name, name) != name for name in pair)}
         return difference(held, wanted, self._is_ours, self._pairs_sent | pairs)
 
     def _is_ours(self, name: str) -> bool:
-        return entity_of(name) in self.cell.shapes or name.startswith(_PROBE)
-
-    def _is_aid(self, name: str) -> bool:
-        return name.endswith(CORE) and self._is_ours(name)
+        return name in self._entity_of or name.startswith(_PROBE)
 
     def _locate(self, links: Collection[str]) -> dict[str, Floats]:
         """Where links are in the planning frame. MoveIt tells it for an object that is added in a link's frame."""

@@ -1,8 +1,10 @@
 """MoveIt's collision objects in a form that is quick to compare, whether we mean to send them or have read them."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import accumulate, combinations, compress, pairwise
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, chain, combinations, compress, pairwise
+from math import dist
 from typing import Any
 
 import numpy as np
@@ -17,20 +19,24 @@ from cell_scene.ros.conversions import geometry_fields, pose_message, xyz_xyzw_o
 
 _SAME_POSE = 1e-9
 
+type Sizes = tuple[tuple[tuple[float, ...], ...], tuple[tuple[bytes, bytes], ...]]
+"""Each primitive's type and dimensions, and each mesh's vertices and faces."""
+
+type _Numbers = tuple[Sizes, tuple[float, ...]]
+"""All that a CollisionObject says of shapes and poses. The object's own pose comes first."""
+
 
 class Geometry:
     """An object's shapes, primitives first. ``sizes`` holds all numbers but the poses, and comes back exactly."""
 
-    def __init__(self, message: Any, object_from_shapes: Floats) -> None:
-        self._message, self.object_from_shapes = message, object_from_shapes
-        self.sizes = (
-            tuple((each.type, *each.dimensions) for each in message.primitives),
-            tuple(_mesh_bytes(each) for each in message.meshes),
-        )
+    def __init__(self, message: Any, sizes: Sizes, object_from_shapes: Floats) -> None:
+        self._message, self.sizes, self.object_from_shapes = message, sizes, object_from_shapes
 
     @staticmethod
     def of(shapes: Iterable[Shape]) -> "Geometry":
-        return next(_placed([CollisionObject(**geometry_fields(shapes))]))[0]
+        message = CollisionObject(**geometry_fields(shapes))
+        (item,) = _items({_numbers_of(message): message}).values()
+        return item.geometry
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -62,12 +68,17 @@ class Item:
         """What counts: MoveIt may fold a lone shape's pose into the object's."""
         return self.pose @ self.geometry.object_from_shapes
 
+    @cached_property
+    def _pose_entries(self) -> list[float]:
+        """Plain floats compare many times faster than small arrays."""
+        return self.shape_poses.ravel().tolist()
+
     def matches(self, other: "Item | None") -> bool:
         return (
             other is not None
             and (self.link, self.geometry.sizes) == (other.link, other.geometry.sizes)
             and self.touch_links == other.touch_links
-            and bool(np.abs(self.shape_poses - other.shape_poses).max() <= _SAME_POSE)
+            and dist(self._pose_entries, other._pose_entries) <= _SAME_POSE
         )
 
     def addition(self, name: str, planning_frame: str) -> Any:
@@ -76,9 +87,12 @@ class Item:
 
 
 class HeldScene:
-    """A PlanningScene message, as read back. MoveIt can hold one name both in the world and on the robot."""
+    """A PlanningScene message, as read back. MoveIt can hold one name both in the world and on the robot.
 
-    def __init__(self, message: Any) -> None:
+    Most objects are just as they were in the ``earlier`` reading, and take its items.
+    """
+
+    def __init__(self, message: Any, earlier: "HeldScene | None" = None) -> None:
         state = message.robot_state
         self.frame: str = state.joint_state.header.frame_id
         self.joint_positions: Mapping[str, float] = dict(
@@ -87,10 +101,15 @@ class HeldScene:
         self.solid_links = frozenset(each.link_name for each in message.link_padding)
         self.virtual_joints = state.multi_dof_joint_state.transforms
         objects, attached = message.world.collision_objects, state.attached_collision_objects
-        self.objects = {each.id: Item(*placed) for each, placed in zip(objects, _placed(objects), strict=True)}
+        messages = [*objects, *(each.object for each in attached)]
+        keys, known = list(map(_numbers_of, messages)), earlier._items if earlier else {}
+        new = _items({key: each for key, each in zip(keys, messages, strict=True) if key not in known})
+        items = [known.get(key) or new[key] for key in keys]
+        self._items: dict[_Numbers, Item] = dict(zip(keys, items, strict=True))
+        self.objects = {each.id: item for each, item in zip(objects, items, strict=False)}
         self.attached = {
-            each.object.id: Item(*placed, each.link_name, frozenset(each.touch_links))
-            for each, placed in zip(attached, _placed([each.object for each in attached]), strict=True)
+            each.object.id: replace(item, link=each.link_name, touch_links=frozenset(each.touch_links))
+            for each, item in zip(attached, items[len(objects) :], strict=True)
         }
         self.matrix = message.allowed_collision_matrix
         self.allowed = _allowed_pairs(self.matrix)
@@ -116,12 +135,20 @@ def _allowed_pairs(matrix: Any) -> Pairs:
     )
 
 
-def _placed(objects: list[Any]) -> Iterator[tuple[Geometry, Floats]]:
-    """Each object's geometry and pose. Converting all their poses at once is many times faster."""
-    groups = [(each.pose, *each.primitive_poses, *each.mesh_poses) for each in objects]
-    poses = pose_from_xyz_xyzw(np.reshape([xyz_xyzw_of(pose) for group in groups for pose in group], (-1, 7)))
-    for each, (start, end) in zip(objects, pairwise(accumulate(map(len, groups), initial=0)), strict=True):
-        yield Geometry(each, poses[start + 1 : end]), poses[start]
+def _numbers_of(message: Any) -> _Numbers:
+    primitives = tuple([(each.type, *each.dimensions) for each in message.primitives])
+    poses = map(xyz_xyzw_of, (message.pose, *message.primitive_poses, *message.mesh_poses))
+    return (primitives, tuple(map(_mesh_bytes, message.meshes))), tuple(chain.from_iterable(poses))
+
+
+def _items(messages: Mapping[_Numbers, Any]) -> dict[_Numbers, Item]:
+    """Converting all their poses at once is many times faster."""
+    poses = pose_from_xyz_xyzw(np.reshape([number for _, rows in messages for number in rows], (-1, 7)))
+    spans = pairwise(accumulate((len(rows) // 7 for _, rows in messages), initial=0))
+    return {
+        key: Item(Geometry(message, key[0], poses[start + 1 : end]), poses[start])
+        for (key, message), (start, end) in zip(messages.items(), spans, strict=True)
+    }
 
 
 def _mesh_bytes(mesh: Any) -> tuple[bytes, bytes]:

@@ -37,13 +37,12 @@ class WantedScene:
     geometries: Geometries
 
 
-def entity_of(name: str) -> str:
-    return name.removesuffix(CORE).removesuffix(COVER)
-
-
-def wanted_scene(world: World, model: RobotModel, known: Geometries) -> WantedScene:
-    bodies, planning_from_world = dict(world), model.planning_from_world(world)
+def wanted_scene(world: World, model: RobotModel, earlier: WantedScene | None) -> WantedScene:
+    """What is as it was ``earlier`` keeps its item, which has worked out its shapes' poses."""
+    known, earlier_items = (earlier.geometries, earlier.items) if earlier else ({}, {})
+    bodies, planning_from_bodies = dict(world), model.planning_from_world(world) @ world.poses
     resting = [pair for pair in world.resting - world.exempt if _can_meet(pair, bodies)]
+    row_of = world.cell.entity_row
     items: dict[str, Item] = {}
     geometries: Geometries = {}
     names = {link: [model.link_name(link)] for link in world.links}
@@ -51,11 +50,13 @@ def wanted_scene(world: World, model: RobotModel, known: Geometries) -> WantedSc
 
     def add(name: str, body: Body, padding_m: float) -> None:
         key = body.key, padding_m
-        geometries[key] = known.get(key) or geometries.get(key) or Geometry.of(_padded(body, padding_m))
+        geometry = geometries[key] = known.get(key) or geometries.get(key) or Geometry.of(_padded(body, padding_m))
         if body.carrier is None:
-            items[name] = Item(geometries[key], planning_from_world @ body.pose)
+            pose, old = planning_from_bodies[row_of[body.entity_id]].copy(), earlier_items.get(name)
+            stays = old and old.geometry is geometry and old.link is None and old.pose.tobytes() == pose.tobytes()
+            items[name] = earlier_items[name] if stays else Item(geometry, pose)
         else:
-            items[name] = Item(geometries[key], body.pose, model.link_name(body.carrier))
+            items[name] = Item(geometry, body.pose, model.link_name(body.carrier))
         names.setdefault(body.entity_id, []).append(name)
 
     for entity_id, body in bodies.items():
