@@ -10,7 +10,7 @@ from cell_scene.registry.state import FloatArray
 
 
 @njit(inline="always")
-def _is_rigid(poses: FloatArray, k: np.uint64, tolerance: float) -> bool:
+def _is_rigid(poses: FloatArray, k: np.uint64, tolerance: np.floating) -> bool:
     a, b, c, d, e, f = poses[k, 0], poses[k, 1], poses[k, 2], poses[k, 4], poses[k, 5], poses[k, 6]
     g, h, i = poses[k, 8], poses[k, 9], poses[k, 10]
     one = np.float32(1)  # A plain 1 would widen every float32.
@@ -49,7 +49,7 @@ def scan(
     poses: FloatArray,
     baselines: FloatArray,
     squared_limits: NDArray[np.float64],
-    tolerance: float,
+    tolerance: np.floating,
     collides: Mask,
     moved_entities: Mask,
     moved_rows: Mask,

@@ -13,4 +13,5 @@ def placed_on_parents[F: np.floating](
     """
     if len(in_world_axes):
         world_from_parent[in_world_axes, ..., :3, :3] = np.eye(3)
-    return np.matmul(world_from_parent, offsets, dtype=world_from_parent.dtype)
+    placed: NDArray[F] = np.matmul(world_from_parent, offsets, dtype=world_from_parent.dtype)
+    return placed
