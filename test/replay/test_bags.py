@@ -1,9 +1,10 @@
 """Our readers against rosbags', and on the files that it refuses."""
 
 import random
+import resource
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from rosbags import rosbag1, rosbag2
@@ -107,6 +108,44 @@ def test_a_damaged_chunk_is_a_gap_and_the_rest_is_read(tmp_path):
     assert [message[1] for message in found].count(GAP) == 1
     assert (found[0], found[-1]) == (messages[0], messages[-1])
     assert [problem.code for problem in problems] == ["SCENE_BAG_DAMAGED"]
+
+
+def test_messages_that_unpack_to_more_than_a_block_may_hold_are_a_gap(tmp_path, monkeypatch):
+    bag = write_bag(tmp_path / "x", payloads(10), "sqlite3", "message")
+    monkeypatch.setattr("cell_scene.replay.bags.storage.MAX_BLOCK_BYTES", 30_000)
+    found, (problem,) = read(bag)
+    assert (found, problem.code) == ([(ns(100), GAP)], "SCENE_BAG_DAMAGED")
+    assert "is larger than" in problem.message
+
+
+def test_a_file_that_there_is_no_room_to_unpack_is_refused(tmp_path):
+    bag = write_bag(tmp_path / "x", payloads(10), "mcap", "file")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with ExitStack() as restore:
+        restore.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        with pytest.raises(CellSceneError, match="cannot be read or unpacked: File too large"):
+            Bag(bag)
+
+
+def test_a_view_in_the_place_of_a_table_is_not_run(tmp_path):
+    file = storage_file(write_bag(tmp_path / "x", payloads(4), "sqlite3"))
+    with closing(sqlite3.connect(file)) as database:
+        database.executescript("ALTER TABLE topics RENAME TO other; CREATE VIEW topics AS SELECT * FROM other")
+    with pytest.raises(CellSceneError, match="no readable list of topics"):
+        Bag(file)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["date: 2020-13-45", f"rosbag2_bagfile_information: {{relative_file_paths: [{'a' * 5000}]}}", None],
+    ids=["no date", "no file name", "no file"],
+)
+def test_metadata_of_no_use_is_passed_over(tmp_path, text):
+    metadata = write_bag(tmp_path / "x", payloads(4)) / "metadata.yaml"
+    metadata.unlink()
+    metadata.write_text(text) if text else metadata.mkdir()
+    assert read(metadata.parent) == (payloads(4), [])
 
 
 def test_a_killed_recorders_write_ahead_log_is_read_and_left_alone(tmp_path):

@@ -2,8 +2,10 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -19,6 +21,7 @@ from cell_scene.cli.main import main
 from cell_scene.errors import CellSceneError
 from cell_scene.replay import Replay, ReplayOptions, replay
 from cell_scene.replay.routing import JOURNAL_TYPE, SNAPSHOT_TYPE
+from cell_scene.sources.journal import Batch, Entry, EntryKind, encode_batch
 from cell_scene.sources.wire import SnapshotCodec
 
 OPENED = [(0.0, State.EXECUTE, "unclamp"), (0.0, State.COMPLETE, "unclamp")]
@@ -382,3 +385,19 @@ def test_flipped_bytes_in_a_bag_end_in_a_result_or_a_refusal(tmp_path, cell, cli
         options = ["--no-journal"] * (attempt % 2)
         outcomes.add(cli(file, "--out", tmp_path / f"out{attempt}", *options)[1].get("verdict"))
     assert "unknown" in outcomes
+
+
+def test_a_definition_that_would_take_for_ever_to_compile_leaves_its_topic_out(tmp_path, cli):
+    bag = write_bag(tmp_path / "bag", recording(), "sqlite3")
+    with closing(sqlite3.connect(storage_file(bag))) as database, database:
+        change = "UPDATE message_definitions SET encoded_message_definition = ? WHERE topic_type = ?"
+        database.execute(change, ("string instance\nuint8 state\nstring[5000] names", STATUS))
+    assert "fixed arrays" in problem(cli(bag)[1], "SCENE_TOPIC_UNREADABLE")
+
+
+@pytest.mark.parametrize("arguments", ["[" * 100_000, f'["part", "robot1__tool0", [{10**400}]]'], ids=["deep", "huge"])
+def test_a_journalled_command_that_cannot_be_read_is_passed_over(tmp_path, cell, arguments):
+    entries = [Entry(EntryKind.COMMAND, at(0), "attach", arguments.encode()), Entry(EntryKind.TICK, at(0))]
+    journal = at(0), "/scene/journal", JOURNAL_TYPE, encode_batch(Batch(0, 0, cell.digest, entries))
+    result = replay(cell, write_bag(tmp_path / "bag", [journal]))
+    assert (result.source, dict(result.snapshot.attachments)) == ("journal", {})

@@ -22,6 +22,7 @@ from cell_scene.timing import NEVER, SECOND_NS, to_ns
 type Tick = tuple[int, CellSnapshot]
 
 _ROBOT_PERIOD_NS = 2 * SECOND_NS
+_REFUSALS = CellSceneError, ValueError, TypeError, OverflowError, RecursionError
 
 
 class TopicPlayer:
@@ -115,7 +116,7 @@ class JournalPlayer:
                 if entry.kind is EntryKind.TICK:
                     yield entry.time_ns, self.feed.tick(entry.time_ns)
                 elif entry.kind is EntryKind.COMMAND:
-                    with suppress(CellSceneError, ValueError, TypeError):  # The run refused it too.
+                    with suppress(*_REFUSALS):  # The run refused it too.
                         self.feed.command(entry.name, json.loads(entry.data), entry.time_ns)
                 elif entry.name in self._topics:
                     self.messages += 1

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from rosbags.interfaces import Nodetype
-from rosbags.interfaces.typing import Typesdict
+from rosbags.interfaces.typing import FieldDesc, Typesdict
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_idl, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -19,6 +19,7 @@ from cell_scene.sources.status import encode_status
 from cell_scene.timing import SECOND_NS
 
 _IDL_PART = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
+_MOST_UNROLLED = 4096
 _CYCLE_NAMES = ("cycle", "cycle_count", "cycle_counter")
 _STATUS_FIELDS = {
     *("header", "instance", "state", "capability", "mode", "unit_mode", *_CYCLE_NAMES, "watchdog_s", "source_lost"),
@@ -44,11 +45,21 @@ def _types_of(topic: Topic) -> Typesdict:
         if (definition := own.get(name := waiting.pop()) or standard.fielddefs.get(name)) is None:
             raise Malformed(f"the bag has no definition of {name}")
         types[name] = definition
+        if sum(map(_unrolled_length, (field for _, field in definition[1]))) > _MOST_UNROLLED:
+            raise Malformed(f"the fixed arrays of {name} have over {_MOST_UNROLLED} strings or messages")
         elements = (
             field[1][0] if field[0] in (Nodetype.ARRAY, Nodetype.SEQUENCE) else field for _, field in definition[1]
         )
         waiting += [inner for _, inner in elements if isinstance(inner, str) and inner not in types]
     return types
+
+
+def _unrolled_length(field: FieldDesc) -> int:
+    """rosbags generates code for each element of a fixed array, unless they are numbers."""
+    if field[0] != Nodetype.ARRAY:
+        return 0
+    (kind, element), length = field[1]
+    return length if kind == Nodetype.NAME or element[0] == "string" else 0
 
 
 @cache

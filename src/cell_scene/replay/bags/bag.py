@@ -1,5 +1,6 @@
 """A bag of any kind as one stream of messages, by log time and then in recorded order."""
 
+import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
@@ -78,7 +79,7 @@ class Bag:
             if messages and not (messages[0][0] in STAMPS_NS and messages[-1][0] in STAMPS_NS):
                 raise Damaged("has an impossible log time")
             if messages and messages[0][2].startswith(_ZSTD):  # Compressed one by one: no CDR begins so.
-                messages = [(time_ns, label, decompress(raw, "zstd")) for time_ns, label, raw in messages]
+                messages = list(_decompressed(messages))
         except Damaged as damage:
             text = (
                 f"In {file.name}, the block from {self._when(block.start_ns)} to {self._when(block.end_ns)} {damage}."
@@ -118,8 +119,14 @@ class Bag:
             storage.blocks = possible
 
     def _open(self, file: Path) -> Storage:
-        if not file.is_file():
-            raise BagRefused(f"{file} does not exist.")
+        try:
+            if not file.is_file():
+                raise BagRefused(f"{file} does not exist.")
+            return self._open_by_content(file)
+        except OSError as error:
+            raise BagRefused(f"{file} cannot be read or unpacked: {error.strerror}.") from None
+
+    def _open_by_content(self, file: Path) -> Storage:
         with file.open("rb") as stream:
             head = stream.read(16)
         if head.startswith(mcap.MAGIC):
@@ -129,7 +136,7 @@ class Bag:
         if head.startswith(sqlite.MAGIC):
             return sqlite.open_sqlite(file, self._cleanup)
         if head.startswith(_ZSTD) and file.suffix == ".zstd":
-            return self._open(self._unpacked(file))
+            return self._open_by_content(self._unpacked(file))
         raise BagRefused(f"{file} is {'not an MCAP, SQLite or ROS 1 (2.0) bag' if head else 'empty'}.")
 
     def _unpacked(self, file: Path) -> Path:
@@ -148,6 +155,13 @@ class Bag:
         return f"{(time_ns - self.start_ns) / SECOND_NS:.3f} s"
 
 
+def _decompressed(messages: list[Message]) -> Iterator[Message]:
+    size = 0
+    for time_ns, label, packed in messages:
+        size += len(raw := decompress(packed, "zstd", size))
+        yield time_ns, label, raw
+
+
 def _is_possible(block: Block) -> bool:
     return block.start_ns in STAMPS_NS and block.end_ns in STAMPS_NS
 
@@ -158,7 +172,7 @@ def _files_of(path: Path) -> list[Path]:
     if not folder.is_dir():
         return [path]
     listed = [folder / name for name in _listed_names(folder / "metadata.yaml")]
-    if any(file.exists() for file in listed):
+    if any(map(os.path.exists, listed)):
         return listed
     found = [file for file in folder.iterdir() if file.suffix in _SUFFIXES and not file.name.startswith(".")]
     splits = {_split_of(file): file for file in sorted(found, reverse=True)}  # Of x.db3 and x.db3.zstd, the first.
@@ -179,7 +193,7 @@ def _split_of(file: Path) -> tuple[str, int]:
 def _listed_names(metadata: Path) -> list[str]:
     """Empty if the file is absent or unreadable, as it is after a crash: the bag's own files say all the rest."""
     try:
-        paths = yaml.load(metadata.read_bytes(), yaml.CSafeLoader)["rosbag2_bagfile_information"]["relative_file_paths"]
+        paths = yaml.load(metadata.read_bytes(), yaml.CBaseLoader)["rosbag2_bagfile_information"]["relative_file_paths"]
         return list(dict.fromkeys(Path(name).name for name in paths))
-    except (FileNotFoundError, yaml.YAMLError, KeyError, TypeError):
+    except (OSError, yaml.YAMLError, RecursionError, KeyError, TypeError):
         return []

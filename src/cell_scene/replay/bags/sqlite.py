@@ -31,6 +31,7 @@ def open_sqlite(path: Path, cleanup: ExitStack) -> Storage:
         path, options = Path(shutil.copyfile(path, folder / path.name)), ""
     database = cleanup.enter_context(closing(sqlite3.connect(f"{path.resolve().as_uri()}?{options}", uri=True)))
     database.text_factory = partial(bytes.decode, errors="replace")
+    database.set_authorizer(_deny_views)
     try:
         database.execute("PRAGMA writable_schema = ON")  # Without it, a file shorter than its header says is refused.
         storage = Storage(_topics(database))
@@ -46,6 +47,11 @@ def open_sqlite(path: Path, cleanup: ExitStack) -> Storage:
         storage.is_cut_off = True
         pages.salvage(storage)
     return storage
+
+
+def _deny_views(_action: int, _table: object, _column: object, _database: object, view: str | None) -> int:
+    """A recorder writes tables. A view in the place of one may never end."""
+    return sqlite3.SQLITE_DENY if view else sqlite3.SQLITE_OK
 
 
 def _blocks(database: sqlite3.Connection) -> Iterator[Block]:

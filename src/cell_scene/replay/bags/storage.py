@@ -78,23 +78,29 @@ class _EveryId(dict[int, int]):
 def read_range(path: Path, start: int, size: int) -> bytes:
     """Fewer bytes if the file ends first."""
     if size > MAX_BLOCK_BYTES:
-        raise Damaged(f"is larger than {MAX_BLOCK_BYTES >> 20} MiB")
+        raise _too_large()
     with path.open("rb", buffering=0) as file:
         file.seek(start)
         return file.read(size)
 
 
-def decompress(data: bytes, method: str) -> bytes:
-    """As much as the data holds, even if it stops short."""
+def decompress(data: bytes, method: str, unpacked_bytes: int = 0) -> bytes:
+    """As much as the data holds, even if it stops short. ``unpacked_bytes`` of its block came before it."""
     if method in ("", "none"):
         return data
     if method not in _DECOMPRESSORS:
         raise Damaged(f"has the unknown compression {method!r}")
     try:
-        whole: bytes = _DECOMPRESSORS[method]().decompress(data, MAX_BLOCK_BYTES)
+        whole: bytes = _DECOMPRESSORS[method]().decompress(data, MAX_BLOCK_BYTES - unpacked_bytes + 1)
     except (zstd.ZstdError, OSError, RuntimeError) as error:
         raise Damaged(f"cannot be decompressed ({error})") from None
+    if unpacked_bytes + len(whole) > MAX_BLOCK_BYTES:
+        raise _too_large()
     return whole
+
+
+def _too_large() -> Damaged:
+    return Damaged(f"is larger than {MAX_BLOCK_BYTES >> 20} MiB")
 
 
 def absolute(topic: str) -> str:
