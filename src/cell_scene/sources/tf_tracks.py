@@ -67,51 +67,56 @@ class Track:
     ``parents`` maps each child to its newest parent. ``updates`` counts the samples taken.
     """
 
-    __slots__ = ("_samples", "_stamps", "parents", "updates", "watch")
+    __slots__ = ("_messages", "_parts", "_stamps", "parents", "updates", "watch")
 
     def __init__(self, parents: dict[str, str], watch: StampWatch) -> None:
         self.parents, self.watch, self.updates = parents, watch, 0
+        # Three lists, since a tuple for each sample would keep the garbage collector busy.
         self._stamps: list[int] = []
-        self._samples: list[tuple[Part, bytes]] = []
+        self._parts: list[Part] = []
+        self._messages: list[bytes] = []
 
     def alone(self, child: str) -> "Track":
         """A copy for one of its edges."""
         track = Track({child: self.parents[child]}, copy(self.watch))
-        track._stamps, track._samples = self._stamps.copy(), self._samples.copy()
+        track._stamps, track._parts, track._messages = self._stamps.copy(), self._parts.copy(), self._messages.copy()
         return track
 
     def add(self, part: Part, raw: bytes, now_ns: int, history_ns: int) -> bool:
         """Returns whether an edge has a new parent."""
         seconds, nanoseconds = part.layout.read_stamp(raw, part.stamp_at)
         stamp_ns = seconds * SECOND_NS + nanoseconds
-        order, stamps, samples = self.watch.admit(stamp_ns, now_ns), self._stamps, self._samples
-        same_part = samples and samples[-1][0] is part
-        if order is not _NEWER and not self._make_room(order, stamp_ns, (part, raw)):
+        order, stamps, parts = self.watch.admit(stamp_ns, now_ns), self._stamps, self._parts
+        same_part = parts and parts[-1] is part
+        if order is not _NEWER and not self._make_room(order, stamp_ns, part, raw):
             return False
         stamps.append(stamp_ns)
-        samples.append((part, raw))
+        parts.append(part)
+        self._messages.append(raw)
         self.updates += 1
         if not self.updates % _TRIM_EVERY:
-            expired = max(bisect_left(stamps, stamp_ns - history_ns), len(stamps) - MAX_SAMPLES)
-            del stamps[:expired], samples[:expired]
+            self._drop(slice(max(bisect_left(stamps, stamp_ns - history_ns), len(stamps) - MAX_SAMPLES)))
         if same_part or self.parents == part.parents:
             return False
         self.parents = {child: part.parents[child] for child in self.parents}
         return True
 
-    def _make_room(self, order: Order, stamp_ns: int, sample: tuple[Part, bytes]) -> bool:
+    def _make_room(self, order: Order, stamp_ns: int, part: Part, raw: bytes) -> bool:
         """Returns whether the sample is to go last. Of two with one stamp, the later stands."""
         if order is Order.RESTARTED:
-            del self._stamps[:], self._samples[:]
+            self._drop(slice(None))
         elif order is Order.SAME:
-            del self._stamps[-1], self._samples[-1]
+            self._drop(slice(-1, None))
         elif order is Order.OLDER and len(self._stamps) < MAX_SAMPLES:
             place = slice(bisect_left(self._stamps, stamp_ns), bisect_right(self._stamps, stamp_ns))
-            self._stamps[place], self._samples[place] = [stamp_ns], [sample]
+            self._stamps[place], self._parts[place], self._messages[place] = [stamp_ns], [part], [raw]
         return order in (Order.RESTARTED, Order.SAME)
 
+    def _drop(self, samples: slice) -> None:
+        del self._stamps[samples], self._parts[samples], self._messages[samples]
+
     def newest_rows(self, children: tuple[str, ...]) -> bytes:
-        part, raw = self._samples[-1]
+        part, raw = self._parts[-1], self._messages[-1]
         if (at := part.lone_row_at) is not None:
             return raw[at : at + ROW_BYTES]
         return part.packed_rows(raw, children)
@@ -140,7 +145,7 @@ class Track:
 
     def _first_valid(self, child: str, indices: Iterable[int]) -> tuple[int, str, Row] | None:
         for index in indices:
-            part, raw = self._samples[index]
+            part, raw = self._parts[index], self._messages[index]
             slot = part.slots[child]
             if is_valid(row := part.layout.row(raw, slot)):
                 return self._stamps[index], slot.parent, row
