@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 from support.cells import copy_example, edit
 
@@ -14,6 +16,11 @@ def verify(capsys, path):
 def test_the_example_is_clear(capsys):
     status, answer = verify(capsys, EXAMPLE_CELL)
     assert (status, answer["verdict"], answer["contacts"], len(answer["steps"])) == (0, "clear", [], 13)
+
+
+def test_the_process_ends_without_a_word_on_standard_error():
+    done = subprocess.run([sys.executable, "-m", "cell_scene", "verify", EXAMPLE_CELL], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_contacts_come_with_their_step_and_canonical_ids(tmp_path, capsys):

@@ -55,6 +55,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _tune_process(*, is_live: bool) -> None:
     """Much of a short command would go into looking for garbage among its imports, and for pydantic's plugins."""
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    atexit.register(gc.freeze)
     if not is_live:  # Rarer collections are longer ones.
         gc.set_threshold(200_000)
+        atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if sys.modules.keys().isdisjoint(("manifold3d", "tesseract_robotics")):  # These would report their types as leaked.
+        gc.freeze()
