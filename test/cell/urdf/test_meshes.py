@@ -58,7 +58,10 @@ CUBES = {
     "bare_end.stl": ascii_stl(CUBE).removesuffix(b" part\n"),
     "other_end.stl": ascii_stl(CUBE).replace(b"endsolid part\n", b"endsolid 1"),
     "padded.stl": binary_stl(np.concatenate([CUBE, np.zeros((1, 3, 3))])),
+    "old_mac.stl": ascii_stl(CUBE).replace(b"\n", b"\r"),
     "quads.obj": obj(),
+    "old_mac.obj": obj().replace("\n", "\r"),
+    "mixed_line_ends.obj": obj().replace("\nf 2", "\n# the lid\rf 2"),
     "unended.obj": obj(corner="{}/1/1").strip(),
     "spare_normal.obj": "vn 0 0 1\nvn 0 1 0\n" + obj(corner="{}//1"),
     "textured_edge.obj": obj() + "v 0.2 0.2 0.2\nl 1/1 9/1\n",
@@ -90,6 +93,14 @@ def test_a_file_cut_anywhere_is_refused(tmp_path, name):
         with pytest.raises(MeshRefused) as refused:
             load_mesh(write(tmp_path / name, data[:length]))
         assert refused.value.code == "SCENE_MESH_INVALID"
+
+
+@pytest.mark.parametrize("name", ["ascii.stl", "quads.obj"])
+@pytest.mark.parametrize("word", ["-1.#IND00", "1.#INF", "1.#QNAN0"])
+def test_what_windows_prints_for_no_number_is_not_read_as_one(tmp_path, name, word):
+    text = CUBES[name].decode() if isinstance(CUBES[name], bytes) else CUBES[name]
+    with pytest.raises(MeshRefused, match="not a finite number"):
+        load_mesh(write(tmp_path / name, text.replace("0.5 0.5 0.5", f"0.5 0.5 {word}")))
 
 
 def body_by_body(normals):

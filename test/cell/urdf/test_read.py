@@ -162,6 +162,7 @@ def test_links_without_collision_geometry_are_told_apart(tmp_path):
         ('<limit lower="0"/>', "has no upper limit"),
         ('<limit effort="1"/>', "has no lower and no upper limit"),
         ('<limit lower="0" upper="0"/>', "has both limits at 0"),
+        ('<limit lower="0" upper="1.79769e+308"/>', "has a limit of 1.79769e+308"),
     ],
 )
 def test_travel_that_is_not_stated_is_never_taken_for_zero(tmp_path, limit, fault):

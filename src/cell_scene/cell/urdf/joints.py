@@ -21,6 +21,7 @@ from cell_scene.geometry.poses import IDENTITY
 
 _DEFAULT_AXIS = (1.0, 0.0, 0.0)
 _UNLIMITED = (-inf, inf)
+_LONGEST_SLIDE_M = 1e20
 _LIMIT_SLACK = 1e-6
 _LARGEST_GEARING = 1e6
 
@@ -56,11 +57,11 @@ class JointReader:
                 mimic = _mimic(element)
         if kind in (JointKind.PRISMATIC, JointKind.REVOLUTE):
             with self._report:
-                limits = self._limits(name, only_child(element, "limit"), follows=mimic is not None)
+                limits = self._limits(name, kind, only_child(element, "limit"), follows=mimic is not None)
         self.joints[name] = Joint(name, kind, parent, child, origin, axis, *limits, mimic)
         self.places[name] = self._report.place(element)
 
-    def _limits(self, name: str, limit: Element | None, *, follows: bool) -> tuple[float, float]:
+    def _limits(self, name: str, kind: JointKind, limit: Element | None, *, follows: bool) -> tuple[float, float]:
         if limit is None:
             fault = "has no <limit>"
         elif absent := [bound for bound in ("lower", "upper") if limit.get(bound) is None]:
@@ -69,9 +70,12 @@ class JointReader:
             (lower,), (upper,) = numbers_of(limit, "lower", 1), numbers_of(limit, "upper", 1)
             if lower > upper:
                 raise Fault(limit, f"Joint {name!r} has its lower limit above its upper one.", "Swap them.")
-            if lower or upper:
+            if kind is JointKind.PRISMATIC and upper - lower > _LONGEST_SLIDE_M:
+                fault = f"has a limit of {max(lower, upper, key=abs):g}, which simulators write for none"
+            elif lower or upper:
                 return lower, upper
-            fault = "has both limits at 0, which CAD exporters write when none were set"
+            else:
+                fault = "has both limits at 0, which CAD exporters write when none were set"
         if not follows:
             self.limit_faults[name] = fault
         return _UNLIMITED

@@ -26,8 +26,14 @@ class Content(NamedTuple):
     sign_of_cut: str = ""
 
 
+def with_unix_line_ends(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
 def points_in(lines: list[bytes]) -> Floats:
     """The first three numbers of each line."""
+    if b".#" in b" ".join(lines):  # The rest of 1.#INF or -1.#IND would pass for a comment.
+        raise ValueError("a coordinate is not a finite number")
     points = np.loadtxt([*lines, b"0 0 0"], usecols=(0, 1, 2), ndmin=2)[:-1]  # It warns if it is given nothing.
     if len(points) != len(lines):
         raise ValueError("a vertex has no coordinates")

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from cell_scene.cell.urdf.mesh_formats import Content, Faces, numbers_in, points_in, triangulated
+from cell_scene.cell.urdf.mesh_formats import Content, Faces, numbers_in, points_in, triangulated, with_unix_line_ends
 from cell_scene.cell.urdf.refusal import check_triangle_count
 
 _VERTEX = re.compile(rb"\n[ \t]*v\b(.*)")
@@ -18,7 +18,7 @@ _HEADING = re.compile(rb"\s*(o|g|usemtl)\s+(?!default\b)[^#\s]")
 
 
 def read_obj(data: bytes) -> Content:
-    text = b"\n" + re.sub(rb"\\\r?\n", b" ", data.removeprefix(BOM_UTF8))
+    text = b"\n" + with_unix_line_ends(data).removeprefix(BOM_UTF8).replace(b"\\\n", b" ")
     if re.search(rb"\n(surf|call)\s", text):
         raise ValueError("it holds free-form surfaces or calls other files, and only its own polygons are read")
     polygons = _FACE.findall(text)

@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
-from cell_scene.cell.urdf.mesh_formats import Content, points_in
+from cell_scene.cell.urdf.mesh_formats import Content, points_in, with_unix_line_ends
 from cell_scene.cell.urdf.refusal import check_triangle_count
 
 _HEADER_BYTES = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _VERTEX = re.compile(rb"vertex(.*)")
-_NAMES = re.compile(rb"solid([^\r\n]*)")
+_NAMES = re.compile(rb"solid(.*)")
 
 
 def read_stl(data: bytes) -> Content:
@@ -32,7 +32,7 @@ def _binary(data: bytes) -> Content:
 
 
 def _ascii(data: bytes) -> Content:
-    parts = _NAMES.split(data.lower())
+    parts = _NAMES.split(with_unix_line_ends(data).lower())
     text = b"solid".join(parts[::2]).rstrip()
     if not text:
         raise ValueError("it is empty")
