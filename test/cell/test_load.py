@@ -172,6 +172,13 @@ def test_wrong_settings_are_refused(files, clamp, evidence, code):
     assert codes(nest_cell(files, capabilities={"clamp": clamp}, evidence=evidence)) == [code]
 
 
+@pytest.mark.parametrize("when", ["clamped == on", "nest1.clamped != yes", "pressure > 4.5bar"])
+def test_evidence_that_can_never_hold_is_advised_on(files, when):
+    nest = files.nest(signals=(), comms={"signals": [{"name": "clamped", "type": "bool"}, {"name": "pressure"}]})
+    path = files.cell(modules=[placed("nest1", nest, evidence=span("proves", [0, 0], when=when))])
+    assert (codes(path), codes(path, "advise")) == ([], ["SCENE_CONDITION_UNREAD"])
+
+
 def test_a_bare_joint_name_counts_only_where_it_is_unique(files):
     gantry = files.gantry()
     robots = [placed("a", gantry, joint_prefix="left_", joint_names={"z": "lift"}), placed("b", gantry)]

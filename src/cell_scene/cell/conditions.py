@@ -1,9 +1,11 @@
 """Conditions as manifests write them: ``clamped == true``."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from cell_scene.cell.files.yaml_reader import scalar_of
+from cell_scene.cell.findings import Findings, Place
 from cell_scene.cell.model import COMPARISONS, Signal
 
 _NAME = re.compile(r"\s*([\w.-]*)\s*")
@@ -16,6 +18,17 @@ class Comparison(NamedTuple):
     name: str
     operator: str = ""
     value: Signal = ""
+
+    def advise_on_text(self, booleans: Collection[str], place: Place, findings: Findings) -> None:
+        """A mistyped value, such as `on` or `4.5bar`, is text, and text is compared with no bool or number."""
+        if not self.operator or not isinstance(self.value, str):
+            return
+        if self.name in booleans:
+            cause = f"{self.name!r} is a bool and {self.value!r} is text, so this is never evaluated."
+            findings.add("SCENE_CONDITION_UNREAD", place, cause, "Write true or false.", advise=True)
+        elif self.operator not in ("==", "!="):
+            cause = f"{self.value!r} is text, so this is never evaluated while {self.name!r} is a number."
+            findings.add("SCENE_CONDITION_UNREAD", place, cause, "Write a number, without a unit.", advise=True)
 
 
 def parse_condition(text: str) -> Comparison:

@@ -9,7 +9,7 @@ from cell_scene.cell.conditions import Comparison, parse_condition
 from cell_scene.cell.files.cell_file import CapabilitySettings, EvidenceEntry, Placed, Settling
 from cell_scene.cell.findings import Findings, Place
 from cell_scene.cell.model import Capability, Condition, Evidence, Instance, Range
-from cell_scene.cell.modules.capabilities import Verb
+from cell_scene.cell.modules.capabilities import Verb, booleans_of
 from cell_scene.cell.modules.joint_values import ACTUATION, JointValues
 from cell_scene.cell.names import EntityNames
 from cell_scene.cell.placement import Placement, Placements
@@ -189,6 +189,8 @@ class _Settings:
             cause = f"{entry.when!r} is not of the form NAME == VALUE."
             self._findings.add("SCENE_CONDITION_UNREAD", entry.place("when"), cause, "Write one comparison.")
         elif self._has_signal(owner, signal, "OCM_CONDITION_UNKNOWN_SIGNAL", entry.place("when")) and proves:
+            booleans = booleans_of(self._placements.placed[owner].module.manifest)
+            comparison._replace(name=signal).advise_on_text(booleans, entry.place("when"), self._findings)
             when = Condition(owner, signal, comparison.operator, comparison.value)
             yield Evidence(when, self._placement.id_of(entry.joint), proves)
 

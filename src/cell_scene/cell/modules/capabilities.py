@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from cell_scene.cell.conditions import Comparison, parse_condition
-from cell_scene.cell.files.module_file import CapabilityEntry, ModuleFile
+from cell_scene.cell.files.module_file import CapabilityEntry, CarrierFile, ModuleFile
 from cell_scene.cell.findings import Findings
 from cell_scene.cell.modules.joint_values import ACTUATION, JointValues
 from cell_scene.cell.units import UNITS, unit_factor
@@ -21,9 +21,14 @@ class Verb:
     postconditions: tuple[Comparison, ...]
 
 
+def booleans_of(manifest: ModuleFile | CarrierFile) -> set[str]:
+    signals = manifest.comms.signals if isinstance(manifest, ModuleFile) else ()
+    return {signal.name for signal in signals if signal.type == "bool"}
+
+
 def verbs_of(manifest: ModuleFile, fragment: Fragment | None, findings: Findings) -> dict[str, Verb]:
     signals = [signal.name for signal in manifest.comms.signals]
-    booleans = {signal.name for signal in manifest.comms.signals if signal.type == "bool"}
+    booleans = booleans_of(manifest)
     verbs: dict[str, Verb] = {}
     for entry in manifest.capabilities:
         if entry.name in verbs:
@@ -53,11 +58,10 @@ def _conditions(
         if known is not None and comparison.name not in known:
             what = "Neither `comms.signals` nor this capability's `requires` has"
             findings.unknown("OCM_CONDITION_UNKNOWN_SIGNAL", place, what, comparison.name or text, known)
-        elif comparison.operator and isinstance(comparison.value, str) and comparison.name in booleans:
-            cause = f"{comparison.name!r} is a bool and {comparison.value!r} is text, so this is never evaluated."
-            findings.add("SCENE_CONDITION_UNREAD", place, cause, "Write true or false.", advise=True)
         elif comparison.operator:
-            yield comparison
+            comparison.advise_on_text(booleans, place, findings)
+            if not (comparison.name in booleans and isinstance(comparison.value, str)):
+                yield comparison
         else:
             cause = f"{text!r} is not of the form NAME == VALUE, so it is never evaluated."
             findings.add("SCENE_CONDITION_UNREAD", place, cause, "Write one comparison to a line.", advise=True)
