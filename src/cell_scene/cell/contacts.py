@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from itertools import islice, product
+from itertools import chain, islice, product
 
 from cell_scene.cell.files.cell_file import CellFile, Placed
 from cell_scene.cell.findings import Findings, Place
@@ -26,7 +26,8 @@ def allowed_contacts_of(
     findings: Findings,
 ) -> Pairs:
     """Between bodies that have geometry."""
-    pairs = _all_pairs(file, placements, kinematics, solid, names, findings)
+    owners = {each.id_of(link): each.name for each in placements.placed.values() for link in each.links}
+    pairs = chain(_joined(kinematics, owners, solid), _declared(file, placements, names, findings))
     return _gathered(pairs, solid, file.place("allowed_contacts"), findings)
 
 
@@ -71,16 +72,9 @@ def _gathered(pairs: Iterator[tuple[str, str]], solid: Collection[str], place: P
     return frozenset(frozenset((a, b)) for a, b in listed if a != b and a in solid and b in solid)
 
 
-def _all_pairs(
-    file: CellFile,
-    placements: Placements,
-    kinematics: Kinematics,
-    solid: Collection[str],
-    names: EntityNames,
-    findings: Findings,
+def _declared(
+    file: CellFile, placements: Placements, names: EntityNames, findings: Findings
 ) -> Iterator[tuple[str, str]]:
-    owners = {each.id_of(link): each.name for each in placements.placed.values() for link in each.links}
-    yield from _joined(kinematics, owners, solid)
     for placement in placements.placed.values():
         entry = placement.entry
         added = srdf_pairs(entry, placement.fragment, findings) if isinstance(entry, Placed) else ()
