@@ -263,3 +263,19 @@ def test_loading_needs_no_folder_that_another_user_may_own(tmp_path):
     done = subprocess.run(command, env={**environment, "TMPDIR": str(tmp_path)}, capture_output=True, check=True)
     assert done.stdout == b""
     assert [path.name for path in tmp_path.iterdir()] == ["tesseract_robotics"]
+
+
+def test_the_environment_casts_against_the_applied_world():
+    cell = workcell()
+    environment = synced(cell).backend.environment()
+    manager, name = environment.getContinuousContactManager(), "hand__left"
+    here = environment.getLinkTransform(name)
+
+    def met_on_the_way_to(pose):
+        manager.setActiveCollisionObjects([name])
+        manager.setCollisionObjectsTransformCast(name, here, pose)
+        manager.contactTest(found := ContactResultMap(), ContactRequest(ContactTestType.ALL))
+        return {each for contact in found.flattenCopyResults() for each in contact.link_names}
+
+    assert not met_on_the_way_to(here)
+    assert "pallet" in met_on_the_way_to(environment.getLinkTransform("pallet"))

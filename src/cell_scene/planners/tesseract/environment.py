@@ -59,6 +59,8 @@ def build_environment(world: World) -> Any:
     srdf.initString(graph, text, GeneralResourceLocator())
     environment = commands.Environment()
     _require(environment.init(graph, srdf), "the cell's links and joints")
+    # Keeping it current costs each command seconds in a large cell. Tesseract makes it anew for whoever asks.
+    environment.clearCachedContinuousContactManager()
     for number, batch in enumerate(batched((body for body in objects if body.carrier is None), _OBJECTS_AT_ONCE)):
         graph = _graph(f"objects {number}", f" objects {number}")
         for body in batch:
