@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from cell_scene_ros.msg import AppliedRevision
 from rclpy.node import Node
 
 from cell_scene.errors import CellSceneError
@@ -14,6 +13,7 @@ from cell_scene.ros import topics
 from cell_scene.ros.follower import POLL_S, Follower
 from cell_scene.ros.pump import Entities, Every, Wait
 from cell_scene.scene.snapshot import Reason
+from cell_scene.sources.cdr import Writer
 
 REPEAT_S = 0.1
 _RETRY_S = 0.5
@@ -66,15 +66,17 @@ class PlannerServer:
         problem = self._breach or " ".join(map(str, reasons))
         news = (held.epoch, held.version, held.revision, problem) if held else (0, 0, 0, problem)
         if self._repeat.due() or news != self._said:
-            self._said = epoch, version, revision, _ = news
-            self._publisher.publish(
-                AppliedRevision(
-                    planner=self._name,
-                    digest=self._digest,
-                    epoch=epoch,
-                    version=version,
-                    collision_revision=revision,
-                    trusted=not problem,
-                    problem=problem,
-                )
-            )
+            self._said = news
+            self._publisher.publish(_encode_applied(self._name, self._digest, *news))
+
+
+def _encode_applied(planner: str, digest: str, epoch: int, version: int, revision: int, problem: str) -> bytes:
+    """An AppliedRevision. Building the message object would take several times as long."""
+    writer = Writer()
+    writer.string(planner)
+    writer.string(digest)
+    for counter in (epoch, version, revision):
+        writer.number("Q", counter)
+    writer.number("?", not problem)
+    writer.string(problem)
+    return writer.finish()

@@ -1,5 +1,6 @@
 """Runs rclpy in a process until a signal or a failure ends it."""
 
+import gc
 import os
 import signal
 import sys
@@ -79,6 +80,8 @@ class Supervisor:
 
     def spin(self, nodes: Sequence[Node]) -> None:
         """Serves the nodes' lifecycles and parameters. Raises CellSceneError if a failure ended that."""
+        gc.collect()
+        gc.freeze()  # Or a full collection would go over every import, and hold all threads up meanwhile.
         executor = SingleThreadedExecutor(context=nodes[0].context)
         for node in nodes:
             executor.add_node(node)
@@ -89,6 +92,7 @@ class Supervisor:
         stopping.set()
         executor.wake()
         spinner.join()
+        gc.unfreeze()  # Tesseract reports what is left at exit as leaked.
         if self._failure is not None:
             raise CellSceneError(str(self._failure)) from self._failure
 
