@@ -2,13 +2,13 @@
 
 The peer is what MoveIt's Python clients do to keep a scene: send every object again as an ADD, then fetch the scene.
 It compares nothing, where ours compares all. Both go through moveit_py, so one clock covers MoveIt's share too.
+The floor is moveit_py alone: taking a ready-made diff of the moves, and returning the scene.
 It needs a sourced ROS 2 with moveit_py.
 """
 
 import json
 import os
 import subprocess
-import sys
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import count
@@ -19,6 +19,8 @@ from harness import HERE, Ratio, best_seconds, lacks
 
 
 def seconds_for(node, obstacles, folder):
+    from moveit_msgs.msg import CollisionObject
+    from std_msgs.msg import Header
     from support.moveit_model import write_model
     from support.moveit_peers import RealMoveItPy, collision_object
     from support.worlds import crowded_cell
@@ -42,13 +44,28 @@ def seconds_for(node, obstacles, folder):
         theirs.apply(scene_diff([collision_object(name, "arm__base", *b.shapes, pose=b.pose) for name, b in bodies]))
         return theirs.objects()
 
+    def move_and_fetch(moves):
+        theirs.apply(moves)
+        return theirs.objects()
+
     files = write_model(folder, cell, ("arm",))
     with RealMoveItPy(node, *files) as theirs, RealMoveItPy(node, *files).connect(cell) as ours:
         contract = Contract(ours.backend)
         for snapshot in (first, next_snapshot()):
             contract.sync(snapshot)
             assert send_all(snapshot) == ours.objects()
-        return [best_seconds(lambda step=step: step(next_snapshot()), repeats=12) for step in (contract.sync, send_all)]
+        moves = scene_diff(
+            [
+                CollisionObject(
+                    id=cell.entity_ids[row], header=Header(frame_id="arm__base"), operation=CollisionObject.MOVE
+                )
+                for row in rows
+            ]
+        )
+        steps_s = [
+            best_seconds(lambda step=step: step(next_snapshot()), repeats=12) for step in (contract.sync, send_all)
+        ]
+        return [*steps_s, best_seconds(lambda: move_and_fetch(moves), repeats=12)]
 
 
 def measure():
@@ -57,13 +74,12 @@ def measure():
         return
     done = subprocess.run([HERE.parent / "scripts/with-ros", "python", __file__], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    for obstacles, (ours_s, theirs_s) in json.loads(done.stdout.splitlines()[-1]).items():
-        detail = f"{ours_s * 1e3:.1f} ms; resending all {theirs_s * 1e3:.1f} ms"
+    for obstacles, (ours_s, theirs_s, floor_s) in json.loads(done.stdout.splitlines()[-1]).items():
+        detail = f"{ours_s * 1e3:.1f} ms; resending all {theirs_s * 1e3:.1f} ms; floor {floor_s * 1e3:.1f} ms"
         yield Ratio(f"moveit: a revision, read back, of {obstacles} obstacles", theirs_s / ours_s, 2, detail)
 
 
 if __name__ == "__main__":
-    sys.path.append(str(HERE.parent / "test"))
     from cell_scene.ros.process import private_node
 
     with private_node() as node, TemporaryDirectory() as folder:

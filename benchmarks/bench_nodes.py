@@ -1,18 +1,16 @@
-"""The live nodes against bare rclpy. They need ROS, so `live_nodes.py` runs them through scripts/with-ros."""
+"""The live nodes. They need ROS, so `live_nodes.py` and `live_scale.py` run through scripts/with-ros."""
 
 import json
 import subprocess
-from pathlib import Path
 
-from harness import Ratio
-
-HERE = Path(__file__).parent
+from harness import HERE, Ratio
 
 
 def measure():
-    command = [HERE.parent / "scripts" / "with-ros", "python", HERE / "live_nodes.py"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as live:
-        for line in live.stdout:
-            yield Ratio(**json.loads(line))
-    if live.returncode:
-        raise SystemExit("The live benchmarks failed.")
+    for script in ("live_nodes.py", "live_scale.py"):
+        command = [HERE.parent / "scripts" / "with-ros", "python", HERE / script]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as live:
+            for line in live.stdout:
+                yield Ratio(**json.loads(line))
+        if live.returncode:
+            raise SystemExit(f"{script} failed.")

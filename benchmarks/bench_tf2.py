@@ -100,7 +100,6 @@ if __name__ == "__main__":
     if "listen" in sys.argv:
         listen()
     else:
-        sys.path.append(str(HERE.parent / "test"))
         from support.live import Rig
 
         with TemporaryDirectory() as folder, Rig(Path(folder), "bench") as rig:

@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 HERE = Path(__file__).parent
+sys.path.append(str(HERE.parent / "test"))  # Benchmarks build their inputs with the tests' `support` package.
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,6 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.areas) - set(areas):
         parser.error(f"no such area: {', '.join(sorted(unknown))}")
-    sys.path.append(str(HERE.parent / "test"))  # Benchmarks build their inputs with the tests' `support` package.
     rows = []
     for area in args.areas or areas:
         for row in import_module(f"bench_{area}").measure():
