@@ -10,8 +10,8 @@ import time
 
 import numpy as np
 from cell_scene_ros import srv
-from harness import Ratio
-from live_observer import Observer, print_ratios
+from harness import Ratio, lacks
+from live_observer import EMULATED, Observer, print_ratios
 from support.large_cell import write_cell
 from support.live import Rig, trajectory
 
@@ -64,6 +64,9 @@ def milliseconds(folder, times):
 
 
 def ratios(folder):
+    if EMULATED:  # The nodes fall behind the large cell's TF, so scene/ok rightly stays false.
+        lacks("the ten-times cell through ROS needs a ROS that is not emulated")
+        return
     usual, large = (milliseconds(folder / str(times), times) for times in (1, 10))
     for name, usual_ms in usual.items():
         detail = f"{usual_ms:.1f} ms, then {large[name]:.1f} ms"
