@@ -1,8 +1,9 @@
 """Bringing a Tesseract scene up to date when a tenth of its obstacles have moved.
 
 Ours is the step from a snapshot to a contact manager that holds it: the world, its difference and the update. The
-peers start from the same array of poses: one origin command for each move in an Environment with its managers cached,
-and one batched update of every obstacle in a manager. They read nothing back, so the read-back has its own rows.
+peers start from the same array of poses: one origin command for each move in an Environment, with both of its
+contact managers cached or only the discrete one, and one batched update of every obstacle in a manager. They read
+nothing back, so the read-back has its own rows.
 At 1000 obstacles ten of the hundred commands are timed, since each takes about as long as the others.
 
 Memory is the growth of the resident set over a million revisions, each applied and read back, after a warm-up.
@@ -27,12 +28,14 @@ from tesseract_robotics.tesseract_common import Isometry3d
 from tesseract_robotics.tesseract_environment import ChangeJointOriginCommand
 
 REVISIONS = 1_000_000
+COMMANDS, LEAN_COMMANDS = "origin commands", "origin commands with no continuous manager"
+BATCH = "a batched update of all"
 _COMMANDS_TIMED = 10
 
 
 def measure():
-    yield from sync_ratios(100, {"origin commands": 50})
-    yield from sync_ratios(1000, {"origin commands": 50, "a batched update of all": 4})
+    yield from sync_ratios(100, {COMMANDS: 50, LEAN_COMMANDS: 2})
+    yield from sync_ratios(1000, {COMMANDS: 50, LEAN_COMMANDS: 2, BATCH: 4})
     yield flat_memory()
 
 
@@ -72,18 +75,21 @@ def sync_ratios(count, targets):
     def seconds(work, calls):
         return best_seconds(lambda: [work(next(turns)) for _ in snapshots], calls=calls, repeats=7) / 2
 
-    peers = {
-        "origin commands": seconds(by_commands, 1) * len(nudged.changed) / _COMMANDS_TIMED,
-        "a batched update of all": seconds(in_one_batch, 5),
-    }
+    def commands_s():
+        return seconds(by_commands, 1) * len(nudged.changed) / _COMMANDS_TIMED
+
+    peers = {BATCH: seconds(in_one_batch, 5), LEAN_COMMANDS: commands_s()}
+    environment.getContinuousContactManager()  # Caches it, as Tesseract does unless it is told not to.
+    peers[COMMANDS] = commands_s()
     world, read_back_s = world_of(nudged, "arm"), seconds(contract.sync, 10)
     ours_s = seconds(apply, 50)
     for peer, target in targets.items():
         name = f"Tesseract sync, a tenth of {count} moving, against {peer}"
         yield Ratio(name, peers[peer] / ours_s, target, f"{ours_s * 1e3:.3f} ms against {peers[peer] * 1e3:.2f} ms")
-    peer_s = peers["origin commands"]
-    name = f"Tesseract sync and read-back, a tenth of {count} moving, against origin commands"
-    yield Ratio(name, peer_s / read_back_s, 2, f"{read_back_s * 1e3:.3f} ms against {peer_s * 1e3:.2f} ms")
+    for peer in (COMMANDS, LEAN_COMMANDS):
+        name = f"Tesseract sync and read-back, a tenth of {count} moving, against {peer}"
+        detail = f"{read_back_s * 1e3:.3f} ms against {peers[peer] * 1e3:.2f} ms"
+        yield Ratio(name, peers[peer] / read_back_s, 2, detail)
 
 
 def flat_memory():
