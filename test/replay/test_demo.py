@@ -4,12 +4,14 @@ import tempfile
 from cell_scene.cell.load import load_cell
 from cell_scene.cli.main import main
 from cell_scene.example import EXAMPLE_CELL
+from cell_scene.planners.tesseract.loading import require_tesseract
 from cell_scene.replay.simulation import simulate_cycle
 from cell_scene.sources.definitions import typestore
 from cell_scene.sources.feed import SceneFeed
 
 
 def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path, monkeypatch, capsys):
+    require_tesseract()  # Its folder lasts until the process ends.
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     assert main(["demo"]) == 0
@@ -20,7 +22,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path, monkeypatc
     assert "blocked" in closed
     assert "nest1__jaw_left" in closed
     assert "OCM_ACTUATION_OUT_OF_LIMIT" in "".join(lines)
-    assert {path.name for path in tmp_path.iterdir()} <= {"tesseract_robotics"}  # Its import keeps a cache there.
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_kept_bag_replays_clear(tmp_path, capsys):
