@@ -18,7 +18,9 @@ _HEADING = re.compile(rb"\s*(o|g|usemtl)\s+(?!default\b)[^#\s]")
 
 
 def read_obj(data: bytes) -> Content:
-    text = b"\n" + with_unix_line_ends(data).removeprefix(BOM_UTF8).replace(b"\\\n", b" ")
+    text = b"\n" + with_unix_line_ends(data).removeprefix(BOM_UTF8)
+    if b"\\" in text:  # One byte is found far sooner than two.
+        text = text.replace(b"\\\n", b" ")
     if re.search(rb"\n(surf|call)\s", text):
         raise ValueError("it holds free-form surfaces or calls other files, and only its own polygons are read")
     polygons = _FACE.findall(text)
