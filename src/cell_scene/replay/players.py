@@ -22,6 +22,7 @@ from cell_scene.timing import NEVER, SECOND_NS, to_ns
 type Tick = tuple[int, CellSnapshot]
 
 _ROBOT_PERIOD_NS = 2 * SECOND_NS
+_FILLING_PERIOD_NS = SECOND_NS // 100  # As live. A tick for each first sighting would cost the square of their number.
 _REFUSALS = CellSceneError, ValueError, TypeError, OverflowError, RecursionError
 
 
@@ -59,18 +60,20 @@ class TopicPlayer:
             if route is GAP or feed.feed(route.topic, route.convert(raw) if route.convert else raw, time_ns):
                 yield self._tick(time_ns)
             elif feed.has_obstacle_news:
-                if self._snapshot is not None and feed.is_covered_by(self._snapshot, time_ns):
-                    self._wait_for_period(time_ns)
+                if self._snapshot is not None and feed.frames.is_filling(self._snapshot):
+                    self._wait(time_ns, min(self._period_ns, _FILLING_PERIOD_NS))
+                elif self._snapshot is not None and feed.is_covered_by(self._snapshot, time_ns):
+                    self._wait(time_ns, self._period_ns)
                 else:
                     yield self._tick(time_ns)
             elif feed.joint_states.waiting and not self._robot_can_wait:
-                self._wait_for_period(time_ns)
+                self._wait(time_ns, self._period_ns)
         while end_ns > self._due_ns:
             yield self._tick(self._due_ns)
         yield self._tick(end_ns)
 
-    def _wait_for_period(self, time_ns: int) -> None:
-        self._due_ns, self._robot_can_wait = min(self._due_ns, max(time_ns, self._ticked_ns + self._period_ns)), False
+    def _wait(self, time_ns: int, period_ns: int) -> None:
+        self._due_ns, self._robot_can_wait = min(self._due_ns, max(time_ns, self._ticked_ns + period_ns)), False
 
     def _put_off(self) -> bool:
         """A tick that would only keep the planned robot fresh is not needed, unless the last was long ago."""

@@ -163,10 +163,10 @@ class ObjectTracker:
             return not self._needs_review
         return bool((displacement_bound(self.poses, self.latest, self.radius_m) <= self._leeway_m).all())
 
-    def spare_m(self, row: int) -> float:
-        """How far from ``latest`` a next sighting may be and still be covered. Negative if any would be news."""
-        is_plain = not (self._has_news or self.presence[row] or self.held[row] or self._static[row] or self.slip_m[row])
-        return float(self._watch.stray[row]) if is_plain else -1.0
+    def spare_m(self) -> Floats:
+        """How far from ``latest`` each next sighting may be and still be covered. Negative if any would be news."""
+        is_special = (self.presence != 0) | self.held | self._static | (self.slip_m != 0) | self._has_news
+        return np.where(is_special, -1.0, self._watch.stray)
 
     def settle(self, now_ns: int) -> tuple[Mask, Mask] | None:
         """Which objects changed at all, and which changed their volume. None if there was nothing to look at."""

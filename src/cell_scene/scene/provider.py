@@ -76,9 +76,9 @@ class CellProvider:
         """Whether the last snapshot still contains every object as it was last seen, with nothing new to say of it."""
         return self._objects.is_covered()
 
-    def spare_m(self, row: int) -> float:
-        """How far an object may move on from its last sighting before ``covers_sightings`` could turn false."""
-        return self._objects.spare_m(row)
+    def spare_m(self) -> Floats:
+        """How far each object may move on from its last sighting before ``covers_sightings`` could turn false."""
+        return self._objects.spare_m()
 
     @property
     def follows_links(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby
 from math import hypot, nan
+from operator import attrgetter
 
 import numpy as np
 
@@ -24,15 +25,18 @@ type Step = tuple[str, bool]
 """An edge by its child frame, and whether the chain runs through it from child to parent."""
 
 _UNREAD = pack_rows([(nan,) * 7])  # No margin holds around it.
+_MANY_UNSEEN = 32
 
 
 @dataclass(eq=False, slots=True)
 class _Group:
     """Objects whose chains have the same tracks, and so the same time and age.
 
+    number: Its place among the groups.
     legs: For each object; empty if the group has too many edges for `Margins`.
     """
 
+    number: int
     children: list[tuple[Track, tuple[str, ...]]]
     objects: list[int]
     legs: list[list[Leg]]
@@ -65,7 +69,10 @@ class FrameFollower:
         self._groups_on: dict[Track, list[_Group]] = {}
         self._margins: dict[_Group, Margins] = {}
         self._margins_of: CellSnapshot | None = None
-        self._is_behind = False
+        self._margins_from: tuple[list[bytes], list[float]] = [], []
+        self._behind: set[_Group] = set()
+        self._awaited: list[str] = []
+        self._awaited_by: CellSnapshot | None = None
         self._fixed: set[int] = set()
         self._unconnected: set[int] = set()
 
@@ -75,28 +82,26 @@ class FrameFollower:
         return bool(self._tree.news or (self._shape != self._tree.shape and self.frames))
 
     def flush(self, now_ns: int) -> None:
-        if not (self._is_behind or self.has_news):
+        if not (self._behind or self.has_news):
             return
         if self._shape != self._tree.shape:
             self._compile(now_ns)
-        self._tree.news.clear()
-        self._is_behind = False
-        news = [self._read(group, now_ns) for group in self._groups]
-        if not any(news):
+        news = [group for group in self._take_unread() if self._read(group, now_ns)]
+        if not news:
             return
         moving = checked_poses(np.frombuffer(b"".join([group.rows for group in self._groups]), "<f8").reshape(-1, 7))
         self._table[: len(moving)] = moving
         if self._inverted.size:
             self._table[len(moving) : len(moving) + len(self._inverted)] = invert(moving[self._inverted])
         poses = reduce(np.matmul, self._table.take(self._steps, axis=0))
-        if len(news) == 1:
-            (only,) = self._groups
+        if len(self._groups) == 1:
+            (only,) = news
             self._provider.observe_poses(self._objects, poses, only.fresh_ns, now_ns=now_ns, lag_ns=only.lag_ns)
             return
-        chosen = np.array(news)[self._group_of]
-        fresh_ns, lag_ns = np.array([(group.fresh_ns, group.lag_ns) for group in self._groups])[
-            self._group_of[chosen]
-        ].T
+        place_in_news = np.full(len(self._groups), -1)
+        place_in_news[[group.number for group in news]] = np.arange(len(news))
+        chosen = (places := place_in_news[self._group_of]) >= 0
+        fresh_ns, lag_ns = np.array([[g.fresh_ns for g in news], [g.lag_ns for g in news]])[:, places[chosen]]
         self._provider.observe_poses(self._objects[chosen], poses[chosen], fresh_ns, now_ns=now_ns, lag_ns=lag_ns)
 
     def is_surely_covered(self, snapshot: CellSnapshot) -> bool:
@@ -106,25 +111,54 @@ class FrameFollower:
         if len(self._tree.news) > MOST_EDGES:
             return False
         if snapshot is not self._margins_of:
-            self._margins_of, self._margins = snapshot, {g: self._new_margins(g) for g in self._groups if g.legs}
+            self._margins_of, self._margins = snapshot, {}
+            self._margins_from = [group.rows for group in self._groups], self._provider.spare_m().tolist()
         try:
             for track in self._tree.news:
                 for group in self._groups_on.get(track, ()):
-                    if (margins := self._margins.get(group)) is None or not margins.hold(group.newest_rows()):
+                    if not group.legs:
                         return False
-                    self._is_behind = True
+                    if not (self._margins.get(group) or self._new_margins(group)).hold(group.newest_rows()):
+                        return False
+                    self._behind.add(group)
         except TransformUnavailable:
             return False
         self._tree.news.clear()
         return True
 
-    def _new_margins(self, group: _Group) -> Margins:
-        return Margins(group.rows, zip(group.legs, map(self._provider.spare_m, group.objects), strict=True))
+    def is_filling(self, snapshot: CellSnapshot) -> bool:
+        """Whether many objects were unseen at the last tick, and TF still lacks one's frame. No trust can come yet."""
+        if len(snapshot.reasons) <= _MANY_UNSEEN:
+            return False
+        if snapshot is not self._awaited_by:
+            unseen = {reason.subject for reason in snapshot.reasons if reason.code == "SCENE_NEVER_SEEN"}
+            frames = [frame for row, frame in self.frames.items() if self._specs[row].entity_id in unseen]
+            self._awaited_by, self._awaited = snapshot, frames
+        while self._awaited and self._tree.parent_of(self._awaited[-1]):
+            self._awaited.pop()
+        return bool(self._awaited)
 
     def unconnected(self) -> dict[str, str]:
         """For each object whose frame TF does not connect to the world, why."""
         lost = [row for row, frame in self.frames.items() if self._chain(frame) is None]
         return {self._specs[row].entity_id: self._tree.explain(self.frames[row], self._world) for row in lost}
+
+    def _new_margins(self, group: _Group) -> Margins:
+        """From how things stood at the last tick, although a flush may have come since."""
+        rows, spare_m = self._margins_from
+        objects = zip(group.legs, [spare_m[row] for row in group.objects], strict=True)
+        margins = self._margins[group] = Margins(rows[group.number], objects)
+        return margins
+
+    def _take_unread(self) -> list[_Group]:
+        """The groups that may have news. If many may, reading all costs less than picking them out."""
+        groups, behind, tracks = self._groups, self._behind, self._tree.news
+        if 4 * (len(behind) + len(tracks)) < len(groups):
+            unread = behind.union(*(self._groups_on.get(track, ()) for track in tracks))
+            groups = sorted(unread, key=attrgetter("number"))
+        behind.clear()
+        tracks.clear()
+        return groups
 
     def _read(self, group: _Group, now_ns: int) -> bool:
         """Fetches a group's transforms at the latest time that all its tracks cover; returns whether they are news.
@@ -177,8 +211,8 @@ class FrameFollower:
         for row, chain in chains.items():
             by_tracks[frozenset(tracks[child] for child, _ in chain if child in tracks)].append(row)
         self._place_fixed({row: chains[row] for row in by_tracks.pop(frozenset(), [])}, now_ns)
-        self._groups = [self._group(rows, chains) for rows in by_tracks.values()]
-        self._groups_on, self._margins_of = {}, None
+        self._groups = [self._group(number, rows, chains) for number, rows in enumerate(by_tracks.values())]
+        self._groups_on, self._margins_of, self._behind = {}, None, set(self._groups)
         for group in self._groups:
             for track, _ in group.children:
                 self._groups_on.setdefault(track, []).append(group)
@@ -194,7 +228,7 @@ class FrameFollower:
         if poses:
             self._provider.observe_poses(list(poses), np.array(list(poses.values())), NEVER_AGES, now_ns=now_ns)
 
-    def _group(self, rows: list[int], chains: dict[int, list[Step]]) -> _Group:
+    def _group(self, number: int, rows: list[int], chains: dict[int, list[Step]]) -> _Group:
         tracks, children = self._tree.tracks, {}
         used = dict.fromkeys(child for row in rows for child, _ in chains[row] if child in tracks)
         max_age_ns = to_ns(min(self._specs[row].max_age_s for row in rows))
@@ -204,7 +238,7 @@ class FrameFollower:
             track.watch.allowed_lag_ns = min(max_age_ns, track.watch.allowed_lag_ns or max_age_ns)
         edges = [child for each in children.values() for child in each]
         legs = [self._legs(row, chains[row], edges) for row in rows] if len(edges) <= MOST_EDGES else []
-        return _Group(list(children.items()), rows, legs, _UNREAD * len(edges))
+        return _Group(number, list(children.items()), rows, legs, _UNREAD * len(edges))
 
     def _legs(self, row: int, chain: list[Step], edges: list[str]) -> list[Leg]:
         legs, static_m = [], self._radii_m[row]
