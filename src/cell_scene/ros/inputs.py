@@ -17,6 +17,8 @@ from cell_scene.sources.channels import Channel, Kind
 from cell_scene.sources.feed import SceneFeed
 
 SENSOR_DEPTH = 100
+BURST_DEPTH = 1000
+"""For topics that may carry a message for each frame or joint, all in the pause between two readings."""
 STATUS_DEPTH = 256
 # Detections need their transforms, and a gripper that closes needs to know where the part is.
 READING_ORDER = (
@@ -88,7 +90,9 @@ class Input:
 
     def _qos(self) -> QoSProfile:
         if self.channel.kind is Kind.TF_STATIC:
-            return latched(SENSOR_DEPTH)
+            return latched(BURST_DEPTH)
+        if self.channel.kind in (Kind.TF, Kind.JOINT_STATES):
+            return best_effort(BURST_DEPTH)
         return best_effort(1 if self.channel.kind is Kind.CLOCK else SENSOR_DEPTH)
 
 
