@@ -25,7 +25,7 @@ type Step = tuple[str, bool]
 """An edge by its child frame, and whether the chain runs through it from child to parent."""
 
 _UNREAD = pack_rows([(nan,) * 7])  # No margin holds around it.
-_MANY_UNSEEN = 32
+_MANY_REASONS = 32
 
 
 @dataclass(eq=False, slots=True)
@@ -127,8 +127,8 @@ class FrameFollower:
         return True
 
     def is_filling(self, snapshot: CellSnapshot) -> bool:
-        """Whether many objects were unseen at the last tick, and TF still lacks one's frame. No trust can come yet."""
-        if len(snapshot.reasons) <= _MANY_UNSEEN:
+        """Whether the last tick had many reasons, and TF still lacks a never-seen object's frame: no trust can come."""
+        if len(snapshot.reasons) <= _MANY_REASONS:
             return False
         if snapshot is not self._awaited_by:
             unseen = {reason.subject for reason in snapshot.reasons if reason.code == "SCENE_NEVER_SEEN"}
