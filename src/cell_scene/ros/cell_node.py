@@ -160,7 +160,10 @@ class CellNode(LifecycleNode):
             if found := conflicts(self.peers.others, (self.role,), self._cell.digest):
                 raise NodeRefused("\n".join(found))
         self.conflicts = []
-        self._active = self._cell, self.serve(self._cell, self._while_active)
+        diagnose = self.serve(self._cell, self._while_active)
+        with self._keeping_house:  # At once: the provider notices a cut only in a bridge that it has heard as active.
+            self._active = self._cell, diagnose
+            self.peers.announce(self.role, self._cell.digest)
         self.get_logger().info(f"Serving {self._cell.name}, digest {self._cell.digest[:12]}.")
 
     def _keep_house(self) -> Wait:
