@@ -51,6 +51,11 @@ class JointRanges:
         self._ranges, self._positions = cell.kinematics.travel.copy(), np.zeros(len(self._owner))
         self._published: dict[str, Place] = {}
         self.stray = np.zeros(len(self._owner))
+        """(J,): how far each joint may be outside its range."""
+        self.seen_stray = self.stray
+        """(J,): the part of ``stray`` that follows from motion that was seen, with nothing for a start from rest."""
+        self.reasons: list[tuple[str, str, str]] = []
+        """What ends trust, each as a code, a subject and a text."""
         self._straying: set[str] = set()
         self._dirty = dict.fromkeys(self.trackers)  # Ordered, so that a replay takes the same course.
         self._modules_due_ns = NEVER
@@ -159,7 +164,8 @@ class JointRanges:
         differs = stray != self.stray
         if differs.any():
             differs[self._own_columns] = False
-            self.stray, changes.joints = stray, True
+            self.stray = self.seen_stray = stray
+            changes.joints = True
             changes.obstacles |= bool(differs.any())
 
     def _stray_of_follower(self, follower: str, stray: Floats) -> None:

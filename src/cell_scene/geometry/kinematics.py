@@ -34,6 +34,7 @@ class Joint:
     """Places link ``child`` on link ``parent``, or in the world where ``parent`` is None.
 
     ``axis`` is a unit vector in the joint's frame. A continuous joint has infinite limits.
+    ``speed_limit`` is the URDF's velocity, in m/s or rad/s; None if it gives none above zero.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Joint:
     lower: float = -inf
     upper: float = inf
     mimic: Mimic | None = None
+    speed_limit: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parent_from_joint", frozen(self.parent_from_joint))

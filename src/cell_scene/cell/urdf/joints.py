@@ -46,6 +46,7 @@ class JointReader:
                 cause = f"<joint> has the attribute {key!r}, which is never read."
                 raise Fault(element, cause, "Give it in an <origin> or <axis> element.")
         kind, origin, axis, limits, mimic = JointKind.FIXED, IDENTITY, _DEFAULT_AXIS, _UNLIMITED, None
+        speed_limit = None
         with self._report:
             origin = origin_of(element)
         with self._report:
@@ -55,10 +56,11 @@ class JointReader:
                 axis = _axis(element)
             with self._report:
                 mimic = _mimic(element)
+            speed_limit = _speed_limit(element)
         if kind in (JointKind.PRISMATIC, JointKind.REVOLUTE):
             with self._report:
                 limits = self._limits(name, kind, only_child(element, "limit"), follows=mimic is not None)
-        self.joints[name] = Joint(name, kind, parent, child, origin, axis, *limits, mimic)
+        self.joints[name] = Joint(name, kind, parent, child, origin, axis, *limits, mimic, speed_limit)
         self.places[name] = self._report.place(element)
 
     def _limits(self, name: str, kind: JointKind, limit: Element | None, *, follows: bool) -> tuple[float, float]:
@@ -160,6 +162,16 @@ def _axis(element: Element) -> tuple[float, float, float]:
     if not 1e-9 < (length := hypot(x, y, z)) < inf:
         raise Fault(axis, f"The axis of joint {element.get('name')!r} has no direction.", 'Give one, such as "0 0 1".')
     return (x / length, y / length, z / length)
+
+
+def _speed_limit(element: Element) -> float | None:
+    """Exporters write 0, -1 or a placeholder where no limit was set."""
+    limit = element.find("limit")
+    try:
+        velocity = 0.0 if limit is None else float(limit.get("velocity", "0"))
+    except ValueError:
+        return None
+    return velocity if 0 < velocity < inf else None
 
 
 def _mimic(element: Element) -> Mimic | None:
