@@ -35,8 +35,11 @@ class _Binding:
 class TfTree:
     """Edges go by their child frame. ``shape`` changes whenever a chain may have, or a static transform."""
 
-    def __init__(self, timebase: Timebase, history_ns: int = HISTORY_NS, ros1: bool = False) -> None:
-        self._timebase, self._history_ns, self._layouts = timebase, history_ns, Layouts(ros1)
+    def __init__(self, timebase: Timebase, history_ns: int = HISTORY_NS, ros1: bool = False, topic: str = "") -> None:
+        self._timebase = timebase
+        self._history_ns = history_ns
+        self._layouts = Layouts(ros1)
+        self._topic = topic
         self.static: dict[str, tuple[str, Row]] = {}
         self.tracks: dict[str, Track] = {}
         self._bound: dict[Layout, _Binding] = {}
@@ -161,7 +164,8 @@ class TfTree:
             self.static.pop(slot.child, None)
         for parents in new.values():
             in_order = dict(reversed(parents.items()))
-            self.tracks.update(dict.fromkeys(in_order, Track(in_order, StampWatch("", self._timebase))))
+            watch = StampWatch("", self._timebase, topic=self._topic)
+            self.tracks.update(dict.fromkeys(in_order, Track(in_order, watch)))
             self.shape += 1
         grouped: defaultdict[Track, list[Slot]] = defaultdict(list)
         for slot in layout.slots:
