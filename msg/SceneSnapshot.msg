@@ -35,7 +35,7 @@ string[] attached_ids
 string[] attached_links
 float64[] attached_poses       # Seven each, in the link's frame.
 
-# Pairs that may touch for now, because a capability closes on the object.
+# Pairs of a link and an object that it holds, or is closing on. They may touch.
 string[] engaged               # Two IDs each.
 
 # One entry for each of module_names.
@@ -47,3 +47,14 @@ string[] module_basis          # Why its joints have the range that they have.
 Reason[] reasons               # Why it is untrusted; empty when trusted.
 Reason[] notices               # What is covered, but worth knowing.
 string[] changed               # The entities whose pose, volume or presence differs from the version before.
+
+# A message of release 0.1.0 ends here, and is still read.
+float64[] error_m              # One for each entity: the part of padding_m that remains while it stands still.
+string[] moving                # Objects that are not known to stand still.
+float64[] seen_joint_stray     # One for each joint: joint_stray without the allowance for a start from rest.
+string[] supports              # Two IDs each: an object, and the body that it rests on.
+
+# Objects that are not attached, and move with a link since they rest on it. One entry for each of riding_ids.
+string[] riding_ids
+string[] riding_links
+float64[] riding_poses         # Seven each, in the link's frame.

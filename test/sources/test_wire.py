@@ -42,7 +42,7 @@ def test_a_snapshot_survives_the_wire(cell, little_endian):
         if isinstance(value, np.ndarray):
             np.testing.assert_allclose(getattr(decoded, name), value, atol=1e-14)
             assert not getattr(decoded, name).flags.writeable
-        elif name != "attachments":
+        elif name not in ("attachments", "riders"):
             assert getattr(decoded, name) == value
     grips = [each.attachments["part"].link_from_object for each in (decoded, snapshot)]
     np.testing.assert_allclose(*grips, atol=1e-14)

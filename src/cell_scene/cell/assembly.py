@@ -9,6 +9,8 @@ from types import MappingProxyType
 import numpy as np
 
 from cell_scene.cell.binding import bind_scene
+from cell_scene.cell.binding.bodies import ObjectDefaults
+from cell_scene.cell.binding.locks import with_locks
 from cell_scene.cell.contacts import allowed_contacts_of, gripping_contacts_of
 from cell_scene.cell.files.cell_file import CellFile, Defaults
 from cell_scene.cell.findings import Findings
@@ -62,6 +64,9 @@ def assemble(
     instances = {
         name: instance_of(each, placements, names, file.defaults.max_age_s, findings) for name, each in placed.items()
     }
+    if file.scene_binding is not None and has_all_modules:
+        objects = with_locks(objects, file.scene_binding, instances, findings)
+    allowed, overlap_only = allowed_contacts_of(file, placements, kinematics, shapes, names, findings)
     initial = {each.id_of(joint): position for each in placed.values() for joint, position in each.initial.items()}
     cell = Cell(
         path=path,
@@ -77,7 +82,8 @@ def assemble(
         ),
         joint_names=MappingProxyType(joint_names_of(instances, placements, findings)),
         planners=planners_of(file, placements, findings),
-        allowed_contacts=allowed_contacts_of(file, placements, kinematics, shapes, names, findings),
+        allowed_contacts=allowed,
+        overlap_only_contacts=overlap_only,
         resting_contacts=resting | gripping_contacts_of(file, instances, kinematics, shapes, findings),
         world_frame=file.world_frame,
         margin_m=file.margin_mm / 1000,
@@ -121,14 +127,15 @@ def _dynamics(moves: bool) -> SceneDynamics:
     return SceneDynamics.KINEMATIC if moves else SceneDynamics.STATIC
 
 
-def _object_defaults(defaults: Defaults) -> SceneObject:
+def _object_defaults(defaults: Defaults) -> ObjectDefaults:
     speed, rotation = defaults.max_speed_mm_s, defaults.rotation_threshold_deg
-    return SceneObject(
+    limits = SceneObject(
         "",
         max_age_s=defaults.max_age_s,
         min_confidence=defaults.min_confidence,
-        pose_error_m=defaults.pose_error_mm / 1000,
         max_speed_m_s=None if speed is None else speed / 1000,
         translation_threshold_m=defaults.translation_threshold_mm / 1000,
         rotation_threshold_rad=SceneObject.rotation_threshold_rad if rotation is None else radians(rotation),
     )
+    pose_error_m = None if defaults.pose_error_mm is None else defaults.pose_error_mm / 1000
+    return ObjectDefaults(limits, pose_error_m, radians(defaults.pose_error_deg))

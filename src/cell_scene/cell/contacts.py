@@ -10,7 +10,8 @@ from cell_scene.cell.model import Capability, Instance
 from cell_scene.cell.modules.module import srdf_pairs
 from cell_scene.cell.names import EntityNames
 from cell_scene.cell.placement import Placements
-from cell_scene.geometry.kinematics import JointKind, Kinematics
+from cell_scene.cell.urdf.srdf import DisabledPair
+from cell_scene.geometry.kinematics import Joint, JointKind, Kinematics
 
 MAX_PAIRS = 1_000_000
 
@@ -24,11 +25,15 @@ def allowed_contacts_of(
     solid: Collection[str],
     names: EntityNames,
     findings: Findings,
-) -> Pairs:
-    """Between bodies that have geometry."""
+) -> tuple[Pairs, Pairs]:
+    """The pairs of solid bodies that planners do not check, and those of them that are only presumed never to meet."""
     owners = {each.id_of(link): each.name for each in placements.placed.values() for link in each.links}
-    pairs = chain(_joined(kinematics, owners, solid), _declared(file, placements, names, findings))
-    return _gathered(pairs, solid, file.place("allowed_contacts"), findings)
+    robots = {name for name, each in placements.placed.items() if each.module.kind == "robot"}
+    found = chain(_joined(kinematics, owners, robots, solid), _declared(file, placements, names, findings))
+    listed = list(islice(found, MAX_PAIRS + 1))
+    allowed = _gathered(((a, b) for a, b, _ in listed), solid, file.place("allowed_contacts"), findings)
+    certain = {frozenset((a, b)) for a, b, is_presumed in listed if not is_presumed}
+    return allowed, allowed - certain
 
 
 def gripping_contacts_of(
@@ -72,30 +77,32 @@ def _gathered(pairs: Iterator[tuple[str, str]], solid: Collection[str], place: P
     return frozenset(frozenset((a, b)) for a, b in listed if a != b and a in solid and b in solid)
 
 
-def _declared(
-    file: CellFile, placements: Placements, names: EntityNames, findings: Findings
-) -> Iterator[tuple[str, str]]:
+def _declared(file: CellFile, placements: Placements, names: EntityNames, findings: Findings) -> Iterator[DisabledPair]:
     for placement in placements.placed.values():
         entry = placement.entry
         added = srdf_pairs(entry, placement.fragment, findings) if isinstance(entry, Placed) else ()
-        for a, b in (*placement.module.allowed, *added):
-            yield placement.id_of(a), placement.id_of(b)
+        for a, b, is_presumed in (*placement.module.allowed, *added):
+            yield DisabledPair(placement.id_of(a), placement.id_of(b), is_presumed)
         if placement.carriage and placement.host:
             host_root = f"{placement.host}__{placement.host_link}"
-            yield host_root, placement.id_of(placement.fragment.root)
+            yield DisabledPair(host_root, placement.id_of(placement.fragment.root))
     for row, (first, second) in enumerate(file.allowed_contacts):
         place = file.place("allowed_contacts", row)
-        yield from product(names.entities(first, place), names.entities(second, place))
+        yield from (DisabledPair(a, b) for a, b in product(names.entities(first, place), names.entities(second, place)))
 
 
-def _joined(kinematics: Kinematics, owners: Mapping[str, str], solid: Collection[str]) -> Iterator[tuple[str, str]]:
+def _joined(
+    kinematics: Kinematics, owners: Mapping[str, str], robots: Collection[str], solid: Collection[str]
+) -> Iterator[DisabledPair]:
     """Links that one movable joint or one mount joins, seen through links without geometry.
 
-    Bare links that are fixed to each other form a hub, which stands for the solid links fixed to it.
+    Bare links that are fixed to each other form a hub, which stands for the solid links fixed to it. Only one hinge, a
+    mount or a fixture's slide keeps two links from meeting by its design. A gantry's tool can reach its own bed.
     """
     hub: dict[str, str] = {}
     stands_for: defaultdict[str, list[str]] = defaultdict(list)
-    joints = []
+    joints: list[tuple[str, Joint]] = []
+    handed_on: set[str] = set()
     for joint in kinematics.joints:
         parent, child = joint.parent, joint.child
         is_weld = parent is not None and joint.kind is JointKind.FIXED and owners[parent] == owners[child]
@@ -103,13 +110,17 @@ def _joined(kinematics: Kinematics, owners: Mapping[str, str], solid: Collection
         if child in solid:
             stands_for[child].append(child)
         if parent is not None and not is_weld:
-            joints.append((hub[parent], child))
+            joints.append((hub[parent], joint))
         elif parent is not None and (parent in solid) != (child in solid):
             bare, other = (child, parent) if parent in solid else (parent, child)
             stands_for[hub[bare]].append(other)
-    for above, below in joints:
+    for above, joint in joints:
+        below = joint.child
         # A hub with nothing on it, as between the axes of a wrist, hands on what is above it within its module.
         if not stands_for[below] and owners[above] == owners[below]:
             stands_for[below] = stands_for[above]
+            handed_on.add(below)
         else:
-            yield from product(stands_for[above], stands_for[below])
+            slides = joint.kind is JointKind.PRISMATIC and owners[below] in robots
+            is_presumed = slides or (above in handed_on and joint.kind is not JointKind.FIXED)
+            yield from (DisabledPair(a, b, is_presumed) for a, b in product(stands_for[above], stands_for[below]))

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 type Signal = bool | float | str
 type Range = tuple[float, float]
 
+DEFAULT_SIGHTING_ERROR_M = 0.002
+"""How far a sighting may be off where the cell file does not say."""
+
 COMPARISONS: Mapping[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -129,6 +132,11 @@ class SceneObject:
     Detections by ID or alias reach any object that has no frame or topic.
 
     nominal_pose: Where `show`, `verify` and `export` assume an observed object to be. Never used live.
+    pose_error_m: How far any point of it may be from where its pose puts it.
+    sighting_error_m: The same for a sighting, if that is more. A fixed ``pose`` is exact by default, and no camera is.
+    max_speed_m_s: How fast it can move by itself, on top of what carries it. None if the file does not say.
+    rests_on: The bodies that the file names as its supports, with instances and pools expanded.
+    locked_when: While this holds, it cannot move by itself.
     region: Shapes in the world that the object cannot leave; it fills them when its pose is not known.
     pool: The detection class of a set of identical parts. Members start absent.
     """
@@ -147,6 +155,9 @@ class SceneObject:
     region: tuple[Shape, ...] = ()
     pool: str | None = None
     present: bool = True
+    sighting_error_m: float = 0.0
+    rests_on: tuple[str, ...] = ()
+    locked_when: Condition | None = None
 
 
 @dataclass(frozen=True)
@@ -187,7 +198,8 @@ class Cell:
     shapes: The geometry of each STATIC or DYNAMIC entity, in its own frame. No tuple is empty.
     initial_positions: (J,) from `joint_state`; where offline work starts. Never assumed live.
     joint_names: The joint that each name in a JointState message means.
-    allowed_contacts: Pairs that are never checked: links that a joint or mount joins, the SRDF's, and the file's.
+    allowed_contacts: Pairs that planners do not check: links that a joint or mount joins, the SRDF's, and the file's.
+    overlap_only_contacts: Those of them that are only presumed never to meet, so our checks look for an overlap.
     resting_contacts: Pairs that may touch but not penetrate, so they are checked without padding: an object and what
         it `rests_on`, and an object and each link of a module that `touches` it.
     planners: Never empty. By default one Tesseract planner for each robot, or one without a robot.
@@ -206,6 +218,7 @@ class Cell:
     joint_names: Mapping[str, str]
     planners: tuple[Planner, ...]
     allowed_contacts: frozenset[frozenset[str]] = frozenset()
+    overlap_only_contacts: frozenset[frozenset[str]] = frozenset()
     resting_contacts: frozenset[frozenset[str]] = frozenset()
     plan: tuple[Step, ...] = ()
     world_frame: str = "world"

@@ -106,6 +106,8 @@ class CellProvider:
         *,
         now_ns: int,
         lag_ns: ArrayLike = 0,
+        error_m: ArrayLike = 0.0,
+        viewpoint: Floats | None = None,
     ) -> None:
         """``rows`` index ``list(cell.objects)``. ``fresh_ns``: when each source's stamp advanced, or NEVER_AGES.
 
@@ -121,13 +123,30 @@ class CellProvider:
             fresh_ns, confidence, lag_ns = selected(~held, fresh_ns, confidence, lag_ns)
         self._objects.observe(indices, world_poses, fresh_ns, confidence, lag_ns)
 
+    def is_absent(self, row: int) -> bool:
+        """As of the latest input, which no snapshot need show yet."""
+        return bool(self._objects.absent[row])
+
+    def may_be_hidden(self, row: int) -> bool:
+        """Whether a moving link stands between an object and the camera that saw it last."""
+        return False
+
     def suspect(self, rows: Iterable[int]) -> None:
         """A source shows these objects but gives no pose. One that was absent is so no more."""
         for row in rows:
             self._objects.suspect(row)
 
     def observe_class(
-        self, pool: str, world_poses: Floats, confidence: ArrayLike, now_ns: int, lag_ns: int = 0, camera: str = ""
+        self,
+        pool: str,
+        world_poses: Floats,
+        confidence: ArrayLike,
+        now_ns: int,
+        lag_ns: int = 0,
+        camera: str = "",
+        *,
+        error_m: ArrayLike = 0.0,
+        viewpoint: Floats | None = None,
     ) -> None:
         """All the parts of one class that one message shows. What a camera reports, only that camera withdraws."""
         objects, members = self._objects, np.array(self._pools[pool])

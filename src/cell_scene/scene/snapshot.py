@@ -71,13 +71,19 @@ class SnapshotContents:
     poses: (E, 4, 4) in the world. Links stand at ``joint_positions``.
     presence: (E,) values of Presence.
     padding_m: (E,) how far an object can be from its pose unreported. Zero for links; the cell's margin is apart.
+    error_m: (E,) the part of that which remains while it stands still. A hand that comes for it keeps only this.
+    moving: Objects that are not known to stand still: seen to move, new, or not locked.
     joint_ranges: (J, 2) low and high.
     joint_positions: (J,) a value within each range: the measurement or target where there is one. For drawing, and
         exact where low equals high.
     joint_stray: (J,) how far a measured joint can be outside its range unreported. Links are padded for it.
+    seen_joint_stray: (J,) the same for the motion that was seen, without the allowance for a start from rest.
     stale_robots: Robots without fresh joint states. They have their whole travel, and checks that need to know where
         they stand answer unknown.
-    engaged: Pairs (link, object) that are exempt for now, because a capability closes on the object.
+    attachments: The link that carries each object that a module has taken.
+    supports: The body that each object rests on.
+    riders: Every object that moves with a link: the attachments, and what rests on a link that a joint can move.
+    engaged: Pairs (link, object) in which the link holds the object, or is closing on it. They may touch.
     reasons: Why it is untrusted; empty when trusted.
     notices: What is covered but worth knowing: a contradicted target, an unknown state code.
     changed: The entities whose pose, volume or presence differs from the version before.
@@ -91,11 +97,16 @@ class SnapshotContents:
     confidence: Floats
     presence: NDArray[np.uint8]
     padding_m: Floats
+    error_m: Floats
+    moving: frozenset[str]
     joint_ranges: Floats
     joint_positions: Floats
     joint_stray: Floats
+    seen_joint_stray: Floats
     stale_robots: frozenset[str]
     attachments: Mapping[str, Attachment]
+    supports: Mapping[str, str]
+    riders: Mapping[str, Attachment]
     engaged: frozenset[frozenset[str]]
     modules: Mapping[str, ModuleState]
     reasons: tuple[Reason, ...]

@@ -18,6 +18,8 @@ from cell_scene.sources.pose_rows import are_valid
 
 _WIDEST = 1e100  # Far beyond any cell, and its square does not overflow.
 _PRESENCES = bytes(Presence)
+_LEAST_FIELD_BYTES = 8  # More than the padding that may end a message.
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 type _Parsed = tuple[tuple[str, tuple[str, ...], tuple[str, ...]], dict[str, Any]]
 """The digest, the entity IDs and the joint names; then the fields of SnapshotContents."""
@@ -47,6 +49,7 @@ class SnapshotCodec:
         self._read_ids, self._read_joints, self._read_modules = (Recurring(_strings) for _ in range(3))
         self._read_reasons, self._read_notices = Recurring(_reasons), Recurring(_reasons)
         self._read_grips = Recurring(_grips)
+        self._read_supports = Recurring(_supports)
 
     def encode(self, snapshot: CellSnapshot) -> bytes:
         writer, attachments, modules = Writer(), snapshot.attachments, snapshot.modules
@@ -58,7 +61,9 @@ class SnapshotCodec:
         writer.number("?", snapshot.trusted)
         writer.string(self._cell.digest)
         writer.put(self._packed_ids, 4)
-        grips = [attachment.link_from_object[None] for attachment in attachments.values()]
+        riding = {name: rider for name, rider in snapshot.riders.items() if name not in attachments}
+        first_riding = len(snapshot.poses) + len(attachments)
+        grips = [each.link_from_object[None] for each in (*attachments.values(), *riding.values())]
         rows = xyz_xyzw_from_pose(np.concatenate([snapshot.poses, *grips]) if grips else snapshot.poses)
         writer.array(rows[: len(snapshot.poses)])
         writer.array(snapshot.confidence)
@@ -70,7 +75,7 @@ class SnapshotCodec:
         writer.strings(sorted(snapshot.stale_robots))
         writer.strings(list(attachments))
         writer.strings([attachment.link for attachment in attachments.values()])
-        writer.array(rows[len(snapshot.poses) :])
+        writer.array(rows[len(snapshot.poses) : first_riding])
         writer.strings([name for pair in sorted(map(sorted, snapshot.engaged)) for name in pair])
         writer.strings(list(modules))
         writer.octets(bytes([module.state if 0 <= module.state < 256 else 0 for module in modules.values()]))
@@ -82,6 +87,13 @@ class SnapshotCodec:
                 self._packed_reasons[index] = reasons, packed_texts(len(reasons), texts)
             writer.put(self._packed_reasons[index][1], 4)
         writer.strings(snapshot.changed)
+        writer.array(snapshot.error_m)
+        writer.strings(sorted(snapshot.moving))
+        writer.array(snapshot.seen_joint_stray)
+        writer.strings([name for pair in snapshot.supports.items() for name in pair])
+        writer.strings(list(riding))
+        writer.strings([rider.link for rider in riding.values()])
+        writer.array(rows[first_riding:])
         return writer.finish()
 
     def decode(self, raw: bytes) -> CellSnapshot:
@@ -94,7 +106,8 @@ class SnapshotCodec:
                 f"({cell.digest[:12]}). Give every node the same files."
             )
         snapshot = CellSnapshot(cell=cell, **contents)
-        named = {*snapshot.changed, *snapshot.attachments, *(each.link for each in snapshot.attachments.values())}
+        named = {*snapshot.changed, *snapshot.moving, *snapshot.supports, *snapshot.supports.values(), *snapshot.riders}
+        named.update(each.link for each in snapshot.riders.values())
         if tuple(names) != self._names or not named <= cell.entity_row.keys():
             raise Malformed("A SceneSnapshot message is malformed: its names are not those of its digest.")
         return snapshot
@@ -117,10 +130,12 @@ class SnapshotCodec:
             poses=np.concatenate([message.poses, np.eye(4)[None]])[rows],
             confidence=np.append(message.confidence, 0.0)[rows],
             padding_m=np.append(message.padding_m, 0.0)[rows],
+            error_m=np.append(message.error_m, 0.0)[rows],
             presence=presence,
             joint_ranges=travel,
             joint_positions=travel.mean(axis=1),
             joint_stray=np.zeros(len(travel)),
+            seen_joint_stray=np.zeros(len(travel)),
         )
 
     def read(self, raw: bytes) -> SnapshotMessage:
@@ -150,14 +165,23 @@ class SnapshotCodec:
         states = starmap(_module_state, zip(reader.octets(), reader.strings(), reader.strings(), strict=True))
         modules = dict(zip(instances, states, strict=True))
         reasons, notices, changed = self._read_reasons(reader), self._read_notices(reader), _strings(reader)
+        error_m, seen_stray, moving = padding_m, stray, frozenset[str]()
+        supports, riding = _NOTHING, _NOTHING
+        if len(reader.raw) - reader.at >= _LEAST_FIELD_BYTES:  # Release 0.1.0 wrote none of these fields.
+            error_m = reader.array()
+            moving = frozenset(reader.strings())
+            seen_stray = reader.array()
+            supports, riding = self._read_supports(reader)
         reader.end()
-        if not (len(confidence) == len(padding_m) == len(entity_ids) and len(positions) == len(stray) == len(joints)):
+        if not len(confidence) == len(padding_m) == len(error_m) == len(entity_ids):
+            raise ValueError
+        if not len(positions) == len(stray) == len(seen_stray) == len(joints):
             raise ValueError
         if len(presence) != len(entity_ids) or presence.translate(None, _PRESENCES):
             raise Malformed("its presence is not one known value for each entity")
         if bool(trusted) == bool(reasons):
             raise Malformed("its trust and its reasons contradict each other")
-        widths = np.concatenate([padding_m, stray, ranges[:, 1] - ranges[:, 0], np.abs(positions)])
+        widths = np.concatenate([padding_m, error_m, stray, seen_stray, ranges[:, 1] - ranges[:, 0], np.abs(positions)])
         if widths.size and not (widths[widths.argmin()] >= 0.0 and widths[widths.argmax()] < _WIDEST):
             raise Malformed("a padding or a joint range is negative or not finite")
         return (digest, entity_ids, joints), {
@@ -169,6 +193,11 @@ class SnapshotCodec:
             "confidence": confidence,
             "presence": np.frombuffer(presence, np.uint8),
             "padding_m": padding_m,
+            "error_m": error_m,
+            "moving": moving,
+            "seen_joint_stray": seen_stray,
+            "supports": supports,
+            "riders": MappingProxyType({**riding, **attachments}) if riding else attachments,
             "joint_ranges": ranges,
             "joint_positions": positions,
             "joint_stray": stray,
@@ -197,10 +226,23 @@ def _poses(reader: Reader, count: int) -> Floats:
 
 def _grips(reader: Reader) -> tuple[Mapping[str, Attachment], frozenset[frozenset[str]]]:
     """The attachments and the engaged pairs."""
-    held, links = reader.strings(), reader.strings()
-    attachments = dict(zip(held, map(Attachment, links, _poses(reader, len(links))), strict=True))
+    return _carried(reader), frozenset(map(frozenset, _pairs(reader)))
+
+
+def _supports(reader: Reader) -> tuple[Mapping[str, str], Mapping[str, Attachment]]:
+    """What each object rests on, and the riders that are not attached."""
+    return MappingProxyType(dict(_pairs(reader))), _carried(reader)
+
+
+def _carried(reader: Reader) -> Mapping[str, Attachment]:
     names = reader.strings()
-    return MappingProxyType(attachments), frozenset(map(frozenset, zip(names[::2], names[1::2], strict=True)))
+    links = reader.strings()
+    return MappingProxyType(dict(zip(names, map(Attachment, links, _poses(reader, len(links))), strict=True)))
+
+
+def _pairs(reader: Reader) -> list[tuple[str, str]]:
+    names = reader.strings()
+    return list(zip(names[::2], names[1::2], strict=True))
 
 
 def _reasons(reader: Reader) -> tuple[Reason, ...]:

@@ -19,6 +19,7 @@ from cell_scene import (
     load_scene_registry,
 )
 from cell_scene.cell.binding import SceneBindingFile, bind_scene
+from cell_scene.cell.binding.bodies import ObjectDefaults
 from cell_scene.cell.files.validation import validate
 from cell_scene.cell.files.yaml_reader import read_yaml
 from cell_scene.cell.findings import Findings
@@ -97,7 +98,7 @@ def bind(tmp_path):
         binding = validate(SceneBindingFile, read_yaml(path, findings), findings)
         if binding is None:
             return None, None, list(findings)
-        bound = bind_scene(binding, MODULES, findings, defaults=SceneObject("", max_age_s=0.25))
+        bound = bind_scene(binding, MODULES, findings, defaults=ObjectDefaults(SceneObject("", max_age_s=0.25)))
         return bound, SceneRegistry(bound.registrations, collision_world_mode=bound.mode), list(findings)
 
     return bind

@@ -262,7 +262,7 @@ def test_an_srdf_gives_the_exempt_pairs(tmp_path):
         '<disable_collisions link1="l0" link2="bass"/>',
     )
     pairs, (finding,) = read_srdf(write(tmp_path / "r.srdf", srdf), fragment)
-    assert pairs == (("base", "l1"), ("base", "l2"), ("l1", "l2"))
+    assert tuple(pair[:2] for pair in pairs) == (("base", "l1"), ("base", "l2"), ("l1", "l2"))
     assert (finding.code, finding.severity, finding.place.line) == ("SCENE_SRDF_UNKNOWN_LINK", "advise", 6)
 
 

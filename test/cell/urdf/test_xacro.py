@@ -45,7 +45,7 @@ def test_macros_includes_yaml_and_arguments(tmp_path):
     assert included in fragment.files
 
     srdf = robot('<disable_collisions link1="left" link2="${\'right\' if $(arg height) else 0}"/>', attributes=XACRO)
-    assert read_srdf(write(tmp_path / "nest.srdf.xacro", srdf), fragment) == ((("left", "right"),), [])
+    assert read_srdf(write(tmp_path / "nest.srdf.xacro", srdf), fragment) == ((("left", "right", False),), [])
 
 
 @pytest.mark.parametrize(

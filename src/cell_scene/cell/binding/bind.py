@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cell_scene.cell.binding.affordances import CAPABILITY_OF_KIND, affordance_registration, default_affordances
-from cell_scene.cell.binding.bodies import check_region, collision_role, scene_object, stated_limits
+from cell_scene.cell.binding.bodies import ObjectDefaults, check_region, collision_role, scene_object, stated_limits
 from cell_scene.cell.binding.entries import ArticulationEntry, LinkEntry, OwnerEntry, SceneBindingFile
-from cell_scene.cell.binding.relations import Declared, check_pools, resting_pairs, without_conflicts
+from cell_scene.cell.binding.relations import Declared, check_pools, supports_of, without_conflicts
 from cell_scene.cell.files.geometry import shapes_of
 from cell_scene.cell.findings import Findings
 from cell_scene.cell.model import SceneObject
@@ -50,7 +50,7 @@ def bind_scene(
     findings: Findings,
     *,
     package_paths: Sequence[Path] = (),
-    defaults: SceneObject | None = None,
+    defaults: ObjectDefaults | None = None,
     geometry_providers: Mapping[str, SceneGeometryProvider] | None = None,
 ) -> BoundScene:
     """Adds the binding's entities to `registrations`, which are the cell's instances and their links.
@@ -69,11 +69,13 @@ def bind_scene(
     ]
     kept = without_conflicts([*binder.declared, *affordances], binding, findings)
     check_pools(kept, findings)
+    supports = supports_of(kept, binding, findings)
+    tracked = [each.tracked for each in kept if each.tracked]
     return BoundScene(
         registrations=tuple(each.registration for each in kept),
         shapes={each.entity_id: each.shapes for each in kept if each.shapes},
-        objects={each.entity_id: each.tracked for each in kept if each.tracked},
-        resting=resting_pairs(kept, binding, findings),
+        objects={each.entity_id: replace(each, rests_on=supports.get(each.entity_id, ())) for each in tracked},
+        resting=frozenset(frozenset((name, other)) for name, others in supports.items() for other in others),
         mode=binding.collision_world_mode,
     )
 
@@ -87,11 +89,11 @@ class _Binder:
         modules: Sequence[SceneEntityRegistration],
         findings: Findings,
         package_paths: Sequence[Path],
-        defaults: SceneObject | None,
+        defaults: ObjectDefaults | None,
         geometry_providers: Mapping[str, SceneGeometryProvider],
     ) -> None:
         self._binding, self._findings, self._package_paths = binding, findings, package_paths
-        self._defaults, self._geometry_providers = defaults or SceneObject(""), geometry_providers
+        self._defaults, self._geometry_providers = defaults or ObjectDefaults(), geometry_providers
         self.declared = [Declared(item) for item in modules]
         self._articulations = dict.fromkeys(entry.entity_id for entry in binding.articulations)
         self._module_links: dict[str, dict[str, int]] = {}
@@ -119,7 +121,8 @@ class _Binder:
         shapes = shapes_of(entry.geometry, findings, self._package_paths)
         geometry = FixedGeometry(shapes) if shapes else self._geometry_providers.get(entry.entity_id)
         role = collision_role(entry, geometry is not None, findings)
-        tracked = scene_object(entry, shapes_of(entry.region, findings, self._package_paths), self._defaults, findings)
+        region = shapes_of(entry.region, findings, self._package_paths)
+        tracked = scene_object(entry, shapes, region, self._defaults, findings)
         if not entry.damaged:
             check_region(entry, tracked, shapes, findings)
         limits = stated_limits(entry)

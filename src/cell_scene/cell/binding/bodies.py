@@ -1,17 +1,26 @@
 """An entry's geometry, and how its pose is followed."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cell_scene.cell.binding.entries import BodyEntry, RigidizedArticulationEntry, matrix_of
 from cell_scene.cell.findings import Findings
-from cell_scene.cell.model import SceneObject
-from cell_scene.geometry.shapes import Shape
+from cell_scene.cell.model import DEFAULT_SIGHTING_ERROR_M, SceneObject
+from cell_scene.geometry.shapes import Shape, radius_of
 from cell_scene.registry import SceneCollisionRole, SceneDynamics
 
 _POSE_SOURCES = ("frame", "pose_topic", "pose", "pool")
 _ROLE_CONFLICT = "SCENE_COLLISION_ROLE_CONFLICT"
+
+
+@dataclass(frozen=True)
+class ObjectDefaults:
+    """What holds for an object that does not say otherwise. ``pose_error_m`` is None if the file states none."""
+
+    limits: SceneObject = SceneObject("")  # noqa: RUF009  It is frozen.
+    pose_error_m: float | None = None
+    pose_error_rad: float = 0.0
 
 
 def collision_role(entry: BodyEntry, has_geometry: bool, findings: Findings) -> SceneCollisionRole:
@@ -53,7 +62,6 @@ def stated_limits(entry: BodyEntry) -> dict[str, Any]:
     limits = {
         "max_age_s": (entry.max_age_s, 1.0),
         "min_confidence": (entry.min_confidence, 1.0),
-        "pose_error_m": (entry.pose_error_mm, 1e-3),
         "max_speed_m_s": (entry.max_speed_mm_s, 1e-3),
         "translation_threshold_m": (entry.translation_threshold_mm, 1e-3),
         "rotation_threshold_rad": (entry.rotation_threshold_deg, math.pi / 180),
@@ -61,7 +69,20 @@ def stated_limits(entry: BodyEntry) -> dict[str, Any]:
     return {name: value * factor for name, (value, factor) in limits.items() if value is not None}
 
 
-def scene_object(entry: BodyEntry, region: tuple[Shape, ...], defaults: SceneObject, findings: Findings) -> SceneObject:
+def _errors_m(entry: BodyEntry, shapes: tuple[Shape, ...], defaults: ObjectDefaults) -> tuple[float, float]:
+    """Of the object's pose, and of a sighting of it."""
+    stated_m = defaults.pose_error_m if entry.pose_error_mm is None else entry.pose_error_mm / 1000
+    angle_rad = defaults.pose_error_rad if entry.pose_error_deg is None else math.radians(entry.pose_error_deg)
+    turned_m = min(angle_rad, 2.0) * radius_of(shapes)
+    if stated_m is not None:
+        return stated_m + turned_m, stated_m + turned_m
+    sighting_m = DEFAULT_SIGHTING_ERROR_M + turned_m
+    return sighting_m if entry.pose is None else turned_m, sighting_m
+
+
+def scene_object(
+    entry: BodyEntry, shapes: tuple[Shape, ...], region: tuple[Shape, ...], defaults: ObjectDefaults, findings: Findings
+) -> SceneObject:
     sources = [key for key in _POSE_SOURCES if getattr(entry, key) is not None]
     if len(sources) > 1:
         cause = f"{entry.entity_id!r} takes its pose from both `{sources[0]}` and `{sources[1]}`."
@@ -70,8 +91,11 @@ def scene_object(entry: BodyEntry, region: tuple[Shape, ...], defaults: SceneObj
     elif entry.pose is not None and entry.nominal_pose is not None:
         cause = f"{entry.entity_id!r} has a fixed `pose`, so its `nominal_pose` would never be used."
         findings.add("SCENE_POSE_SOURCE_CONFLICT", entry.place("nominal_pose"), cause, "Keep one of them.")
+    pose_error_m, sighting_error_m = _errors_m(entry, shapes, defaults)
     return replace(
-        defaults,
+        defaults.limits,
+        pose_error_m=pose_error_m,
+        sighting_error_m=sighting_error_m,
         entity_id=entry.entity_id,
         frame=entry.frame,
         pose_topic=entry.pose_topic,

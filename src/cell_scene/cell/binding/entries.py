@@ -109,12 +109,14 @@ class BodyEntry(NamedEntry):
     nominal_pose: Pose | None = None
     pool: Name | None = Field(None, description="The detection class that it shares with identical parts.")
     present: StrictBool | None = None
-    rests_on: tuple[Name, ...] | Name = Field((), description="What it may touch without penetrating.")
+    rests_on: tuple[Name, ...] | Name = Field((), description="Its supports: it moves with the one that is under it.")
     region: tuple[ShapeEntry, ...] = Field((), description="Shapes in the world that no part of it can leave.")
     max_age_s: Positive | None = None
     min_confidence: Confidence | None = None
     pose_error_mm: NonNegative | None = None
-    max_speed_mm_s: NonNegative | None = None
+    pose_error_deg: NonNegative | None = Field(None, description="The error of orientation, on top of pose_error_mm.")
+    max_speed_mm_s: NonNegative | None = Field(None, description="By default 0 on a support, and else 250.")
+    locked_when: str | None = Field(None, description="INSTANCE.SIGNAL == VALUE; while it holds, this cannot move.")
     translation_threshold_mm: NonNegative | None = None
     rotation_threshold_deg: NonNegative | None = None
 

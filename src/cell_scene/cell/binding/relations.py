@@ -90,22 +90,22 @@ def check_pools(declared: list[Declared], findings: Findings) -> None:
             findings.add("SCENE_POOL_INVALID", entry.place("pool"), cause, remedy)
 
 
-def resting_pairs(declared: list[Declared], binding: SceneBindingFile, findings: Findings) -> frozenset[frozenset[str]]:
-    """Resting on an articulation, a module instance or a pool means resting on any of its bodies."""
+def supports_of(declared: list[Declared], binding: SceneBindingFile, findings: Findings) -> dict[str, tuple[str, ...]]:
+    """What each entity may rest on. An articulation, a module instance or a pool stands for each of its bodies."""
     names, bodies_of = _canonical_ids(declared), defaultdict(list)
     for each in declared:
         item = each.registration
         if item.collision_role is not SceneCollisionRole.NONE:
             for group in (each.entity_id, item.parent and item.parent.entity_id, each.tracked and each.tracked.pool):
                 bodies_of[group].append(each.entity_id)
-    pairs = set()
+    found: defaultdict[str, set[str]] = defaultdict(set)
     for each in declared:
         if not isinstance(entry := each.entry, BodyEntry):
             continue
         for name in (entry.rests_on,) if isinstance(entry.rests_on, str) else entry.rests_on:
             if supports := bodies_of.get(names.get(name, name)):
-                pairs |= {frozenset((each.entity_id, other)) for other in supports if other != each.entity_id}
+                found[each.entity_id] |= set(supports) - {each.entity_id}
             elif name not in names and not binding.damaged:
                 what = "There is no entity, instance or pool"
                 findings.unknown("SCENE_ENTITY_UNKNOWN", entry.place("rests_on"), what, name, names)
-    return frozenset(pairs)
+    return {name: tuple(sorted(supports)) for name, supports in found.items()}

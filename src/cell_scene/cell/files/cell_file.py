@@ -135,7 +135,8 @@ class Defaults(Entry):
 
     max_age_s: Positive = Instance.max_age_s
     min_confidence: Annotated[NonNegative, Field(le=1)] = SceneObject.min_confidence
-    pose_error_mm: NonNegative = SceneObject.pose_error_m * 1000
+    pose_error_mm: NonNegative | None = Field(default=None, description="By default 2 for a sighting, 0 for a `pose`.")
+    pose_error_deg: NonNegative = Field(default=0.0, description="The error of orientation, on top of pose_error_mm.")
     max_speed_mm_s: NonNegative | None = None
     translation_threshold_mm: NonNegative = SceneObject.translation_threshold_m * 1000
     rotation_threshold_deg: NonNegative | None = None

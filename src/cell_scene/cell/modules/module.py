@@ -15,6 +15,7 @@ from cell_scene.cell.modules.datums import check_located, frames_of
 from cell_scene.cell.modules.joint_values import ACTUATION, JointValues
 from cell_scene.cell.modules.tree import LinkTree
 from cell_scene.cell.urdf import Fragment, Link, MeshRefused, find_file, read_srdf, read_urdf
+from cell_scene.cell.urdf.srdf import DisabledPair
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import Shape
@@ -33,7 +34,7 @@ class Module:
     frames: Mapping[str, Floats]
     verbs: Mapping[str, Verb]
     signals: tuple[str, ...]
-    allowed: tuple[tuple[str, str], ...]
+    allowed: tuple[DisabledPair, ...]
 
     @property
     def kind(self) -> str:
@@ -62,11 +63,12 @@ def resolve_module(manifest: ModuleFile | CarrierFile, context: Context) -> Modu
         return module
     _check_joints(module, fragment, findings)
     _check_coverage(module, fragment, tree, findings, geometry_is_whole=geometry_is_whole)
-    allowed = [*_rigid_pairs(module, tree, findings), *srdf_pairs(mechanical.geometry, fragment, findings)]
+    rigid = [DisabledPair(first, second) for first, second in _rigid_pairs(module, tree, findings)]
+    allowed = [*rigid, *srdf_pairs(mechanical.geometry, fragment, findings)]
     return replace(module, allowed=tuple(allowed))
 
 
-def srdf_pairs(entry: Entry, fragment: Fragment, findings: Findings) -> tuple[tuple[str, str], ...]:
+def srdf_pairs(entry: Entry, fragment: Fragment, findings: Findings) -> tuple[DisabledPair, ...]:
     """From the file that the entry's `srdf` names, if it does."""
     path = _file_at(entry, "srdf", fragment.package_paths, findings) if "srdf" in entry.written else None
     if path is None:

@@ -2,6 +2,7 @@
 
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from cell_scene.cell.findings import Finding
 from cell_scene.cell.urdf.expand import expand_xacro, needs_expansion
@@ -14,8 +15,16 @@ _MAX_DEFAULT_PAIRS = 1_000_000
 _PAIR = ("link1", "link2")
 
 
-def read_srdf(path: Path, fragment: Fragment) -> tuple[tuple[tuple[str, str], ...], list[Finding]]:
-    """Sorted pairs of local link names, and findings. Rules apply in MoveIt's order: defaults, enabled, disabled."""
+class DisabledPair(NamedTuple):
+    """Two local link names. ``is_presumed``: its only reason is "Never", which means that no random sample met."""
+
+    first: str
+    second: str
+    is_presumed: bool = False
+
+
+def read_srdf(path: Path, fragment: Fragment) -> tuple[tuple[DisabledPair, ...], list[Finding]]:
+    """The pairs, sorted, and findings. Rules apply in MoveIt's order: defaults, enabled, disabled."""
     report = Report(path)
     try:
         robot = parse_xml(read_bytes(path, MAX_XML_BYTES, "OCM_NOT_FOUND"), _INVALID)
@@ -30,18 +39,23 @@ def read_srdf(path: Path, fragment: Fragment) -> tuple[tuple[tuple[str, str], ..
         report.add_refusal(refusal)
         return (), report.findings
 
-    def named(tag: str, attributes: tuple[str, ...]) -> set[frozenset[str]]:
-        found = set()
+    def named(tag: str, attributes: tuple[str, ...]) -> dict[frozenset[str], bool]:
+        """With each, whether "Never" is its only reason."""
+        found: dict[frozenset[str], bool] = {}
         for element in robot.findall(tag):
             with report:
-                found.add(frozenset(_link(element, attribute, fragment, report) for attribute in attributes))
+                links = frozenset(_link(element, attribute, fragment, report) for attribute in attributes)
+                is_never = (element.get("reason") or "").strip().lower() == "never"
+                found[links] = found.get(links, True) and is_never
         return found
 
     by_default = {
         links | {other} for links, other in product(named("disable_default_collisions", ("link",)), fragment.links)
     }
-    pairs = (by_default - named("enable_collisions", _PAIR)) | named("disable_collisions", _PAIR)
-    return tuple(sorted((min(pair), max(pair)) for pair in pairs if len(pair) == 2)), report.findings
+    by_default -= named("enable_collisions", _PAIR).keys()
+    disabled = named("disable_collisions", _PAIR) | dict.fromkeys(by_default, False)
+    pairs = (DisabledPair(min(pair), max(pair), is_never) for pair, is_never in disabled.items() if len(pair) == 2)
+    return tuple(sorted(pairs)), report.findings
 
 
 def _link(element: Element, attribute: str, fragment: Fragment, report: Report) -> str:
