@@ -32,9 +32,12 @@ class StandInScene:
         self.positions = {j.name: 0.0 if j.lower <= 0 <= j.upper else (j.lower + j.upper) / 2 for j in self.joints}
         self.monitored = dict(self.positions)
         self.objects, self.attached = {}, {}
-        disabled = etree.parse(srdf).iter("disable_collisions")
+        semantics = etree.parse(srdf)
+        disabled = semantics.iter("disable_collisions")
         self.allowed = {frozenset([pair.get("link1"), pair.get("link2")]) for pair in disabled}
-        self.allowed_by_default = {}
+        self.forbidden = set()
+        self.allowed_by_default = {each.get("link"): True for each in semantics.iter("disable_default_collisions")}
+        self.padding, self.scale = dict.fromkeys(self.solid_links, 0.0), dict.fromkeys(self.solid_links, 1.0)
 
     @property
     def joints(self):
@@ -63,6 +66,8 @@ class StandInScene:
                 self._detach(attached.object.id)
         if scene.allowed_collision_matrix.entry_names:
             self._replace_matrix(scene.allowed_collision_matrix)
+        self.padding |= {each.link_name: each.padding for each in scene.link_padding}
+        self.scale |= {each.link_name: each.scale for each in scene.link_scale}
         operations = {Object.ADD: self._add, Object.REMOVE: self._remove, Object.MOVE: self._move}
         results = [operations[each.operation](each) for each in scene.world.collision_objects]
         return all(results)
@@ -79,8 +84,8 @@ class StandInScene:
         if components & Parts.WORLD_OBJECT_GEOMETRY:
             scene.world.collision_objects = [self.objects[name] for name in sorted(self.objects)]
         if components & Parts.LINK_PADDING_AND_SCALING:
-            scene.link_padding = [msg.LinkPadding(link_name=name) for name in self.solid_links]
-            scene.link_scale = [msg.LinkScale(link_name=name, scale=1.0) for name in self.solid_links]
+            scene.link_padding = [msg.LinkPadding(link_name=name, padding=each) for name, each in self.padding.items()]
+            scene.link_scale = [msg.LinkScale(link_name=name, scale=each) for name, each in self.scale.items()]
         if components & Parts.ALLOWED_COLLISION_MATRIX:
             scene.allowed_collision_matrix = self._matrix()
         return scene
@@ -115,6 +120,7 @@ class StandInScene:
         for name in [sent.id] if sent.id else list(self.objects):
             del self.objects[name]
             self.allowed = {pair for pair in self.allowed if name not in pair}
+            self.forbidden = {pair for pair in self.forbidden if name not in pair}
         return True
 
     def _move(self, sent):
@@ -148,19 +154,31 @@ class StandInScene:
                 self.objects.setdefault(dropped, held)
 
     def _replace_matrix(self, sent):
+        """Only what differs from the defaults becomes an entry."""
         self.allowed_by_default = dict(zip(sent.default_entry_names, sent.default_entry_values, strict=True))
-        self.allowed = {
-            frozenset([first, second])
-            for (row, first), (column, second) in combinations(enumerate(sent.entry_names), 2)
-            if sent.entry_values[row].enabled[column]
-        }
+        self.allowed, self.forbidden = set(), set()
+        for (row, first), (column, second) in combinations(enumerate(sent.entry_names), 2):
+            pair, enabled = frozenset([first, second]), sent.entry_values[row].enabled[column]
+            if enabled != self._default_of(pair):
+                (self.allowed if enabled else self.forbidden).add(pair)
+
+    def _default_of(self, pair):
+        defaults = [self.allowed_by_default[name] for name in pair if name in self.allowed_by_default]
+        return bool(defaults) and all(defaults)
+
+    def allows(self, first, second):
+        pair = frozenset([first, second])
+        return pair in self.allowed or (pair not in self.forbidden and self._default_of(pair))
 
     def _matrix(self):
-        names = sorted({name for pair in self.allowed for name in pair} | self.allowed_by_default.keys())
-        rows = [[frozenset([first, second]) in self.allowed for second in names] for first in names]
+        """A name that has only a default is left out if it sorts after all that have an entry."""
+        entered = {name for pair in self.allowed | self.forbidden for name in pair}
+        defaults = {name: each for name, each in self.allowed_by_default.items() if name <= max(entered, default="")}
+        names = sorted(entered | defaults.keys())
+        rows = [[self.allows(first, second) for second in names] for first in names]
         return msg.AllowedCollisionMatrix(
             entry_names=names,
             entry_values=[msg.AllowedCollisionEntry(enabled=row) for row in rows],
-            default_entry_names=list(self.allowed_by_default),
-            default_entry_values=list(self.allowed_by_default.values()),
+            default_entry_names=list(defaults),
+            default_entry_values=list(defaults.values()),
         )

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from moveit_msgs.msg import AttachedCollisionObject
+from lxml import etree
+from moveit_msgs.msg import AttachedCollisionObject, LinkPadding, LinkScale
 from support.conformance import sight
 from support.live import until
 from support.live_cell import write_cell
@@ -74,6 +75,87 @@ def test_a_default_in_the_matrix_survives(moveit):
     assert (held.default_entry_names, held.default_entry_values) == (["lamp"], [True])
     assert {"lamp", "part"} in peer.allowed()
     assert {"lamp", "arm__link2"} not in peer.allowed()
+
+
+def allow_by_default(peer, name):
+    theirs = peer.scene().allowed_collision_matrix
+    if name not in theirs.entry_names:
+        theirs = matrix_allowing(peer.allowed() | {frozenset((name, other)) for other in theirs.entry_names})
+    for row, first in zip(theirs.entry_values, theirs.entry_names, strict=True):
+        row.enabled = [
+            old or name in (first, second) for old, second in zip(row.enabled, theirs.entry_names, strict=True)
+        ]
+    theirs.default_entry_names, theirs.default_entry_values = [name], [True]
+    peer.apply(scene_diff([], matrix=theirs))
+
+
+def is_checked(peer, *pair):
+    """A pair that the matrix does not list falls back on the defaults."""
+    return set(pair) <= set(peer.scene().allowed_collision_matrix.entry_names) and set(pair) not in peer.allowed()
+
+
+def test_a_link_that_is_allowed_by_default_is_still_checked_against_the_cell(moveit):
+    peer = moveit(cell := workcell())
+    allow_by_default(peer, "arm__link3")
+    scene, contract = filled(peer, cell)
+    assert all(is_checked(peer, "arm__link3", name) for name in [*peer.objects(), *peer.attached()])
+    for step in (lambda: scene.attach("part", "hand__palm", at((0, 0, 0.11))), lambda: scene.detach("part")):
+        step()
+        contract.sync(scene.snapshot)
+        assert is_checked(peer, "arm__link3", "part")
+    assert {"arm__link3", "arm__link6"} in peer.allowed(), "two links are the SRDF's business"
+    assert peer.scene().allowed_collision_matrix.default_entry_names == ["arm__link3"]
+
+
+def test_a_default_that_moveit_does_not_report_is_dropped(moveit):
+    draft = Draft()
+    add_arm(draft)
+    draft.object("post", at((1, 1, 0)), box((0.1, 0.1, 0.1)), dynamic=False)
+    peer = moveit(cell := draft.cell())
+    if not hasattr(peer, "stand_in"):
+        pytest.skip("only the stand-in shows a default that the message leaves out")
+    semantics = etree.parse(peer.srdf).getroot()
+    for pair in semantics.xpath("disable_collisions[@link1='arm__link6' or @link2='arm__link6']"):
+        semantics.remove(pair)
+    etree.SubElement(semantics, "disable_default_collisions", link="arm__link6")
+    peer.stop()
+    peer.srdf.write_bytes(etree.tostring(semantics))
+    peer.start()
+    assert peer.stand_in.allows("arm__link6", "post")
+    assert not peer.scene().allowed_collision_matrix.default_entry_names
+    filled(peer, cell)
+    assert not peer.stand_in.allows("arm__link6", "post")
+
+
+@pytest.mark.parametrize("name", ["arm__link3", "nest__base"])
+def test_a_default_that_is_set_later_is_noticed(moveit, name):
+    peer = moveit(cell := workcell())
+    _, contract = filled(peer, cell)
+    allow_by_default(peer, name)
+    assert not is_checked(peer, "arm__link3", "nest__base")
+    contract.verify()
+    assert is_checked(peer, "arm__link3", "nest__base")
+
+
+@pytest.mark.parametrize(
+    "shrinking",
+    [
+        {"link_scale": [LinkScale(link_name="arm__link3", scale=0.9)]},
+        {"link_padding": [LinkPadding(link_name="arm__link3", padding=-0.01)]},
+    ],
+)
+def test_a_shrunk_link_breaks_the_contract_and_a_grown_one_does_not(moveit, shrinking):
+    peer = moveit(cell := workcell())
+    grown, shrunk = scene_diff([]), scene_diff([])
+    grown.link_scale = [LinkScale(link_name="arm__link2", scale=1.1)]
+    peer.apply(grown)
+    _, contract = filled(peer, cell)
+    for field, value in shrinking.items():
+        setattr(shrunk, field, value)
+    peer.apply(shrunk)
+    for attempt in (contract.verify, lambda: filled(peer, cell)):
+        with pytest.raises(ContractBroken, match=r"\['arm__link3'\] smaller than they are"):
+            attempt()
 
 
 def test_a_bridge_that_starts_again_withdraws_the_pairs_of_its_last_run(moveit):

@@ -15,7 +15,7 @@ from cell_scene.geometry.shapes import Sphere
 from cell_scene.planners.backend import Backend, HeldBody, Holding
 from cell_scene.planners.contract import ContractBroken
 from cell_scene.planners.world import Change, Pairs, World
-from cell_scene.ros.moveit.diff import difference, removal, scene_diff
+from cell_scene.ros.moveit.diff import difference, removal, scene_diff, unchecked_by_default
 from cell_scene.ros.moveit.fixture_joints import FixtureJoints
 from cell_scene.ros.moveit.items import Geometry, HeldScene, Item
 from cell_scene.ros.moveit.robot_model import RobotModel
@@ -79,6 +79,9 @@ class MoveItBackend(Backend):
         world, model, wanted = self._applied
         if not held.same_robot(model.held):  # Then nothing of ours is known to be in its place.
             asked = {entity_id for entity_id in asked if not self._is_ours(entity_id)}
+        model.require_full_size(held)
+        unchecked = {name for pair in unchecked_by_default(held, wanted) for name in pair}
+        asked = asked - {self._entity_of.get(name) for name in unchecked}  # What is not checked is as good as missing.
         world_from_planning = invert(model.planning_from_world(world))
         bodies = {
             entity_id: _body(found[names[entity_id]], world_from_planning, model)

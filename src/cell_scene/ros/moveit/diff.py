@@ -16,6 +16,9 @@ from cell_scene.ros.conversions import pose_message
 from cell_scene.ros.moveit.items import HeldScene, Item
 from cell_scene.ros.moveit.wanted import WantedScene
 
+_LAST_ENTRY = frozenset(("~cell_scene/a", "~cell_scene/b"))
+"""MoveIt's message leaves out the default of a name that sorts after all entries. This pair sorts after all names."""
+
 
 def scene_diff(objects: list[Any], attached: list[Any] | None = None, matrix: Any = None) -> Any:
     """Without both flags, a PlanningScene message replaces the whole scene."""
@@ -46,9 +49,26 @@ def difference(held: HeldScene, wanted: WantedScene, is_ours: Callable[[str], bo
         if not item.matches(found := held.objects.get(name)):
             objects.append(_move(name, found, item, held.frame) or item.addition(name, held.frame))
     withdrawn = {pair for pair in our_pairs if not pair & held.allowed_by_default}
-    allowed = (held.allowed - withdrawn) | wanted.allowed
-    matrix = None if allowed == held.allowed else _merged_matrix(held, allowed)
+    unchecked = unchecked_by_default(held, wanted)
+    allowed = (held.allowed - withdrawn - unchecked) | wanted.allowed | {_LAST_ENTRY}
+    matrix = _merged_matrix(held, allowed, unchecked) if allowed != held.allowed or unchecked else None
     return scene_diff(objects, attached, matrix) if objects or attached or matrix else None
+
+
+def unchecked_by_default(held: HeldScene, wanted: WantedScene) -> Pairs:
+    """Pairs of the cell's bodies that must be checked, and that a default entry lets pass through each other.
+
+    A default, such as an SRDF's `disable_default_collisions`, holds for every pair that has no entry of its own.
+    Two world objects are never checked, and two links are the SRDF's business.
+    """
+    names = wanted.links | wanted.items.keys()
+    if not (lax := held.allowed_by_default & names):
+        return frozenset()
+    in_world = {name for name, item in wanted.items.items() if item.link is None}
+    listed = set(held.matrix.entry_names)
+    pairs = {frozenset((first, second)) for first in lax for second in names - {first}}
+    needed = {pair for pair in pairs - wanted.allowed if not pair <= in_world and not pair <= wanted.links}
+    return frozenset(pair for pair in needed if pair in held.allowed or not pair <= listed)
 
 
 def _attachment(name: str, item: Item) -> Any:
@@ -68,11 +88,11 @@ def _move(name: str, found: Item | None, item: Item, frame: str) -> Any | None:
     return msg.CollisionObject(id=name, header=Header(frame_id=frame), pose=pose_message(pose), operation=move)
 
 
-def _merged_matrix(held: HeldScene, allowed: Pairs) -> Any:
+def _merged_matrix(held: HeldScene, allowed: Pairs, forbidden: Pairs) -> Any:
     """Any matrix in a diff replaces MoveIt's, so it repeats what others have put there, their defaults included."""
     old = held.matrix
-    new = {name for pair in allowed for name in pair} - set(old.entry_names)
-    allowed |= {frozenset((first, second)) for first in new for second in held.allowed_by_default}
+    new = {name for pair in allowed | forbidden for name in pair} - set(old.entry_names)
+    allowed |= {frozenset((first, second)) for first in new for second in held.allowed_by_default} - forbidden
     names = sorted({*old.entry_names, *new})
     rows = [[frozenset((first, second)) in allowed for second in names] for first in names]
     return msg.AllowedCollisionMatrix(

@@ -99,6 +99,10 @@ class HeldScene:
             zip(state.joint_state.name, state.joint_state.position, strict=True)
         )
         self.solid_links = frozenset(each.link_name for each in message.link_padding)
+        self.shrunk_links = frozenset(
+            [each.link_name for each in message.link_padding if not each.padding >= 0]
+            + [each.link_name for each in message.link_scale if not each.scale >= 1]
+        )
         self.virtual_joints = state.multi_dof_joint_state.transforms
         objects, attached = message.world.collision_objects, state.attached_collision_objects
         messages = [*objects, *(each.object for each in attached)]

@@ -30,6 +30,7 @@ class RobotModel:
         cell, kinematics = self._cell, self._cell.kinematics
         self._by_id = planner.robot is not None and any(link in held.solid_links for link in world.links)
         self._require_links(world)
+        self.require_full_size(held)
         joints = {name: cell.joint_names[name] for name in held.joint_positions if name in cell.joint_names}
         joints |= {name: joint for name, joint in self._robot_joints().items() if name in held.joint_positions}
         columns = {name: kinematics.column[joint] for name, joint in joints.items()}
@@ -65,6 +66,15 @@ class RobotModel:
         if self._root is None:
             return self._planning_from_root
         return self._planning_from_root @ invert(world.snapshot.poses[self._cell.entity_row[self._root]])
+
+    def require_full_size(self, held: HeldScene) -> None:
+        """Raises ContractBroken if MoveIt shrinks one of the robot's links, and with it what is attached there."""
+        if held.shrunk_links and (shrunk := held.shrunk_links & set(map(self.link_name, self._robot_links()))):
+            problem = (
+                f"MoveIt checks {sorted(shrunk)} smaller than they are. "
+                "Give each a link scale of at least 1 and a padding of at least 0; see `default_robot_scale`"
+            )
+            raise ContractBroken(self._planner, [problem])
 
     def _robot_links(self) -> tuple[str, ...]:
         return () if self._planner.robot is None else self._cell.instances[self._planner.robot].links

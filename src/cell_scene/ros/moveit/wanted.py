@@ -29,10 +29,14 @@ type Geometries = dict[tuple[str, float], Geometry]
 
 @dataclass(frozen=True, eq=False)
 class WantedScene:
-    """``names`` has all that stands for each body in MoveIt, the link or object that is the body itself first."""
+    """``names`` has all that stands for each body in MoveIt, the link or object that is the body itself first.
+
+    ``links`` are the model's names for the robot's own links.
+    """
 
     items: dict[str, Item]
     names: dict[str, list[str]]
+    links: frozenset[str]
     allowed: Pairs
     geometries: Geometries
 
@@ -71,7 +75,8 @@ def wanted_scene(world: World, model: RobotModel, earlier: WantedScene | None) -
     pairs = set(_exempt_names(world, model, names))
     for first, second in resting:
         pairs |= set(map(frozenset, product(names[first], names[second]))) - {frozenset((cores[first], cores[second]))}
-    return WantedScene(items, names, _place_pairs(pairs, items), geometries)
+    links = frozenset(map(model.link_name, world.links))
+    return WantedScene(items, names, links, _place_pairs(pairs, items), geometries)
 
 
 def _can_meet(pair: frozenset[str], bodies: dict[str, Body]) -> bool:
