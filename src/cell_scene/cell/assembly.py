@@ -14,14 +14,18 @@ from cell_scene.cell.binding.locks import with_locks
 from cell_scene.cell.contacts import allowed_contacts_of, gripping_contacts_of
 from cell_scene.cell.files.cell_file import CellFile, Defaults
 from cell_scene.cell.findings import Findings
-from cell_scene.cell.instances import instance_of, joint_names_of
+from cell_scene.cell.instances import instance_of
+from cell_scene.cell.joint_names import joint_names_of
 from cell_scene.cell.layout import check_layout
-from cell_scene.cell.model import Cell, SceneObject, Topics
+from cell_scene.cell.margins import pair_margins_of
+from cell_scene.cell.model import Cell, SceneObject
 from cell_scene.cell.names import EntityNames
 from cell_scene.cell.packml_sources import check_sources
 from cell_scene.cell.placement import Placement, Placements
 from cell_scene.cell.plan_reading import read_plan
 from cell_scene.cell.planner_settings import planners_of
+from cell_scene.cell.topics import topics_of
+from cell_scene.cell.unknown_obstacles import SPARE_SHAPES, spare_objects, spare_registration
 from cell_scene.geometry.kinematics import JointKind, Kinematics
 from cell_scene.geometry.poses import frozen
 from cell_scene.registry import (
@@ -46,8 +50,8 @@ def assemble(
     registrations = list(_registrations(placed, kinematics))
     objects: Mapping[str, SceneObject] = {}
     resting, mode, before = frozenset[frozenset[str]](), None, findings.refusal_count
+    defaults = _object_defaults(file.defaults)
     if file.scene_binding is not None:
-        defaults = _object_defaults(file.defaults)
         bound = bind_scene(file.scene_binding, registrations, findings, package_paths=package_paths, defaults=defaults)
         registrations, objects, resting, mode = (
             list(bound.registrations),
@@ -56,6 +60,10 @@ def assemble(
             bound.mode,
         )
         shapes |= bound.shapes
+    spares = spare_objects(file, registrations, defaults, findings)
+    registrations += map(spare_registration, spares.values())
+    objects = {**objects, **spares}
+    shapes |= dict.fromkeys(spares, SPARE_SHAPES)
     registry = SceneRegistry(registrations, collision_world_mode=mode, world_frame=file.world_frame)
     has_all_modules = len(placed) == len(placements.modules) and not placements.lost_some
     binding_is_damaged = file.lost("scene_binding") or (file.scene_binding is not None and file.scene_binding.damaged)
@@ -68,6 +76,7 @@ def assemble(
         objects = with_locks(objects, file.scene_binding, instances, findings)
     allowed, overlap_only = allowed_contacts_of(file, placements, kinematics, shapes, names, findings)
     initial = {each.id_of(joint): position for each in placed.values() for joint, position in each.initial.items()}
+    joint_names, by_topic = joint_names_of(instances.values(), file.topics.joint_states, placements, findings)
     cell = Cell(
         path=path,
         name=file.id or path.stem,
@@ -80,14 +89,20 @@ def assemble(
         initial_positions=frozen(
             kinematics.with_followers(np.array([initial.get(name, 0.0) for name in kinematics.column]))
         ),
-        joint_names=MappingProxyType(joint_names_of(instances, placements, findings)),
+        joint_names=joint_names,
+        joint_names_by_topic=by_topic,
         planners=planners_of(file, placements, findings),
         allowed_contacts=allowed,
         overlap_only_contacts=overlap_only,
         resting_contacts=resting | gripping_contacts_of(file, instances, kinematics, shapes, findings),
         world_frame=file.world_frame,
         margin_m=file.margin_mm / 1000,
-        topics=Topics(**dict(file.topics)),
+        pair_margins_m=pair_margins_of(file, shapes, allowed, names, findings),
+        topics=topics_of(file, instances.values(), objects.values(), findings),
+        triggered_cameras=frozenset(file.triggered_cameras),
+        own_clocks=frozenset(file.own_clocks),
+        foreign_frames=frozenset(file.foreign_frames),
+        unknown_obstacle_ids=tuple(spares),
         ignored_detections=frozenset(file.ignored_detections),
         packml_sources=file.packml_sources,
     )

@@ -10,7 +10,7 @@ from cell_scene.cell.model import Cell
 from cell_scene.geometry.shapes import Shape
 from cell_scene.registry import SceneManifest
 
-_FOR_PLANS_ONLY = ("motion", "nominal_duration_s")
+_FOR_PLANS_ONLY = ("motion",)
 
 
 def digest_of_cell(cell: Cell) -> str:
@@ -25,10 +25,16 @@ def digest_of_cell(cell: Cell) -> str:
         cell.joint_names,
         cell.planners,
         cell.allowed_contacts,
+        cell.overlap_only_contacts,
         cell.resting_contacts,
         cell.world_frame,
         cell.margin_m,
+        cell.pair_margins_m,
         cell.ignored_detections,
+        cell.unknown_obstacle_ids,
+        cell.triggered_cameras,
+        cell.own_clocks,
+        cell.foreign_frames,
         [source.model_dump(mode="json") for source in cell.packml_sources],
     )
     return hashlib.sha256(_canonical(decisive).encode()).hexdigest()

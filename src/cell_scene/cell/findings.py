@@ -101,6 +101,8 @@ class Findings:
 
     def __init__(self) -> None:
         self._found: dict[Finding, None] = {}
+        self.files: set[Path] = set()
+        """Those that were read."""
         self.refusal_count = 0
         """Goes up with every refusal, even a repeated one: compare it before and after a step."""
 

@@ -1,6 +1,5 @@
 """A placed module with what the cell file adds to it, under cell-wide names."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from types import MappingProxyType
@@ -31,10 +30,23 @@ def instance_of(
         capabilities=MappingProxyType({}),
         frames=MappingProxyType(module.frames),
         max_age_s=max_age_s,
+        measured_joints=_measured_joints(placement, findings),
     )
     if not isinstance(entry, Placed):
         return instance
     return _Settings(placement, entry, placements, names, findings).applied_to(instance)
+
+
+def _measured_joints(placement: Placement, findings: Findings) -> frozenset[str] | None:
+    """A carrier's `travel` and `lift` are in no manifest, so no manifest's list can leave them out."""
+    mechanical, entry = placement.module.manifest.mechanical, placement.entry
+    added = entry.measured_joints if isinstance(entry, Placed) else None
+    if added is None and "measured_joints" not in mechanical.model_fields_set:
+        return None
+    for row, name in enumerate(added or ()):
+        JointValues(placement.fragment, ACTUATION, findings).movable(name, entry.place("measured_joints", row))
+    carriage = (joint.name for joint in placement.carriage)
+    return frozenset(map(placement.id_of, (*mechanical.measured_joints, *(added or ()), *carriage)))
 
 
 def _signals_of(placement: Placement) -> tuple[str, ...]:
@@ -68,11 +80,24 @@ class _Settings:
             signals=_signals_of(self._placement),
             evidence=tuple(evidence for each in entry.evidence for evidence in self._evidence(each)),
             holds_position=entry.holds_position,
+            turns=MappingProxyType(dict(self._turns())),
             reset_runs=entry.reset_runs,
             watchdog_s=entry.watchdog_s,
+            trust_silence=entry.trust_silence,
+            joint_states_topic=entry.joint_states,
             max_age_s=entry.max_age_s or instance.max_age_s,
             max_joint_speed=entry.max_joint_speed,
         )
+
+    def _turns(self) -> Iterator[tuple[str, str]]:
+        for name, way in self._entry.turns.items():
+            place = self._entry.place("turns", name)
+            joint = self._values.leader(name, place)
+            if joint and joint.kind is JointKind.CONTINUOUS:
+                yield self._placement.id_of(name), way
+            elif joint:
+                cause = f"Joint {name!r} is not continuous, so there is only one way to each target."
+                self._findings.add("OCM_CELL_INVALID", place, cause, "Remove it from `turns`.")
 
     def _check_capability_name(self, name: str, place: Place) -> None:
         module = self._placement.module
@@ -193,36 +218,3 @@ class _Settings:
             comparison._replace(name=signal).advise_on_text(booleans, entry.place("when"), self._findings)
             when = Condition(owner, signal, comparison.operator, comparison.value)
             yield Evidence(when, self._placement.id_of(entry.joint), proves)
-
-
-def joint_names_of(instances: Mapping[str, Instance], placements: Placements, findings: Findings) -> dict[str, str]:
-    """Cell-wide names, then declared ones, then each bare local name that only one joint has."""
-    names = {joint: joint for instance in instances.values() for joint in instance.joints.values()}
-    for instance in instances.values():
-        placement = placements.placed[instance.name]
-        for name, local, place in _declared_names(placement, instance, findings):
-            if (meant := names.setdefault(name, instance.joints[local])) != instance.joints[local]:
-                findings.add(
-                    "SCENE_NAME_CONFLICT", place, f"{name!r} already means {meant}.", "Give each joint its own name."
-                )
-    uses = Counter(local for instance in instances.values() for local in instance.joints)
-    bare = {local: joint for each in instances.values() for local, joint in each.joints.items() if uses[local] == 1}
-    return bare | names
-
-
-def _declared_names(placement: Placement, instance: Instance, findings: Findings) -> Iterator[tuple[str, str, Place]]:
-    entry = placement.entry
-    if not isinstance(entry, Placed):
-        return
-    for local, name in entry.joint_names.items():
-        place = entry.place("joint_names", local)
-        if local in instance.joints:
-            yield name, local, place
-        else:
-            findings.unknown(
-                "OCM_CELL_INVALID", place, f"{instance.name!r} has no movable joint", local, instance.joints
-            )
-    if entry.joint_prefix is not None:
-        for local in instance.joints:
-            if local not in entry.joint_names:
-                yield entry.joint_prefix + local, local, entry.place("joint_prefix")

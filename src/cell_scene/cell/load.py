@@ -33,7 +33,7 @@ def load_cell(path: str | Path) -> Cell:
         cell = _lone_module(path, document, findings) if _is_manifest(document) else _cell(path, document, findings)
     if cell is None or findings.refusal_count:
         raise CellRefused(path, findings, cell)
-    return replace(cell, digest=digest_of_cell(cell), advisories=tuple(findings))
+    return replace(cell, digest=digest_of_cell(cell), advisories=tuple(findings), files=frozenset(findings.files))
 
 
 def check_file(path: str | Path, environment: Path | None = None) -> tuple[Finding, ...]:

@@ -101,10 +101,14 @@ class Instance:
     frames: The manifest's frames (`tcp`, `part_datum`), as a pose in ``root_link``.
     holds_position: Its joints stay within their range when it is interrupted (a brake, a closed-centre valve).
     reset_runs: The capability that RESETTING runs, if a reset moves it.
-    watchdog_s: A status on the `packml` topic older than this means a dead source. None: judged by the
-        publisher's presence and by the rhythm of its repeats.
+    watchdog_s: A status on the `packml` topic older than this means a dead source. None: a default time, or
+        the rhythm of its repeats.
+    trust_silence: The cell file vouches that silence of its PLC means no change.
+    joint_states_topic: The only topic that reports its joints. None: any that the file's `topics.joint_states` lists.
+    measured_joints: Its joints that are said to have a sensor. None: neither the manifest nor the cell file says.
+    turns: Which way a stroke turns a continuous joint: ``positive``, ``negative``, ``shortest`` or ``direct``.
     max_age_s: A measured joint position older than this is stale.
-    max_joint_speed: Declared speed of its measured joints, in m/s or rad/s. None: as recently observed.
+    max_joint_speed: Declared speed of its measured joints, in m/s or rad/s. None: the URDF's limits.
     """
 
     name: str
@@ -122,6 +126,10 @@ class Instance:
     max_age_s: float = 0.5
     max_joint_speed: float | None = None
     signals: tuple[str, ...] = ()
+    trust_silence: bool = False
+    joint_states_topic: str | None = None
+    measured_joints: frozenset[str] | None = None
+    turns: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +187,10 @@ class Planner:
 
 @dataclass(frozen=True)
 class Topics:
-    """Input topics. A name without a leading slash is relative to the namespace."""
+    """Input topics. A name without a leading slash is relative to the namespace.
+
+    ``joint_states`` also has the topics that instances name as their own.
+    """
 
     tf: str = "/tf"
     tf_static: str = "/tf_static"
@@ -197,13 +208,20 @@ class Cell:
     registry: Every instance is an articulation, every link a link, then the scene_binding's entities.
     shapes: The geometry of each STATIC or DYNAMIC entity, in its own frame. No tuple is empty.
     initial_positions: (J,) from `joint_state`; where offline work starts. Never assumed live.
-    joint_names: The joint that each name in a JointState message means.
+    joint_names: The joint that a name in a JointState message means, for names that have one meaning in the cell.
+    joint_names_by_topic: Empty unless an instance has a topic of its own. Use ``joint_names_on``.
     allowed_contacts: Pairs that planners do not check: links that a joint or mount joins, the SRDF's, and the file's.
     overlap_only_contacts: Those of them that are only presumed never to meet, so our checks look for an overlap.
     resting_contacts: Pairs that may touch but not penetrate, so they are checked without padding: an object and what
         it `rests_on`, and an object and each link of a module that `touches` it.
     planners: Never empty. By default one Tesseract planner for each robot, or one without a robot.
     margin_m: Added around every obstacle.
+    pair_margins_m: Replaces ``margin_m`` between these pairs of bodies.
+    unknown_obstacle_ids: Spare objects, absent at the start, that cover detections which the cell has no name for.
+    triggered_cameras: Topics of detections, poses or TF that are silent between triggers.
+    own_clocks: Input topics whose publishers stamp by a clock of their own, and send without delay.
+    foreign_frames: TF frames that have the name of one of the cell's links, and are something else.
+    files: Every file that it was read from.
     """
 
     path: Path
@@ -227,6 +245,13 @@ class Cell:
     ignored_detections: frozenset[str] = frozenset()
     packml_sources: tuple[PackMLSource, ...] = ()
     advisories: tuple[Finding, ...] = ()
+    joint_names_by_topic: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    pair_margins_m: Mapping[frozenset[str], float] = field(default_factory=dict)
+    unknown_obstacle_ids: tuple[str, ...] = ()
+    triggered_cameras: frozenset[str] = frozenset()
+    own_clocks: frozenset[str] = frozenset()
+    foreign_frames: frozenset[str] = frozenset()
+    files: frozenset[Path] = frozenset()
 
     @cached_property
     def initial_poses(self) -> Floats:
@@ -246,6 +271,10 @@ class Cell:
     @cached_property
     def instance_of_link(self) -> Mapping[str, Instance]:
         return MappingProxyType({link: instance for instance in self.instances.values() for link in instance.links})
+
+    def joint_names_on(self, topic: str) -> Mapping[str, str]:
+        """The joint that each name means in JointState messages on a topic, spelt as in ``topics.joint_states``."""
+        return self.joint_names_by_topic.get(topic, self.joint_names)
 
     def columns_of(self, instance: str) -> list[int]:
         """The kinematics' columns of an instance's movable joints."""

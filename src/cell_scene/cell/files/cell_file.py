@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, StrictInt
 
 from cell_scene.cell.binding import Requirements, SceneBindingFile
 from cell_scene.cell.files.entry import Entry, Name, NonNegative, Number, Positive, Unread
@@ -11,6 +11,8 @@ from cell_scene.cell.files.module_file import Reference, Version
 from cell_scene.cell.files.plan_file import PartEntry, StepEntry
 from cell_scene.cell.model import Instance, SceneObject, Topics
 from cell_scene.cell.packml_sources import PackMLSource
+
+MAX_UNKNOWN_OBSTACLES = 256
 
 Names = Annotated[
     tuple[Name, ...],
@@ -64,10 +66,22 @@ class Placed(Entry):
     signals: Names = Field(default=(), description="Signals that the controller reports beyond the manifest's.")
     evidence: tuple[EvidenceEntry, ...] = ()
     holds_position: bool = Field(default=False, description="Its joints stay where they are when it is interrupted.")
+    turns: dict[str, Literal["positive", "negative", "shortest", "direct"]] = Field(
+        default_factory=dict, description="Which way a stroke turns a continuous joint; else its whole turn is covered."
+    )
     reset_runs: Name | None = Field(default=None, description="The capability that RESETTING runs.")
-    watchdog_s: Positive | None = Field(default=None, description="An older PackML status means a dead source.")
+    watchdog_s: Positive | None = Field(
+        default=None, description="An older PackML status means a dead source. By default 10, or five of its repeats."
+    )
+    trust_silence: bool = Field(default=False, description="You vouch that its PLC's silence means no change.")
+    joint_states: Name | None = Field(
+        default=None, description="The one topic that reports its joints; by default any of `topics.joint_states`."
+    )
+    measured_joints: Names | None = Field(default=None, description="Joints with a sensor, beyond the manifest's.")
     max_age_s: Positive | None = Field(default=None, description="An older measured joint position is stale.")
-    max_joint_speed: Positive | None = Field(default=None, description="Of its measured joints, in rad/s or m/s.")
+    max_joint_speed: Positive | None = Field(
+        default=None, description="Of its measured joints, in rad/s or m/s; by default the URDF's."
+    )
     joint_names: dict[str, Name] = Field(
         default_factory=dict, description="Joint of the fragment to its name in JointState messages."
     )
@@ -130,6 +144,15 @@ class TopicsEntry(Entry):
     detections: Names = Topics.detections
 
 
+class MarginEntry(Entry):
+    """Replaces `margin_mm` between each body of one side and each body of the other."""
+
+    between: Annotated[tuple[Annotated[Names, Field(min_length=1)], ...], Field(min_length=2, max_length=2)] = Field(
+        description="Two sides, each a link, an instance, an object, a pool, or a list of them."
+    )
+    mm: NonNegative
+
+
 class Defaults(Entry):
     """For every object that does not say otherwise; `max_age_s` is for measured joints too."""
 
@@ -160,10 +183,21 @@ class CellFile(Entry):
     )
     world_frame: Name = "world"
     margin_mm: NonNegative = Field(default=0.0, description="Added around every obstacle.")
+    margins: tuple[MarginEntry, ...] = Field(default=(), description="Of two entries for one pair, the later holds.")
     allowed_contacts: tuple[Annotated[tuple[Name, ...], Field(min_length=2, max_length=2)], ...] = Field(
         default=(), description="Pairs that are never checked: links, whole instances, objects or pools."
     )
     ignored_detections: Names = Field(default=(), description="Detected names that are no obstacle.")
+    unknown_obstacles: Annotated[StrictInt, Field(ge=0, le=MAX_UNKNOWN_OBSTACLES)] = Field(
+        default=0, description="How many detections that the cell has no name for can be covered at one time."
+    )
+    triggered_cameras: Names = Field(default=(), description="Topics of poses that are silent until triggered.")
+    own_clocks: Names = Field(
+        default=(), description="Topics that are stamped by a clock of their own, and sent at once."
+    )
+    foreign_frames: Names = Field(
+        default=(), description="TF frames that only share the name of one of the cell's links."
+    )
     package_paths: tuple[Name, ...] = Field(default=(), description="Folders in which package:// is looked up.")
     planners: tuple[PlannerEntry, ...] = ()
     topics: TopicsEntry = Field(default_factory=TopicsEntry)

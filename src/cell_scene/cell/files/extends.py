@@ -6,12 +6,23 @@ from typing import Any
 
 from cell_scene.cell.files.located import Items, Map
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.cell.findings import Findings
+from cell_scene.cell.findings import Findings, Place
 
 MAX_EXTENDS = 16
 
 _IDENTITY_KEYS = ("instance", "entity_id")
-_ADDED_TO = {"trust_fragments", "allowed_contacts", "ignored_detections", "package_paths", "packml_sources"}
+_ADDED_TO = {
+    "trust_fragments",
+    "allowed_contacts",
+    "ignored_detections",
+    "package_paths",
+    "packml_sources",
+    "margins",
+    "triggered_cameras",
+    "own_clocks",
+    "foreign_frames",
+    "measured_joints",
+}
 _REPLACED_WHOLE = {"mount", "pose", "nominal_pose"}
 """Half of an old placement and half of a new one would be neither."""
 
@@ -45,18 +56,30 @@ def _merged_maps(below: Map, above: Map) -> Map:
     for key, value in below.items():
         merged.put(key, value, below.places[key])
     for key, value in above.items():
-        merged.put(key, _merged(key, below.get(key), value), above.places[key])
+        merged.put(key, _merged(key, below.get(key), value, (below.place(key), above.place(key))), above.places[key])
     return merged
 
 
-def _merged(key: str, below: Any, above: Any) -> Any:
+def _merged(key: str, below: Any, above: Any, places: tuple[Place, Place]) -> Any:
     if isinstance(below, Map) and isinstance(above, Map) and key not in _REPLACED_WHOLE:
         return _merged_maps(below, above)
+    if key in _ADDED_TO:
+        below = _listed(below, places[0])
+        above = _listed(above, places[1])
     if isinstance(below, Items) and isinstance(above, Items):
         has_identities = key == "modules" or any(map(_identity, below))
         if key in _ADDED_TO or (has_identities and key != "plan"):
             return _merged_lists(below, above, by_identity=key not in _ADDED_TO)
     return above
+
+
+def _listed(value: Any, place: Place) -> Any:
+    """One name may stand for a list of one."""
+    if not isinstance(value, str):
+        return value
+    items = Items(place)
+    items.put(value, place)
+    return items
 
 
 def _merged_lists(below: Items, above: Items, *, by_identity: bool) -> Items:

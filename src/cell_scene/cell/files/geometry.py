@@ -102,6 +102,7 @@ def shape_of(entry: ShapeEntry, findings: Findings, package_paths: Sequence[Path
     if entry.path is not None:
         try:
             path = find_file(entry.path, entry.folder("path"), package_paths)
+            findings.files.add(path)
             return load_mesh(path, (entry.scale or 1.0,) * 3, pose, label)
         except MeshRefused as refusal:
             findings.add(refusal.code, entry.place("path"), refusal.cause, refusal.remedy)

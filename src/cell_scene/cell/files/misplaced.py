@@ -21,6 +21,7 @@ _KEYS = {
     "joint_state": "its instance",
     "attaches": "a capability of its instance",
     "margin_mm": "the cell",
+    "margins": "the cell",
     "pose_error_mm": "`defaults`",
 }
 _LIST_IN_TEXT = re.compile(r"\b(actuates|structure|components|modules):\s+- \{?\w+: ")

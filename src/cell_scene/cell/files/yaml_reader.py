@@ -60,6 +60,7 @@ class _SpeltFloat(_Spelt, float):
 
 def read_yaml(path: Path, findings: Findings, named_at: Place | None = None) -> Map | None:
     """The file's mapping, or None with a finding. Top-level keys that begin with ``x-`` only hold anchors."""
+    findings.files.add(path)
     try:
         document = _Reader(path, _text_of(path, named_at or Place(path)), findings).document()
     except _Unreadable as fault:

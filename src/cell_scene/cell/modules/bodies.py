@@ -31,6 +31,7 @@ def bodies_of(
     """By local link name, with no empty tuple. The fragment's own <collision> elements and `structure` always count."""
     findings, geometry = context.findings, manifest.mechanical.geometry
     source = geometry.collision_source
+    findings.files.update(fragment.files if fragment else ())
     shapes: defaultdict[str, list[Shape]] = defaultdict(list)
     for name, link in (fragment.links if fragment else {}).items():
         shapes[name] += link.shapes
@@ -79,6 +80,7 @@ def _root_mesh(manifest: ModuleFile | CarrierFile, fragment: Fragment | None, co
         if source != "derived":
             findings.add(code, place, refusal.cause, refusal.remedy, advise=context.trusted)
         return None
+    findings.files.add(path)
     if _is_fragment(path, geometry, fragment):
         return None
     if source == "derived" or (needs_source and geometry.urdf_fragment):
