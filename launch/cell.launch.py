@@ -17,7 +17,12 @@ def generate_launch_description():
         [
             DeclareLaunchArgument("cell", description="The cell file."),
             DeclareLaunchArgument("namespace", default_value="", description="Each cell needs one of its own."),
-            DeclareLaunchArgument("use_sim_time", default_value="false", choices=["true", "false", "True", "False"]),
+            DeclareLaunchArgument(
+                "use_sim_time",
+                default_value="",
+                choices=["", "true", "false", "True", "False"],
+                description="If left out, a parameter file or the including launch file decides; else it is false.",
+            ),
             DeclareLaunchArgument("params_file", default_value="", description="A YAML file of node parameters."),
             OpaqueFunction(function=validate_then_start),
         ]
@@ -29,16 +34,16 @@ def validate_then_start(context):
     files = [arguments["params_file"]] if arguments["params_file"] else []
     if files and not Path(files[0]).is_file():  # launch_ros would only warn.
         raise RuntimeError(f"There is no parameter file {files[0]}.")
-    settings = {
-        "cell": ParameterValue(str(Path(arguments["cell"]).expanduser().resolve()), value_type=str),
-        "use_sim_time": arguments["use_sim_time"].lower() == "true",
-    }
-    # Read now: an including file's namespace and remaps are out of scope by the time the validator has exited.
+    settings = {"cell": ParameterValue(str(Path(arguments["cell"]).expanduser().resolve()), value_type=str)}
+    if arguments["use_sim_time"]:
+        settings["use_sim_time"] = arguments["use_sim_time"].lower() == "true"
+    # Read now: an including file's namespace, remaps and parameters are out of scope once the validator has exited.
+    inherited = [dict([each]) if isinstance(each, tuple) else each for each in arguments.get("global_params", [])]
     common = {
         "package": "cell_scene_ros",
         "namespace": str(PurePosixPath("/", arguments.get("ros_namespace", ""), arguments["namespace"])),
         "remappings": list(arguments.get("ros_remaps", [])),
-        "parameters": [*files, settings],
+        "parameters": [*inherited, *files, settings],
         "output": "screen",
     }
     validator = Node(executable="scene_validator", **common)
