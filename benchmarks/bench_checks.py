@@ -1,156 +1,195 @@
-"""Checking a trajectory, beside a loop over Tesseract's continuous manager on the same scene.
+"""The Checker, beside MuJoCo, coal and VAMP, which sample. check_scenes, check_paths and check_peers have the details.
 
-The peer casts each link from waypoint to waypoint and tests for contacts. The scene is Tesseract's ABB IRB 2400 with
-a 40 mm tool, a two-jaw nest, and boxes scattered through the arm's reach. The roomy path swings the arm about, 50 mm
-from everything. The tight one lowers the tool between the jaws, 4 mm from each, with boxes up to 4 mm from the arm.
-Both sides must call each path clear, and the tight one blocked once the jaws close. Each of our checks starts from
-the waypoints alone. The recheck is of the 1000-waypoint path, after one box out of reach has moved.
+Contenders take turns on each path, and a path's time is the median CPU time of three rounds. A row gives the median
+over the paths of all scenes, and counts only paths on which both sides agree. VAMP is used for the Panda, if installed.
+
+CELL_SCENE_BENCH_ARMS: the arms, such as "panda,generated". Those that need outside data are left out without it.
+CELL_SCENE_BENCH_SEED: changes the scenes, the paths and the generated arm.
+CELL_SCENE_BENCH_PATHS: how many paths of each length a scene has.
 """
 
+import json
+import os
+import subprocess
+import sys
 import tempfile
-from itertools import cycle, pairwise
+import time
+from collections import defaultdict
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from harness import Ratio, best_seconds
-from support.cells import CellFiles, binding, capability, joint, link, placed, pose, rigid_object
+from check_paths import Roadmap
+from check_peers import CONTENDERS
+from check_scenes import GENERATED_ARM, Arm, scenes
+from harness import HERE, Ratio, lacks
+from oracle.arms import REAL_ARMS, is_at_hand
+from scipy.interpolate import CubicSpline
 
 from cell_scene.geometry.poses import pose_from_xyz_rpy
-from cell_scene.planners.checks import Checker, Verdict
-from cell_scene.planners.tesseract.loading import require_tesseract
-from cell_scene.scene.offline import NEVER_AGES, OfflineScene
+from cell_scene.planners.checks import Verdict
+from cell_scene.scene.offline import NEVER_AGES
 
-require_tesseract()
+ARMS = os.environ.get("CELL_SCENE_BENCH_ARMS", "panda,irb2400,ur5,generated").split(",")
+SEED = int(os.environ.get("CELL_SCENE_BENCH_SEED", "1"))
+PATHS = int(os.environ.get("CELL_SCENE_BENCH_PATHS", "18"))
 
-import tesseract_robotics  # noqa: E402
-from tesseract_robotics.tesseract_collision import ContactRequest, ContactResultMap, ContactTestType  # noqa: E402
-from tesseract_robotics.tesseract_common import GeneralResourceLocator  # noqa: E402
-from tesseract_robotics.tesseract_environment import Environment  # noqa: E402
-
-SUPPORT = tesseract_robotics.get_tesseract_support_path()
-ARM = [f"joint_{number}" for number in range(1, 7)]
-UP, DOWN = np.array([0, 0.23881, 0.23585, 0, 1.09613, 0]), np.array([0, 0.32073, 0.34339, 0, 0.90668, 0])
-BOX_MM = 60
-FAR_M = np.array([4.0, 4.0, 0.5])
-TOOL = link("tool", (0.04, 0.04, 0.2)) + joint("tool_mount", "fixed", "tool0", "tool", (0, 0, 0.1))
-NEST = link("nest", (0.2, 0.2, 0.04)) + "".join(
-    link(f"{side}_jaw", (0.06, 0.02, 0.04))
-    + joint(side, "prismatic", "nest", f"{side}_jaw", (0, -0.034 * sign, 0.05), (0, 1, 0), sorted((0, 0.006 * sign)))
-    for side, sign in (("left", 1), ("right", -1))
-)
+OURS = "cell_scene"
+CLEAR_TARGETS = {"MuJoCo": 7, "coal": 7, "VAMP": 2}
+COLLIDING_TARGETS = {"MuJoCo": 3, "coal": 3, "VAMP": 1}
+ROUNDS = 3
 
 
-def tight(count):
-    return np.linspace(UP, DOWN, count)
+class Times:
+    """Our time and the peer's for each piece of work, by the row that it belongs to."""
+
+    def __init__(self):
+        self._rows = defaultdict(list)
+
+    def add(self, work, peer, target, ours_s, theirs_s):
+        self._rows[work, peer, target].append((ours_s, theirs_s))
+
+    def ratios(self, arm):
+        for (work, peer, target), times in sorted(self._rows.items()):
+            ours_s, theirs_s = np.transpose(times)
+            detail = f"{1e3 * np.median(ours_s):.3f} ms against {1e3 * np.median(theirs_s):.3f} ms, {len(times)} times"
+            yield Ratio(f"{arm}: {work}, against {peer}", float(np.median(theirs_s / ours_s)), target, detail)
 
 
-def roomy(count):
-    time = np.linspace(0, 1, count)[:, None]
-    start, end = np.array([-1.0, 0.1, 0.1, -0.5, 0.8, 0.0]), np.array([1.0, 0.2, 0.0, 0.5, 0.6, 1.0])
-    return start + time * (end - start) + np.sin(np.pi * time) * [0, -0.3, -0.3, 0, 0.2, 0]
+def in_turns(calls, inputs):
+    """For each input: it, and the calls' answers and times by their names."""
+    answers = [{} for _ in inputs]
+    seconds = np.empty((ROUNDS, len(inputs), len(calls)))
+    for turn, number in np.ndindex(ROUNDS, len(inputs)):
+        for column, (name, call) in enumerate(calls.items()):
+            start = time.process_time()
+            answer = call(inputs[number])
+            seconds[turn, number, column] = time.process_time() - start
+            answers[number][name] = answer
+    medians = [dict(zip(calls, row, strict=True)) for row in np.median(seconds, axis=0)]
+    return zip(inputs, answers, medians, strict=True)
 
 
-def _with(name, extra):
-    return (SUPPORT / "urdf" / name).read_text().replace("</robot>", f"{extra}</robot>")
+def time_paths(times, contenders, paths, *, concave):
+    """Returns the paths that we and coal call clear."""
+    clear_paths = []
+    for path, said, seconds in in_turns({name: each.is_clear for name, each in contenders.items()}, paths):
+        truth = "clear" if said[OURS] else "colliding"
+        targets = CLEAR_TARGETS if said[OURS] else COLLIDING_TARGETS
+        work = f"{truth}, {len(path):3} waypoints"
+        if concave:
+            work = f"concave mesh, {truth}"
+            targets = {"coal": 2}
+        for peer in targets.keys() & contenders.keys():
+            if said[peer] == said[OURS]:
+                times.add(work, peer, targets[peer], seconds[OURS], seconds[peer])
+        if said[OURS] and said["coal"]:
+            clear_paths.append(path)
+    return clear_paths
 
 
-def _srdf(*also_exempt):
-    pairs = (f'<disable_collisions link1="tool" link2="{name}" reason="User"/>' for name in ("link_6", *also_exempt))
-    return _with("abb_irb2400.srdf", "".join(pairs))
+def time_batch(times, contenders, edges):
+    """Of edges that every contender calls clear."""
+    edges = edges[np.all([each.are_clear(edges) for each in contenders.values()], axis=0)]
+    for _, _, seconds in in_turns({name: each.are_clear for name, each in contenders.items()}, [edges]):
+        for peer in CLEAR_TARGETS.keys() & contenders.keys():
+            each_s = seconds[OURS] / len(edges), seconds[peer] / len(edges)
+            times.add("clear edge in a batch", peer, CLEAR_TARGETS[peer], *each_s)
 
 
-def our_cell(folder, places_m, margin_mm=0):
-    files = CellFiles(folder)
-    (folder / "arm.urdf").write_text(
-        _with("abb_irb2400.urdf", TOOL).replace("package://tesseract/support", str(SUPPORT))
-    )
-    (folder / "arm.srdf").write_text(_srdf())
-    arm = files.module("arm", kind="robot", geometry={"urdf_fragment": str(folder / "arm.urdf")})
-    nest = files.module("nest", NEST, capabilities=[capability("clamp", ("left", 6, "mm"), ("right", -6, "mm"))])
-    size = (BOX_MM + 2 * margin_mm,) * 3
-    boxes = [rigid_object(f"box{i}", size, "static", pose=pose((1000 * at).tolist())) for i, at in enumerate(places_m)]
-    far = rigid_object("far", size, nominal_pose=pose((1000 * FAR_M).tolist()))
-    modules = [placed("arm", arm, srdf=str(folder / "arm.srdf")), placed("nest", nest, (1000, 0, 600))]
-    return files.load(modules=modules, scene_binding=binding(far, *boxes))
+def time_clearance(times, ours, paths):
+    calls = {"check": ours.is_clear, "clearance": partial(ours.checker.clearance, ours.snapshot, ours.joints)}
+    for path, said, seconds in in_turns(calls, paths):
+        assert said["clearance"].distance_m >= -1e-4
+        times.add(f"clearance, {len(path):3} waypoints", "our check", 0.5, seconds["clearance"], seconds["check"])
 
 
-def their_environment(places_m, *also_exempt):
-    boxes = "".join(
-        link(f"box{i}", (BOX_MM / 1000,) * 3) + joint(f"at{i}", "fixed", "base_link", f"box{i}", at)
-        for i, at in enumerate([*places_m, FAR_M])
-    )
-    extra = TOOL + NEST + joint("nest_mount", "fixed", "base_link", "nest", (1, 0, 0.6)) + boxes
-    environment = Environment()
-    assert environment.initFromUrdfSrdf(_with("abb_irb2400.urdf", extra), _srdf(*also_exempt), GeneralResourceLocator())
-    return environment
+def time_curves(times, ours, smooth_paths):
+    """Quintics through the waypoints, 0.1 s apart as MoveIt gives them, against the lines between the same."""
+
+    def timed(path):
+        times_s = 0.1 * np.arange(len(path))
+        spline = CubicSpline(times_s, path, bc_type="clamped")
+        velocities = np.vstack([spline(times_s[:-1], 1), 0 * path[-1]])
+        return path, {"times_s": times_s, "velocities": velocities, "accelerations": spline(times_s, 2)}
+
+    def is_clear(curve):
+        return ours.checker.check_trajectory(ours.snapshot, ours.joints, curve[0], **curve[1]).verdict is Verdict.CLEAR
+
+    curves = [timed(path[::every]) for every in (10, 1) for path in smooth_paths]
+    calls = {"lines": lambda curve: ours.is_clear(curve[0]), "curve": is_clear}
+    for (path, _), said, seconds in in_turns(calls, curves):
+        if all(said.values()):
+            times.add(f"timed curve, {len(path):3} waypoints", "our check", 0.5, seconds["curve"], seconds["lines"])
 
 
-def their_check(environment, waypoints):
-    manager = environment.getContinuousContactManager()
-    active = manager.getActiveCollisionObjects()
-    poses = (environment.getStateByNamesAndValues(ARM, each).link_transforms for each in waypoints)
-    for before, after in pairwise(poses):
-        for name in active:
-            manager.setCollisionObjectsTransformCast(name, before[name], after[name])
-        found = ContactResultMap()
-        manager.contactTest(found, ContactRequest(ContactTestType.ALL))
-        if not found.empty():
-            return Verdict.BLOCKED
-    return Verdict.CLEAR
+def time_recheck(times, ours, mujoco, paths):
+    """A watch's update after a thing out of reach has moved. A sampler can only check the path again."""
+    row = list(ours.checker.cell.objects).index("far")
+    for path in paths:
+        watch = ours.checker.watch(ours.joints, path)
+        watch.update(ours.snapshot)
+        snapshots = []
+        for step in range(1, 6):
+            ours.scene.observe_poses([row], pose_from_xyz_rpy((4, 4, 0.5 + step / 1000))[None], NEVER_AGES, now_ns=0)
+            snapshots.append(ours.scene.snapshot)
+        calls = {
+            OURS: lambda each, watch=watch: watch.update(each).verdict,
+            "MuJoCo": lambda _, path=path: mujoco.is_clear(path),
+        }
+        for _, said, seconds in in_turns(calls, snapshots):
+            assert said[OURS] is Verdict.CLEAR
+            if said["MuJoCo"]:
+                times.add("recheck by a watch", "MuJoCo", CLEAR_TARGETS["MuJoCo"], seconds[OURS], seconds["MuJoCo"])
 
 
-def free_places(folder, path, room_mm):
-    """Over 1000 random places in the arm's reach, at which a box leaves the path this much room."""
-    places_m = np.random.default_rng(5).uniform((-1.2, -1.6, 0.0), (1.8, 1.6, 2.0), (1400, 3))
-    places_m = places_m[np.linalg.norm(places_m - (1, 0, 0.62), axis=1) > 0.2]
-    cell = our_cell(folder, places_m, room_mm)
-    result = Checker(cell).check_trajectory(OfflineScene(cell).snapshot, ARM, path(200), "arm")
-    hit = {contact.b for contact in result.contacts}
-    return [at for i, at in enumerate(places_m) if f"box{i}" not in hit]
+def time_start(times, job, path):
+    """Whole processes. The proof is compiled already, as it is after its first use on a machine."""
+    job_file = Path(job["cell"]).with_name("job.json")
+    job_file.write_text(json.dumps(job | {"path": path.tolist()}))
+
+    def seconds(name):
+        before = os.times()
+        subprocess.run([sys.executable, HERE / "check_peers.py", name, job_file], check=True)
+        after = os.times()
+        return after.children_user + after.children_system - before.children_user - before.children_system
+
+    for _ in range(ROUNDS):
+        times.add("start to first verdict, concave mesh", "coal", 0.25, seconds(OURS), seconds("coal"))
 
 
-def _scene_ratios(folder, path, places_m):
-    # Casts ignore timing, so on long steps the wrist runs into where the tool was. The peer is spared those pairs.
-    spared = ("link_4", "link_5") if path is roomy else ()
-    cell, environment = our_cell(folder, places_m), their_environment(places_m, *spared)
-    scene, checker, name = OfflineScene(cell), Checker(cell), f"{path.__name__}, {len(places_m) + 1} obstacles"
-    snapshot = scene.snapshot
-    for count, target in ((20, 2), (1000, 10)):
-        waypoints = path(count)
-
-        def ours(waypoints=waypoints):
-            return checker.check_trajectory(snapshot, ARM, waypoints, "arm").verdict
-
-        def theirs(waypoints=waypoints):
-            return their_check(environment, waypoints)
-
-        assert ours() == theirs() == Verdict.CLEAR
-        ours_s, theirs_s = best_seconds(ours, 9, 10), best_seconds(theirs, 9 if count == 20 else 3)
-        yield _ratio(f"check {count} waypoints, {name}", ours_s, theirs_s, target)
-
-    watch, moved = checker.watch(ARM, waypoints, "arm"), []
-    for step in range(1, 41):
-        scene.observe_poses(
-            [list(cell.objects).index("far")], pose_from_xyz_rpy(FAR_M + step / 1e3)[None], NEVER_AGES, now_ns=0
-        )
-        moved.append(scene.snapshot)
-    assert len({each.revision for each in moved}) == len(moved)
-    snapshots = cycle(moved)
-    assert watch.update(next(snapshots)).verdict is Verdict.CLEAR
-    yield _ratio(f"recheck, {name}", best_seconds(lambda: watch.update(next(snapshots)), 9, 40), theirs_s, 100)
-
-    if path is tight:
-        environment.setState({"left": 0.006, "right": -0.006})
-        assert watch.update(scene.run("nest", "clamp")).verdict == theirs() == Verdict.BLOCKED
-
-
-def _ratio(name, ours_s, theirs_s, target):
-    return Ratio(name, theirs_s / ours_s, target, f"{1e3 * ours_s:.3f} ms against {1e3 * theirs_s:.2f} ms")
+def measure_arm(name, folder):
+    rng = np.random.default_rng(SEED)
+    arm = Arm(name, rng, folder)
+    times = Times()
+    peers = ["coal", "MuJoCo", *(["VAMP"] if name == "panda" and find_spec("vamp") else [])]
+    for scene, things, goal_box in scenes(rng, arm.reach_m, folder):
+        concave = scene == "bowl"
+        job = arm.job(things, folder / scene)
+        contenders = {each: CONTENDERS[each](job) for each in (OURS, *(["coal"] if concave else peers))}
+        roadmap = Roadmap(rng, arm, contenders["coal"], goal_box)
+        paths = [path for waypoints in (2, 20, 200) for path in roadmap.paths(waypoints, PATHS)]
+        clear = time_paths(times, contenders, paths, concave=concave)
+        assert len(clear) > len(paths) / 4, f"{name}, {scene}: too few paths are clear to both us and coal"
+        long = [path for path in clear if len(path) == 200]
+        if concave:
+            time_start(times, job, clear[-1])
+            continue
+        time_batch(times, contenders, rng.permutation(roadmap.edges)[:200])
+        time_clearance(times, contenders[OURS], clear)
+        time_curves(times, contenders[OURS], long)
+        time_recheck(times, contenders[OURS], contenders["MuJoCo"], long[:2])
+    return times.ratios(name)
 
 
 def measure():
-    with tempfile.TemporaryDirectory() as folder:
-        for path, room_mm in ((roomy, 50), (tight, 4)):
-            places_m = free_places(Path(folder), path, room_mm)
-            for count in (10, 100, 1000):
-                yield from _scene_ratios(Path(folder), path, places_m[: count - 1])
+    if not find_spec("vamp"):
+        lacks("checks against VAMP, which is not installed")
+    names = {name.split()[0]: name for name in (*REAL_ARMS, GENERATED_ARM)}
+    for name in [names[word] for word in ARMS]:
+        if name != GENERATED_ARM and not is_at_hand(name):
+            lacks(f"checks of the {name}, which needs the outside data")
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            yield from measure_arm(name, Path(folder))
