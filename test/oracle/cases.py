@@ -27,7 +27,7 @@ def cases_for(scene, rng):
         groups_in_turn = [groups[i] for i in rng.choice(len(groups), len(groups), False, sizes / sizes.sum())]
         curve = random_curve(rng, rng.uniform(*scene.model.limits), scene.model.limits)
         curves = [curve] if rng.random() < _SHARE_LEFT_AS_DRAWN else _grazing(groups_in_turn, curve, rng)
-        yield from (_answered(each, groups_in_turn) for each in curves)
+        yield from (answered(each, groups_in_turn) for each in curves)
 
 
 def _grazing(groups, curve, rng):
@@ -57,7 +57,8 @@ def brought_near(pairs, curve, target_m):
     return None
 
 
-def _answered(curve, groups):
+def answered(curve, groups):
+    """The case of a curve, among the groups of a scene."""
     approaches = []
     for padding_m, pairs in groups:
         least_m = min((each.distance_m for each in approaches), default=np.inf)

@@ -29,11 +29,11 @@ class Judge:
             self._entities(*numbers): padding_m for padding_m, pairs in scene.groups() for numbers in pairs.numbers
         }
         cell = load_cell(write_cell(scene.layout, folder))
-        offline = OfflineScene(cell)
+        self.offline = OfflineScene(cell)
         for thing in scene.layout.things:
             if thing.carrier:
-                offline.attach(thing.name, thing.carrier, se3(thing.xyz, thing.rpy).homogeneous)
-        self.snapshot = offline.snapshot
+                self.offline.attach(thing.name, thing.carrier, se3(thing.xyz, thing.rpy).homogeneous)
+        self.snapshot = self.offline.snapshot
         self.checker = Checker(cell)
         self.tally = Counter()
 
