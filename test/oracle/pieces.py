@@ -52,6 +52,8 @@ class Piece:
         faces = map(self.shape.tri_indices, range(self.shape.num_tris))
         self.triangles = vertices[[(face[0], face[1], face[2]) for face in faces]]
         self.own_point = self.triangles[0, 0]
+        if np.linalg.matrix_rank(vertices - vertices[0]) < 3:
+            return  # It is flat, and stands for its own hull.
         self.shape.buildConvexHull(True, "Qt")
         self.hull = self.shape.convex
         hull = ConvexHull(vertices)
