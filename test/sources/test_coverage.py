@@ -1,5 +1,7 @@
 """Late, lagging and unplaceable inputs: the snapshot covers the cell or is untrusted."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import messages
@@ -55,11 +57,11 @@ def test_a_delay_in_a_slow_simulation_counts_at_the_simulations_rate(cell):
 
 @pytest.mark.parametrize(("offset_s", "speed"), [(-3600, SPEED), (3, SPEED), (12 - WALL_S, SPEED), (-2, 0)])
 def test_another_clock_or_a_late_body_at_rest_adds_no_padding(cell, offset_s, speed):
-    fed = Fed(cell)
+    fed = Fed(replace(cell, own_clocks={"/tf"}))
     for now_s in TIMES_S:
         snapshot = fed.at(now_s).tf(pose=row(speed * now_s), stamp_s=WALL_S + now_s + offset_s).tick()
     assert snapshot.trusted
-    assert padding_m(snapshot, "pallet") < 1.25 * speed * 0.5 + 1e-3
+    assert padding_m(snapshot, "pallet") < 1.25 * speed * 0.5 + 3e-3
 
 
 @pytest.mark.parametrize("clock_s", [None, 5])

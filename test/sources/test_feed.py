@@ -1,6 +1,7 @@
 """Bytes to snapshots: poses, ages, clocks and faults."""
 
 import random
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -143,10 +144,45 @@ def test_drivers_may_be_skewed_but_each_keeps_its_order(settled):
 
 
 @pytest.mark.parametrize("offset_s", [-WALL_S + 12, -3600, 3])
-def test_a_clock_offset_is_accepted_and_a_future_stamp_does_not_stay_fresh(fed, offset_s):
+def test_a_clock_offset_is_accepted_and_a_future_stamp_does_not_stay_fresh(cell, offset_s):
+    fed = Fed(replace(cell, own_clocks={"/tf"}) if offset_s == -3600 else cell)
     for now_s in steps(0, 2):
         assert fed.at(now_s).tf(stamp_s=WALL_S + now_s + offset_s).tick().trusted
     assert not fed.at(2.5).tick().trusted
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+@pytest.mark.parametrize("behind_s", [12, 3600])
+@pytest.mark.parametrize("topic", ["/tf", "tray_pose", "detections", "joint_states", "packml"])
+def test_stamps_that_may_be_a_long_delay_need_the_files_word(cell, topic, behind_s, recorded):
+    for own_clocks in ({"another"}, {topic}):
+        fed = Fed(replace(cell, own_clocks=own_clocks), recorded=recorded)
+        for now_s in steps(0, 1):
+            fed.at(now_s)
+            for each, raw in one_of_each(fed.now_ns).items():
+                if each != "/clock":
+                    fed.send(each, one_of_each(fed.now_ns - ns(behind_s))[each] if each == topic else raw)
+            doubts = [reason.message for reason in fed.tick().reasons if reason.code == "SCENE_CLOCK_UNKNOWN"]
+            assert bool(doubts) == (topic not in own_clocks)
+            assert all(f"list {topic} under own_clocks" in each for each in doubts)
+
+
+def test_in_a_bag_of_a_simulation_a_long_delay_shows_against_the_other_sources(cell):
+    fed = Fed(cell, recorded=True)
+    for now_s in steps(0, 1):
+        snapshot = fed.at(now_s).tf(stamp_s=38 + now_s / 2).joints(50 + now_s / 2, x=0.1, z=0.1).tick()
+    assert [(reason.code, reason.subject) for reason in snapshot.reasons] == [
+        ("SCENE_CLOCK_UNKNOWN", "TF frame 'pallet_link'")
+    ]
+
+
+@pytest.mark.parametrize("joints_from_s", [WALL_S, 200])
+@pytest.mark.parametrize("rate", [0.7, 1.0])
+def test_in_a_bag_of_a_real_cell_a_source_on_its_own_clock_cannot_fall_behind(cell, rate, joints_from_s):
+    fed = Fed(cell, recorded=True)
+    for now_s in steps(0, 4):
+        snapshot = fed.at(now_s).tf(stamp_s=500_000 + rate * now_s).joints(joints_from_s + now_s, x=0.1, z=0.1).tick()
+    assert codes(snapshot.reasons) == ["SCENE_LAG_GROWING"] * (rate < 1)
 
 
 def test_one_wild_stamp_is_dropped_and_named(fed):
@@ -159,7 +195,8 @@ def test_one_wild_stamp_is_dropped_and_named(fed):
 
 
 @pytest.mark.parametrize("step_s", [-3000, -0.7, 0.7, 3000])
-def test_a_source_whose_clock_is_stepped_recovers_by_itself(fed, step_s):
+def test_a_source_whose_clock_is_stepped_recovers_by_itself(cell, step_s):
+    fed = Fed(replace(cell, own_clocks={"/tf"}))
     for now_s in steps(0, 4, 0.05):
         snapshot = fed.at(now_s).tf(pose=row(now_s), stamp_s=WALL_S + now_s + step_s * (now_s >= 2)).tick()
     assert snapshot.trusted

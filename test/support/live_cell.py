@@ -60,6 +60,8 @@ kind: cell
 id: test.live
 name: live
 trust_fragments: [test.gantry, test.nest]
+triggered_cameras: [detections, /tf]
+own_clocks: [/tf]
 modules:
 - {{instance: robot1, module: test.gantry@1.0.0, mount: {{pose: {{xyz_mm: [0, 0, 0]}}}}, max_age_s: {max_age_s}}}
 - {{instance: nest1, module: test.nest@1.0.0, mount: {{pose: {{xyz_mm: [{nest_x_mm}, 0, 0]}}}}}}

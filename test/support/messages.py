@@ -80,24 +80,26 @@ def clock(stamp_ns, encoding="little"):
     return b.serialize(CLOCK, b.time(stamp_ns))
 
 
-def seen(pose, instance="", label="", score=0.9, box=None, others=()):
+def seen(pose, instance="", label="", score=0.9, box=None, others=(), size=(0.0, 0.0, 0.0), covariance=None):
     """One detection. ``others`` are further hypotheses as (label, score, row); a pose of None gives it none at all."""
-    return instance, [*others, *([] if pose is None else [(label, score, pose)])], box or row()
+    best = [] if pose is None else [(label, score, pose, covariance)]
+    return instance, [*others, *best], box or row(), size
 
 
 def detections(stamp_ns, frame, *found, encoding="little"):
     b = Builder(encoding)
 
-    def hypothesis(label, score, pose):
-        with_covariance = b.make("geometry_msgs/PoseWithCovariance", b.pose(pose), np.zeros(36))
+    def hypothesis(label, score, pose, covariance=None):
+        numbers = np.zeros(36) if covariance is None else np.ravel(covariance).astype(float)
+        with_covariance = b.make("geometry_msgs/PoseWithCovariance", b.pose(pose), numbers)
         return b.make(
             "vision_msgs/ObjectHypothesisWithPose",
             b.make("vision_msgs/ObjectHypothesis", label, score),
             with_covariance,
         )
 
-    def detection(instance, hypotheses, centre):
-        box = b.make("vision_msgs/BoundingBox3D", b.pose(centre), b.make("geometry_msgs/Vector3", 0.1, 0.1, 0.1))
+    def detection(instance, hypotheses, centre, size):
+        box = b.make("vision_msgs/BoundingBox3D", b.pose(centre), b.make("geometry_msgs/Vector3", *size))
         return b.make("vision_msgs/Detection3D", b.header(0), [hypothesis(*each) for each in hypotheses], box, instance)
 
     return b.serialize(DETECTIONS, b.header(stamp_ns, frame), [detection(*each) for each in found])

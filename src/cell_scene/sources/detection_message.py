@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cell_scene.sources.cdr import Malformed, Reader, Writer
-from cell_scene.sources.pose_rows import Row
+from cell_scene.sources.pose_rows import IDENTITY_ROW, Row
 
 MAX_DETECTIONS = 10_000
 
@@ -13,7 +13,13 @@ _SIZE_BYTES = 3 * 8
 
 
 class Detection(NamedTuple):
-    """``label`` and ``score`` are those of its best hypothesis."""
+    """``label``, ``score``, ``row`` and ``covariance`` are those of its best hypothesis.
+
+    covariance: Its 36 numbers, or none if all are zero.
+    size: Of the bounding box, in metres; zero where it is not stated.
+    box: The pose of the box's centre, or None if it is not stated.
+    is_box_only: The hypothesis has no pose, so ``row`` is the box's centre and not the body's origin.
+    """
 
     stamp_ns: int
     frame: str
@@ -21,6 +27,10 @@ class Detection(NamedTuple):
     label: str
     score: float
     row: Row
+    covariance: tuple[float, ...] = ()
+    size: tuple[float, ...] = (0.0, 0.0, 0.0)
+    box: Row | None = None
+    is_box_only: bool = False
 
 
 def decode_pose(raw: bytes, ros1: bool = False) -> Detection:
@@ -45,19 +55,26 @@ def decode_detections(raw: bytes) -> tuple[str, list[Detection]]:
 def _detection(reader: Reader, array_stamp_ns: int, array_frame: str) -> Detection:
     stamp_ns, frame = reader.header()
     hypotheses = [_hypothesis(reader) for _ in range(reader.count())]
-    box_centre = reader.doubles(7)
-    reader.skip(_SIZE_BYTES)
-    label, score, row = max(hypotheses, key=lambda hypothesis: hypothesis[1], default=("", 1.0, box_centre))
-    if not any(row[:6]) and any(box_centre):  # Many detectors fill in the box alone.
-        row = box_centre
+    centre = reader.doubles(7)
+    size = tuple(map(abs, reader.doubles(3)))
+    instance = reader.string()
+    label, score, row, covariance = max(hypotheses, key=lambda each: each[1], default=("", 1.0, IDENTITY_ROW, ()))
+    box = None
+    if any(centre[:6]):
+        box = centre if any(centre[3:]) else (*centre[:3], *IDENTITY_ROW[3:])  # No orientation: along the frame's axes.
+    is_box_only = False
+    if not any(row[:6]) and any(centre):  # Many detectors fill in the box alone.
+        row = box or centre
+        is_box_only = box is not None or any(size)
     frame = (frame or array_frame).removeprefix("/")
-    return Detection(stamp_ns or array_stamp_ns, frame, reader.string(), label, score, row)
+    return Detection(stamp_ns or array_stamp_ns, frame, instance, label, score, row, covariance, size, box, is_box_only)
 
 
-def _hypothesis(reader: Reader) -> tuple[str, float, Row]:
-    label, numbers = reader.string(), reader.doubles(8)
-    reader.skip(_COVARIANCE_BYTES)
-    return label, numbers[0], numbers[1:]
+def _hypothesis(reader: Reader) -> tuple[str, float, Row, tuple[float, ...]]:
+    label = reader.string()
+    numbers = reader.doubles(8)
+    covariance = reader.doubles(36)
+    return label, numbers[0], numbers[1:], covariance if any(covariance) else ()
 
 
 def encode_pose(pose: Detection) -> bytes:

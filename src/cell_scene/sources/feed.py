@@ -20,10 +20,13 @@ from cell_scene.sources.joint_states import JointStates
 from cell_scene.sources.journal import Entry, EntryKind, Journal
 from cell_scene.sources.packml_topics import MappedTopic, mapped_topics
 from cell_scene.sources.reports import NOTICE_NS, Reports
+from cell_scene.sources.silence import Silence
 from cell_scene.sources.stamps import Timebase, TimeJumpedBack
 from cell_scene.sources.status import StatusTopic
 from cell_scene.sources.tf_buffer import BufferPoses
 from cell_scene.sources.tf_frames import FrameFollower
+from cell_scene.sources.tf_guesses import GuessedFrames
+from cell_scene.sources.tf_mounts import MountWatch
 from cell_scene.sources.tf_tree import HISTORY_NS, TfTree
 from cell_scene.sources.wire import SnapshotCodec
 from cell_scene.timing import NEVER, SECOND_NS, to_ns
@@ -61,11 +64,15 @@ class SceneFeed:
         self._journal = Journal(epoch, cell.digest) if journal else None
         self.provider = provider = CellProvider(cell, epoch)
         self._reports = reports = Reports(provider)
-        self._timebase = timebase = Timebase(reports, recorded)
-        self._tree = TfTree(timebase, _history_ns(cell), ros1)
+        self._timebase = timebase = Timebase(reports, recorded, cell.own_clocks)
+        self._tree = TfTree(timebase, _history_ns(cell), ros1, cell.topics.tf)
         self.frames = FrameFollower(cell, self._tree, provider, reports)
         self.joint_states = JointStates(cell, provider, timebase, ros1)
-        self._detections = Detections(cell, self._tree, provider, reports, timebase)
+        self._silence = Silence(cell, provider, reports, self.frames.is_static)
+        self._guesses = GuessedFrames(cell, self._tree, reports, self.frames.frames, ())
+        self._detections = Detections(cell, self._tree, provider, reports, timebase, self._silence, self._guesses)
+        self._mounts = MountWatch(cell, self._tree, reports, self._used_frames)
+        self._snapshot: CellSnapshot | None = None
         self.statuses = StatusTopic(cell, provider, reports, timebase)
         self._mapped = mapped_topics(cell)
         self._routes: dict[str, tuple[Channel, Handler, bool]] = {}
@@ -111,8 +118,12 @@ class SceneFeed:
             self._journal.add(Entry(EntryKind.TICK, now_ns))
         self._catch_up(now_ns)
         self._reports.expire(now_ns)
+        self._silence.judge(now_ns)
         self._reports.has_news = False
-        return self.provider.tick(now_ns)
+        snapshot = self._snapshot = self._detections.disagreements.snapshot = self.provider.tick(now_ns)
+        self._silence.follow(snapshot.attachments.keys(), now_ns)
+        self._guesses.follow(snapshot, now_ns)
+        return snapshot
 
     @property
     def has_news(self) -> bool:
@@ -123,7 +134,7 @@ class SceneFeed:
     def has_obstacle_news(self) -> bool:
         """The same, apart from the motion of the cell's one planned robot."""
         waiting = self.joint_states.moves_obstacles or self._detections.deadline_ns != NEVER
-        return waiting or self._reports.has_news or self.frames.has_news
+        return waiting or self._reports.has_news or self.frames.has_news or self._mounts.has_news
 
     def is_covered_by(self, snapshot: CellSnapshot, now_ns: int) -> bool:
         """Whether the last tick's snapshot still contains the obstacles of all waiting inputs, and lacks no report."""
@@ -131,13 +142,16 @@ class SceneFeed:
             return False
         if not self.frames.is_surely_covered(snapshot):
             self.frames.flush(now_ns)
-        self._detections.flush(now_ns)
+        self._flush_evidence(now_ns)
         return not self._reports.has_news and self.provider.covers_sightings()
 
     @property
     def next_deadline_ns(self) -> int:
         """With no further input, no tick before this time gives a new snapshot."""
-        return min(self.provider.next_deadline_ns, self._reports.deadline_ns, self._detections.deadline_ns)
+        if self._reports.has_news:
+            return self._now_ns
+        waiting_ns = min(self._reports.deadline_ns, self._detections.deadline_ns, self._silence.deadline_ns)
+        return min(self.provider.next_deadline_ns, waiting_ns)
 
     def ages_s(self, now_ns: int) -> dict[str, float]:
         return self.provider.ages_s(now_ns)
@@ -207,6 +221,7 @@ class SceneFeed:
                 provider.detach(entity)
             case "set_presence", [str(entity), bool(present)]:
                 provider.set_presence(entity, present)
+                self._silence.hear_absence([self.cell.registry.resolve(entity).entity_id], now_ns)
             case "confirm_state", [str(instance), str(capability)]:
                 provider.confirm_state(instance, capability)
                 self._confirmed.add(instance)
@@ -219,8 +234,10 @@ class SceneFeed:
             case "recover", [str(snapshot), list(doubted), list(replaced)]:
                 codec = SnapshotCodec(self.cell)
                 provider.recover(codec.adopt(codec.read(bytes.fromhex(snapshot)), doubted, replaced))
+                self._silence.hear_absence(self.cell.objects, -NEVER)
             case _:
                 raise Malformed(f"{name!r} with these arguments is not a command.")
+        self._detections.unknown.release_absent()
 
     def _add_routes(self) -> None:
         topics = self.cell.topics
@@ -268,7 +285,8 @@ class SceneFeed:
             source.hear(message, self.provider, now_ns)
 
     def _hear_detections(self, topic: str, raw: bytes, now_ns: int) -> None:
-        self._detections.hear(topic, *decode_detections(raw), now_ns)
+        frame, detections = decode_detections(raw)
+        self._detections.hear(topic, Reader(raw).stamp(), frame, detections, now_ns)
 
     def _hear_pose(self, topic: str, rows: list[int], raw: bytes, now_ns: int) -> None:
         try:
@@ -279,7 +297,8 @@ class SceneFeed:
         self._detections.hear_pose(topic, rows, pose, now_ns)
 
     def _poll(self, buffer: BufferPoses, now_ns: int) -> None:
-        wanted = [*self._detections.wanted_transforms(), *((frame, 0) for frame in self.frames.frames.values())]
+        latest = ((frame, 0) for frame in (*self.frames.frames.values(), *self._mounts.frames))
+        wanted = [*self._detections.wanted_transforms(), *latest]
         for is_static, raw in buffer.poll(self.cell.world_frame.removeprefix("/"), wanted):
             self.feed(self.cell.topics.tf_static if is_static else self.cell.topics.tf, raw, now_ns)
 
@@ -289,14 +308,25 @@ class SceneFeed:
         self._now_ns = now_ns
         self.joint_states.flush()
         self.frames.flush(now_ns)
+        self._flush_evidence(now_ns)
+
+    def _flush_evidence(self, now_ns: int) -> None:
+        self._mounts.flush()
+        self._guesses.follow(self._snapshot, now_ns)
         self._detections.flush(now_ns)
+
+    def _used_frames(self) -> set[str]:
+        return {*self.frames.frames.values(), *self._detections.frames()}
 
     def _begin_epoch(self, why: str, now_ns: int) -> None:
         self.provider.new_epoch()
         self._tree.forget_moving()
         self._timebase.reset()
         self.joint_states.forget()
-        self._detections.forget()
+        self._detections.forget(now_ns)
+        self._silence.forget()
+        self._guesses.forget()
+        self._snapshot = None
         self.statuses.forget()
         for source in self._mapped:
             source.forget()

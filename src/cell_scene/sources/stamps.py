@@ -148,6 +148,13 @@ class StampWatch:
         received_ns = self.fresh_ns - self._measured_since[1]
         return delay_ns * received_ns // stamped_ns if 0 < stamped_ns < received_ns else delay_ns  # A slow simulation.
 
+    def rely(self, allowed_lag_ns: int) -> None:
+        """From now on something relies on the source, and so also on the stamp that it has already sent."""
+        is_new = self.allowed_lag_ns is None
+        self.allowed_lag_ns = min(allowed_lag_ns, self.allowed_lag_ns or allowed_lag_ns)
+        if is_new and self.fresh_ns != -NEVER:
+            self._judge_lag(self.allowed_lag_ns, 0)
+
     def admit(self, stamp_ns: int, now_ns: int) -> Order:
         step_ns, elapsed_ns = stamp_ns - self.newest_ns, now_ns - self.fresh_ns
         if step_ns <= 0:

@@ -138,6 +138,10 @@ class FrameFollower:
             self._awaited.pop()
         return bool(self._awaited)
 
+    def is_static(self, row: int) -> bool:
+        """Whether static transforms alone place the object, as of the last flush."""
+        return row in self._fixed
+
     def unconnected(self) -> dict[str, str]:
         """For each object whose frame TF does not connect to the world, why."""
         lost = [row for row, frame in self.frames.items() if self._chain(frame) is None]
@@ -235,7 +239,7 @@ class FrameFollower:
         for track in dict.fromkeys(tracks[child] for child in used):
             children[track] = tuple(child for child in track.parents if child in used)
             track.watch.name = f"TF frame {children[track][0]!r}"
-            track.watch.allowed_lag_ns = min(max_age_ns, track.watch.allowed_lag_ns or max_age_ns)
+            track.watch.rely(max_age_ns)
         edges = [child for each in children.values() for child in each]
         legs = [self._legs(row, chains[row], edges) for row in rows] if len(edges) <= MOST_EDGES else []
         return _Group(number, list(children.items()), rows, legs, _UNREAD * len(edges))

@@ -79,6 +79,10 @@ class TfTree:
             return self.tracks[frame].parents[frame]
         return self.static[frame][0] if frame in self.static else None
 
+    def ancestors(self, frame: str) -> list[str]:
+        """From the frame up to its root, by the newest parents."""
+        return _ancestors(frame, self.parent_of)
+
     def chain(self, target: str, source: str) -> tuple[list[str], list[str]]:
         """By the newest parents: the edges from each of the two frames up to where they meet."""
         return self._chain(target, source, self.parent_of)
@@ -120,7 +124,7 @@ class TfTree:
         for frame in frames:
             if frame not in known:
                 return f"TF has no frame {frame!r}.{did_you_mean(frame, sorted(known))}"
-        roots = [f"{frame!r} hangs under {_ancestors(frame, self.parent_of)[-1]!r}" for frame in frames]
+        roots = [f"{frame!r} hangs under {self.ancestors(frame)[-1]!r}" for frame in frames]
         return f"In TF, {' but '.join(roots)}. Publish the transform between them, or change world_frame."
 
     def _set_static(self, child: str, edge: tuple[str, Row]) -> None:
