@@ -35,7 +35,7 @@ plan:
   module: unit1
   op: close
   params: {force_n: 100}
-  on_fail: [{module: unit1, op: close}, {action: reject_part}]
+  on_fail: [{action: reject_part}]
 """
 DECK = """\
 {ocm_version: '1.1', id: com.test.deck, revision: 1.0.0, kind: base, license: CC0-1.0, state_machine: {model: packml},
@@ -249,9 +249,16 @@ def test_a_cell_s_fault_is_refused_at_its_line(write, case):
     [
         (["JOINT_UNACTUATED"] * 3, [("unit", ACTUATES, "")]),
         (["JOINT_UNACTUATED"], [AUTHORED]),
-        (["JOINT_UNACTUATED"], [("unit", "  mass_kg", "    xacro_args: {shape: box, size: 3}\n  mass_kg")]),
-        (["JOINT_UNACTUATED"], [("cell", "[100, 0, 100]", "[475, 0, 100]")]),
-        (["JOINT_UNACTUATED"], [("cell", "[{module: unit1, op: close}, {action: reject_part}]", "{action: reject}")]),
+        (
+            ["SCENE_KEY_IGNORED"] * 2 + ["JOINT_UNACTUATED"],
+            [("unit", "  mass_kg", "    xacro_args: {shape: box, size: 3}\n  mass_kg")],
+        ),
+        (["JOINT_UNACTUATED"], [("cell", "[100, 0, 100]", "[475, 0, 100]"), ("cell", "[100, 0]", "[475, 0]")]),
+        (["JOINT_UNACTUATED"], [("cell", "[{action: reject_part}]", "{action: reject}")]),
+        (
+            ["JOINT_UNACTUATED", "SCENE_RECOVERY_UNCHECKED"],
+            [("cell", "on_fail: [", "on_fail: [{module: unit1, op: close}, ")],
+        ),
         (["JOINT_UNACTUATED"], [("unit", "source: derived", "source: derived\n    collision: gone.stl")]),
         (
             ["JOINT_UNACTUATED"],

@@ -55,10 +55,12 @@ def test_a_file_that_cannot_be_read_is_a_finding(tmp_path, name):
         load_cell(tmp_path / name)
 
 
-def test_a_mount_on_a_link_wins_over_a_pose_and_moves_with_it(files):
+def test_a_pose_beside_on_is_an_offset_in_that_link(files):
     tool = placed("tool", files.block(), mount={"on": "robot1.probe", "pose": pose((9, 9, 9))})
-    cell = files.load(modules=[tool, placed("robot1", files.gantry(), (100, 0, 0), joint_state={"z": 0.3})])
-    assert position_of(cell, "tool__origin") == [0.1, 0, 0.3]
+    robot = placed("robot1", files.gantry(), mount={"pose": pose((100, 0, 0), (0, 0, 90))}, joint_state={"z": 0.3})
+    cell = files.load(modules=[tool, robot])
+    assert position_of(cell, "tool__origin") == [0.091, 0.009, 0.309]
+    assert not cell.advisories
     assert "tool__origin" in cell.registry.dynamic_collision_entity_ids
 
 

@@ -26,6 +26,7 @@ from cell_scene.cell.plan_reading import read_plan
 from cell_scene.cell.planner_settings import planners_of
 from cell_scene.cell.topics import topics_of
 from cell_scene.cell.unknown_obstacles import SPARE_SHAPES, spare_objects, spare_registration
+from cell_scene.cell.unread import judge_unread
 from cell_scene.geometry.kinematics import JointKind, Kinematics
 from cell_scene.geometry.poses import frozen
 from cell_scene.registry import (
@@ -110,6 +111,7 @@ def assemble(
         check_sources(file.packml_sources, instances, findings)
     if placements.is_whole:
         check_layout(cell, placed, findings)
+    judge_unread(file, cell, placements, findings)
     return replace(cell, plan=read_plan(file, cell, placements, findings))
 
 

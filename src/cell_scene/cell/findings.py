@@ -119,6 +119,10 @@ class Findings:
             self._found[finding] = None
             self.refusal_count += finding.refuses
 
+    def ignored(self, place: Place, cause: str, remedy: str, *, hides: bool) -> None:
+        """A key has no effect. That is refused if it ``hides`` geometry or motion, and else an advisory."""
+        self.add("SCENE_KEY_IGNORED", place, cause, remedy, advise=not hides)
+
     def suggest(self, name: str, known: Iterable[str]) -> str:
         """`did_you_mean`, while there are few findings."""
         return did_you_mean(name, known) if len(self._found) < MAX_SUGGESTIONS else ""

@@ -28,7 +28,7 @@ def pair_margins_of(
         if first and second and not pairs:
             cause = "This margin holds for no pair: what it names has no geometry, or is never checked."
             remedy = "Name bodies that have geometry, and that no joint, SRDF or `allowed_contacts` exempts."
-            findings.add("SCENE_KEY_IGNORED", entry.place(), cause, remedy, advise=True)
+            findings.ignored(entry.place(), cause, remedy, hides=False)
         margins_m |= dict.fromkeys(pairs, entry.mm / 1000)
     return MappingProxyType(margins_m)
 

@@ -156,6 +156,7 @@ def _mount(placement: Placement, all_: Placements, findings: Findings) -> None:
         return
     elif entry.mount and entry.mount.on is not None:
         _mount_on(placement, entry.mount.on, entry.place("mount", "on"), all_, findings)
+        placement.host_from_mount = entry.mount.pose.matrix() if entry.mount.pose else IDENTITY
     elif entry.mount and entry.mount.pose:
         placement.host_from_mount = entry.mount.pose.matrix()
     elif not entry.lost("mount"):

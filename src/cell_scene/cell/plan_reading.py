@@ -11,11 +11,12 @@ from cell_scene.cell.files.module_file import Parameter
 from cell_scene.cell.files.plan_file import FeatureEntry, MoveEntry, StepEntry
 from cell_scene.cell.files.validation import shown
 from cell_scene.cell.findings import Findings, Place
-from cell_scene.cell.model import Cell
+from cell_scene.cell.model import Capability, Cell
 from cell_scene.cell.modules.capabilities import Verb
 from cell_scene.cell.modules.joint_values import MOVE, JointValues
 from cell_scene.cell.placement import Placement, Placements
 from cell_scene.cell.plan import Feature, MoveStep, OpStep, Step
+from cell_scene.cell.units import UNITS
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats, frozen, pose_from_xyz_rpy
 
@@ -23,6 +24,7 @@ MAX_STEPS = 100_000
 
 _INVALID = "SCENE_PLAN_INVALID"
 _FEATURES = "part.features."
+_UNIT_ENDINGS = ("_mm", "_deg", "_rad")
 
 
 def read_plan(file: CellFile, cell: Cell, placements: Placements, findings: Findings) -> tuple[Step, ...]:
@@ -36,11 +38,23 @@ def read_plan(file: CellFile, cell: Cell, placements: Placements, findings: Find
         step = reader.read(entry, item, len(steps) + 1)
         if step and runs:
             steps.append(step)
-        elif isinstance(step, MoveStep):
-            cause = "This move is under `on_fail`, so nothing says where it starts, and `verify` does not check it."
-            remedy = "Check it with scene/check_trajectory before it runs."
+        elif step and _moves_something(step, cell):
+            cause = "This step is under `on_fail`, so nothing says where it starts, and `verify` does not check it."
+            remedy = "Check it with scene/check_trajectory or scene/check_stroke before it runs."
             findings.add("SCENE_RECOVERY_UNCHECKED", step.place, cause, remedy)
     return tuple(steps)
+
+
+def _moves_something(step: Step, cell: Cell) -> bool:
+    if isinstance(step, MoveStep) or step.at is not None:
+        return True
+    verb = _capability_of(cell, step.instance, step.capability)
+    return verb is not None and bool(verb.targets or verb.attaches or verb.releases)
+
+
+def _capability_of(cell: Cell, instance: str, name: str) -> Capability | None:
+    """None where the file is refused."""
+    return cell.instances[instance].capabilities.get(name) if instance in cell.instances else None
 
 
 def _count(entries: Sequence[StepEntry]) -> int:
@@ -87,6 +101,8 @@ class _StepReader:
         module = self._placements.modules.get(name)
         if module and op in module.verbs:
             self._check_params(entry, params, module.verbs[op])
+            self._judge_unread(entry, module.verbs[op])
+            self._judge_lengths(entry, module.verbs[op], _capability_of(self._cell, name, op))
         elif module and not module.manifest.lost("capabilities"):
             self._findings.unknown("OCM_UNKNOWN_OP", entry.place("op"), f"{name!r} has no capability", op, module.verbs)
         feature = self._feature(at, entry.place("at")) if at else None
@@ -105,6 +121,31 @@ class _StepReader:
             elif wanted := _unmet(declared[name], value):
                 cause = f"The parameter {name!r} is {shown(value)}, and must be {wanted}."
                 self._findings.add("OCM_PARAM_OUT_OF_BOUNDS", place, cause, "Correct it; decimals take a point.")
+
+    def _judge_unread(self, entry: StepEntry, verb: Verb) -> None:
+        if entry.binds:
+            cause = "`binds` is not read, so `verify` checks later steps where the file has the part."
+            remedy = "Cover the largest correction with `margin_mm`, and check the corrected path before it runs."
+            self._findings.ignored(entry.place("binds"), cause, remedy, hides=False)
+        motion = verb.entry.motion
+        if entry.at is None and motion is not None and (motion.approach_mm or motion.retract_mm):
+            cause = f"Without `at`, the approach and retreat in the `motion` of {verb.entry.name!r} are not checked."
+            self._findings.ignored(entry.place("op"), cause, "Add `at`, or write them as moves.", hides=False)
+
+    def _judge_lengths(self, entry: StepEntry, verb: Verb, capability: Capability | None) -> None:
+        """A length or an angle among the parameters may change the motion, and we would not know."""
+        assumed = capability is not None and bool(capability.targets.keys() - capability.settles_within.keys())
+        for name in (name for name in entry.params if name in verb.entry.parameters):
+            if str(verb.entry.parameters[name].unit) not in UNITS and not name.endswith(_UNIT_ENDINGS):
+                continue
+            place = entry.place("params", name)
+            if assumed:
+                cause = f"The parameter {name!r} changes no target, so the joints would be taken to end at `to`."
+                remedy = "Say where they can end with `settles_within`, or give each value its own capability."
+                self._findings.ignored(place, cause, remedy, hides=True)
+            elif entry.at is not None:
+                cause = f"The parameter {name!r} moves nothing in `verify`, which stops the tool at the feature."
+                self._findings.ignored(place, cause, "If the tool goes further, put the feature there.", hides=False)
 
     def _path(self, move: MoveEntry, placement: Placement) -> tuple[tuple[str, ...], Floats] | None:
         fragment, values = placement.fragment, JointValues(placement.fragment, MOVE, self._findings)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, StrictInt
 
 from cell_scene.cell.binding import Requirements, SceneBindingFile
-from cell_scene.cell.files.entry import Entry, Name, NonNegative, Number, Positive, Unread
+from cell_scene.cell.files.entry import Entry, Judged, Name, NonNegative, Number, Positive, Unread
 from cell_scene.cell.files.geometry import PoseEntry
 from cell_scene.cell.files.module_file import Reference, Version
 from cell_scene.cell.files.plan_file import PartEntry, StepEntry
@@ -22,11 +22,11 @@ Interval = Annotated[tuple[Number, ...], Field(min_length=2, max_length=2)]
 
 
 class MountEntry(Entry):
-    """`on` wins if both are given."""
+    """Where the root link is fixed: in the world, or on a link."""
 
-    pose: PoseEntry | None = Field(default=None, description="Of the root link, in the world.")
-    on: str | None = Field(default=None, description="INSTANCE.LINK; the root link is fixed to it with no offset.")
-    station: Unread = None
+    pose: PoseEntry | None = Field(default=None, description="In the world; beside `on`, in that link.")
+    on: str | None = Field(default=None, description="INSTANCE.LINK; the root link is fixed to it.")
+    station: Judged = None
 
 
 class Settling(Entry):
@@ -94,7 +94,7 @@ class Placed(Entry):
 class BaseEntry(Placed):
     """The module at the world's origin, under the instance name `__base__`."""
 
-    datum: Unread = None
+    datum: Judged = None
     grid: Unread = None
 
 
@@ -102,9 +102,9 @@ class InstanceEntry(Placed):
     instance: Name
     mount: MountEntry | None = None
     address: Unread = None
-    tool: Unread = None
+    tool: Judged = None
     consumables: Unread = None
-    calibration: Unread = None
+    calibration: Judged = None
 
 
 class Transit(Entry):

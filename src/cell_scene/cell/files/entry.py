@@ -1,5 +1,6 @@
 """The base of every model of a file's contents, and the kinds of value that they share."""
 
+import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -20,6 +21,10 @@ from cell_scene.cell.findings import Place
 
 _LARGEST_NUMBER = 1e9
 _MISSPELT_LIKENESS = 0.8
+_PLACING_KEY = re.compile(
+    r"(pose|origin|offset|position|cent(er|re)|translation|transform|xyz|[xyz]"
+    r"|orientation|rotation|rpy|quat|quaternion|axis|direction)(_(mm|m|deg|rad))?"
+)
 _NAME = r"^[^\s\x00-\x1f]([^\x00-\x1f]*[^\s\x00-\x1f])?$"
 
 
@@ -41,6 +46,8 @@ NonNegative = Annotated[float, Field(allow_inf_nan=False, ge=0, le=_LARGEST_NUMB
 Vector = Annotated[tuple[Number, ...], Field(min_length=3, max_length=3)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=1000, pattern=_NAME)]
 Unread = Annotated[Any, Field(description="Accepted, and not read.")]
+"""Metadata, which says nothing of geometry or motion."""
+Judged = Annotated[Any, Field(description="Not obeyed. `check` says so, unless that is harmless.")]
 
 
 class Entry(BaseModel):
@@ -92,12 +99,25 @@ class OpenEntry(Entry):
 
 
 class WaryEntry(OpenEntry):
-    """Takes other keys too, unless one looks like a misspelling of its own, which would fall back on its default."""
+    """A mapping that places something. It takes other keys too, unless one would leave that in the wrong place.
+
+    A misspelling of its own would fall back on the default, and a pose under another name would be dropped.
+    """
 
     @model_validator(mode="after")
-    def _has_no_misspelling(self) -> Self:
+    def _drops_nothing(self) -> Self:
         known = type(self).model_fields.keys()
         for key in (key for key in self.written if key not in known):
             if meant := get_close_matches(key, known - self.model_fields_set, 1, _MISSPELT_LIKENESS):
                 raise fault(f"The key {key!r} is never read. Did you mean {meant[0]!r}?", "Correct or remove it.")
+            if _PLACING_KEY.fullmatch(key) and _is_not_zero(self.written[key]):
+                remedy = f"Remove it, and say it with the keys that are read: {', '.join(known)}."
+                raise fault(f"The key {key!r} is never read, so it moves nothing.", remedy, "SCENE_KEY_IGNORED")
         return self
+
+
+def _is_not_zero(value: object) -> bool:
+    """Text counts, since `origin: base` or `axis: -z` may mean a place too."""
+    if isinstance(value, dict | list):
+        return any(map(_is_not_zero, value.values() if isinstance(value, dict) else value))
+    return bool(value)

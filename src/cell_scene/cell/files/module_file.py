@@ -66,7 +66,7 @@ class Envelope(Entry):
     note: Unread = None
 
 
-class ComponentGeometry(OpenEntry):
+class ComponentGeometry(WaryEntry):
     envelope: Envelope | None = None
 
 
@@ -121,7 +121,7 @@ class Constraint(OpenEntry):
     tolerance: dict[str, Tolerance] = Field(default_factory=dict)
 
 
-class LocatedEntry(OpenEntry):
+class LocatedEntry(WaryEntry):
     """The datum at which a carrier is seated, and the features that hold it there."""
 
     frame: Name
@@ -160,6 +160,7 @@ class Actuation(Entry):
 
 class Parameter(OpenEntry):
     type: str | None = None
+    unit: Any = Field(default=None, description="A length or an angle changes no joint's target.")
     min: Number | None = None
     max: Number | None = None
     values: tuple[Scalar, ...] | None = None

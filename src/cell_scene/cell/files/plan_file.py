@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cell_scene.cell.files.entry import Entry, Name, Number, OpenEntry, Unread, Vector, WaryEntry, fault
+from cell_scene.cell.files.entry import Entry, Judged, Name, Number, Unread, Vector, WaryEntry, fault
 
 _ONE_OR_MANY = BeforeValidator(
     lambda value: [value] if isinstance(value, dict) else value, json_schema_input_type=list[Any] | dict[str, Any]
@@ -18,7 +18,7 @@ class FeatureEntry(WaryEntry):
     normal: Vector = (0.0, 0.0, 1.0)
 
 
-class PartEntry(OpenEntry):
+class PartEntry(WaryEntry):
     features: dict[str, FeatureEntry] = Field(default_factory=dict)
     seated_in: Name | None = Field(
         default=None, description="The instance whose `part_datum` counts, if several have one."
@@ -49,7 +49,7 @@ class StepEntry(Entry):
         default=(), description="Its names are checked; its motion is not."
     )
     action: Name | None = Field(default=None, description="What the coordinator does without moving a module.")
-    binds: Unread = None
+    binds: Judged = None
     note: Unread = None
 
     @model_validator(mode="after")

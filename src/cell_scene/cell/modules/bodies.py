@@ -11,6 +11,7 @@ from cell_scene.cell.findings import Findings, Place
 from cell_scene.cell.modules.catalog import Catalog
 from cell_scene.cell.modules.envelopes import advise_on_overlaps, link_of, place_envelopes
 from cell_scene.cell.modules.tree import LinkTree
+from cell_scene.cell.modules.xacro_args import judge_xacro_args
 from cell_scene.cell.urdf import Fragment, MeshRefused, find_file, load_mesh
 from cell_scene.geometry.shapes import Shape
 
@@ -31,7 +32,9 @@ def bodies_of(
     """By local link name, with no empty tuple. The fragment's own <collision> elements and `structure` always count."""
     findings, geometry = context.findings, manifest.mechanical.geometry
     source = geometry.collision_source
-    findings.files.update(fragment.files if fragment else ())
+    if fragment is not None:
+        findings.files.update(fragment.files)
+        judge_xacro_args(geometry, fragment, findings)
     shapes: defaultdict[str, list[Shape]] = defaultdict(list)
     for name, link in (fragment.links if fragment else {}).items():
         shapes[name] += link.shapes
