@@ -1,10 +1,12 @@
 """`cell-scene export`: writes the cell, or the cell after some capabilities, for another planner."""
 
 import argparse
+import re
 import sys
 from pathlib import Path
 
 from cell_scene.cell.load import load_cell
+from cell_scene.cell.model import Cell
 from cell_scene.errors import CellSceneError, did_you_mean
 from cell_scene.geometry.poses import IDENTITY, Floats, invert
 from cell_scene.planners.curobo.scenes import REPRESENTATIONS
@@ -12,8 +14,15 @@ from cell_scene.planners.export.obstacles import curobo_yaml, moveit_scene
 from cell_scene.planners.export.urdf import UrdfExport
 from cell_scene.planners.world import World, world_of
 from cell_scene.scene.offline import OfflineScene
+from cell_scene.writing import write_files
 
 _SUFFIXES = {"curobo": ".yml", "moveit": ".scene", "urdf": ".urdf", "srdf": ".srdf"}
+_OUR_SRDF = re.compile(
+    rb'<\?xml version="1.0"\?>\n<robot name="[^"]*"/?>\n'
+    rb'(\s*<(group name="manipulator"|group_state name="exported" |joint name=|/\w+>'
+    rb'|disable_collisions [^<>]*reason="(Rigid|Exempt)")[^<>]*>?\n)*+'
+)
+"""An SRDF as export leaves it. One with a group, a pair or a comment of somebody's own does not match."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,29 +46,45 @@ def run(args: argparse.Namespace) -> int:
         raise CellSceneError(f"Nothing was written, because the export would not contain the cell.\n{reasons}")
     world = world_of(snapshot, args.robot or cell.planners[0].robot)
     out = args.out / f"cell{_SUFFIXES[args.to]}" if args.out and args.out.is_dir() else args.out
-    if out and out.exists() and out.samefile(args.cell):
-        raise CellSceneError(f"{out} is the cell file itself. Choose another --out.")
-    text = _urdf(world, args.to, out) if args.to in ("urdf", "srdf") else _obstacles(world, args)
+    beside: dict[Path, str | bytes] = {}
+    if args.to == "urdf":
+        text, beside = _urdf(world, out)
+    elif args.to == "srdf":
+        text = UrdfExport(world, None).srdf
+    else:
+        text = _obstacles(world, args)
     if out is None:
         sys.stdout.write(text)
     else:
-        out.write_text(text, encoding="utf-8")
+        _write(cell, out, text, beside)
     return 0
 
 
-def _urdf(world: World, wanted: str, out: Path | None) -> str:
-    folder = out.with_name(f"{out.stem}_meshes") if out and wanted == "urdf" else None
-    export = UrdfExport(world, folder)
-    if wanted == "srdf":
-        return export.srdf
-    if out is not None:
-        out.with_name(f"{out.stem}.srdf").write_text(export.srdf, encoding="utf-8")
-    for path, content in export.meshes.items():
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content)
+def _urdf(world: World, out: Path | None) -> tuple[str, dict[Path, str | bytes]]:
+    """The URDF, and the files that go beside it."""
+    export = UrdfExport(world, out and out.with_name(f"{out.stem}_meshes"))
     if export.boxed:
         _note(f"Boxes stand in for the meshes of {', '.join(sorted(export.boxed))}. With --out, meshes are written.")
-    return export.urdf
+    if out is None:
+        return export.urdf, {}
+    srdf = out.with_name(f"{out.stem}.srdf")
+    if srdf == out:
+        raise CellSceneError(f"The URDF and its SRDF would both be {out}. End --out in .urdf.")
+    if srdf.exists() and not (srdf.is_file() and _OUR_SRDF.fullmatch(srdf.read_bytes())):
+        raise CellSceneError(
+            f"{srdf} would be replaced too, and is not as export writes it, so nothing was written. "
+            "Move it away, or choose another --out."
+        )
+    return export.urdf, {srdf: export.srdf, **export.meshes}
+
+
+def _write(cell: Cell, out: Path, text: str, beside: dict[Path, str | bytes]) -> None:
+    for path in (out, *beside):
+        if path.exists() and any(map(path.samefile, cell.files)):
+            raise CellSceneError(f"The cell is read from {path}, so nothing was written. Choose another --out.")
+    for folder in {path.parent for path in beside} - {out.parent}:
+        folder.mkdir(exist_ok=True)
+    write_files({out: text, **beside})
 
 
 def _obstacles(world: World, args: argparse.Namespace) -> str:

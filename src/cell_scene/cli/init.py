@@ -11,6 +11,7 @@ from cell_scene.cell.load import check_file
 from cell_scene.cell.starter import name_for, starter_files
 from cell_scene.cell.urdf import read_urdf
 from cell_scene.errors import CellSceneError
+from cell_scene.writing import write_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,11 +46,12 @@ def run(args: argparse.Namespace) -> int:
         raise CellRefused(args.urdf, found)
     name = args.name or name_for(args.urdf)
     files = starter_files(fragment, args.out, name, args.kind, args.srdf, with_cell=not args.module)
-    if taken := [path for path in files if path.exists()]:
+    if taken := [path for path in files if path.exists(follow_symlinks=False)]:
         raise CellSceneError(f"{taken[0]} exists, so nothing was written. Use another --out or --name, or --module.")
-    for path, text in files.items():
+    for path in files:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+    write_files(files)
+    for path in files:
         print(f"wrote {path}")
     main_file = next(iter(files))
     findings = check_file(main_file)

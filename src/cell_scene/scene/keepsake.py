@@ -9,6 +9,7 @@ import numpy as np
 
 from cell_scene.cell.model import Cell
 from cell_scene.scene.snapshot import CellSnapshot, Presence
+from cell_scene.writing import write_files
 
 _AT_HOME = 1e-4  # In any element of the pose.
 
@@ -26,6 +27,7 @@ class Keepsake:
         self._start_present = np.array([spec.present for spec in placed], dtype=bool)
         self._dynamic = dynamic
         self._kept: set[str] | None = None
+        self._failed: set[str] | None = None
         self._still_lost: set[str] = set()
 
     def read(self) -> list[str]:
@@ -34,7 +36,7 @@ class Keepsake:
         return names
 
     def follow(self, snapshot: CellSnapshot) -> None:
-        """Call before a snapshot is published."""
+        """Call before a snapshot is published. A write that fails raises once, and is tried again at each call."""
         settled = Presence.KNOWN, Presence.ABSENT
         self._still_lost = {
             name for name in self._still_lost if snapshot.presence[self._cell.entity_row[name]] not in settled
@@ -42,12 +44,20 @@ class Keepsake:
         names = self._still_lost | self._away_from_home(snapshot) | self._attached_by_command(snapshot)
         if names == self._kept:
             return
-        self._kept = names
+        try:
+            self._write(names)
+        except OSError:
+            if names != self._failed:
+                self._failed = names
+                raise
+        else:
+            self._kept = names
+            self._failed = None
+
+    def _write(self, names: set[str]) -> None:
         if names:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            draft = self._path.with_suffix(".new")
-            draft.write_text("".join(f"{name}\n" for name in sorted(names)), "utf-8")
-            draft.replace(self._path)
+            write_files({self._path: "".join(f"{name}\n" for name in sorted(names))})
         else:
             self._path.unlink(missing_ok=True)
 

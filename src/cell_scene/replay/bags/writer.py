@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from cell_scene.errors import CellSceneError
 from cell_scene.sources.definitions import typestore
+from cell_scene.writing import draft_of
 
 type Write = Callable[[int, str, str, bytes], None]
 """Takes the log time, the topic, its type and the serialised message."""
@@ -37,11 +37,10 @@ def new_bag(path: Path, latched: Collection[str] = ()) -> Iterator[Write]:
             )
         writer.write(connections[topic], time_ns, raw)
 
-    with TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as scratch:
-        with Writer(Path(scratch, path.name), version=9, storage_plugin=StoragePlugin.MCAP) as writer:
+    with draft_of(path) as draft:
+        with Writer(draft, version=9, storage_plugin=StoragePlugin.MCAP) as writer:
             yield write
         _refuse_to_overwrite(path)
-        Path(scratch, path.name).rename(path)
 
 
 def _refuse_to_overwrite(path: Path) -> None:
