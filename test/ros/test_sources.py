@@ -84,7 +84,8 @@ def cell(shared_rig, plc):
     shared_rig.journal = shared_rig.record(Journal, "scene/journal", everything, raw=True)
     write_modules(shared_rig.folder)
     more = MORE.format(box=BOX, url=plc.url)
-    shared_rig.launch_suite(write_cell(shared_rig.folder, modules=NESTS + LINKED + TURNTABLE, more=more))
+    modules, triggered = NESTS + LINKED + TURNTABLE, ["detections", "/tf", "tray_pose"]
+    shared_rig.launch_suite(write_cell(shared_rig.folder, modules=modules, more=more, triggered=triggered))
     shared_rig.settled(STROKE)
     return shared_rig
 

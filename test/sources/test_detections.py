@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from support.fed_cell import FAR, WALL_S, Fed, codes, fed_cell, xyz
-from support.messages import row, seen
+from support.messages import pose_stamped, row, seen
 from support.shared_data import REPOSITORY
 
 from cell_scene.sources.definitions import typestore
@@ -47,6 +47,12 @@ def test_a_detection_waits_briefly_for_its_transform(fed):
     assert fed.at(0.3).see(seen(row(), "part"), frame="camera").tick().trusted
     assert codes(fed.at(0.6).tick().reasons) == ["SCENE_DETECTION_UNPLACED"]
     assert fed.tf("camera", row(2.0)).see(seen(row(), "part"), frame="camera").tick().trusted
+
+
+def test_one_pose_in_an_unknown_frame_does_not_end_trust_for_good(fed):
+    fed.send("tray_pose", pose_stamped(fed.now_ns, "typo", row()))
+    assert "SCENE_DETECTION_UNPLACED" in codes(fed.at(0.3).tick().reasons)
+    assert fed.at(0.8).send("tray_pose", pose_stamped(fed.now_ns, "world", row())).tick().trusted
 
 
 def test_two_claims_are_reported_and_not_averaged(fed):

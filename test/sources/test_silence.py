@@ -45,6 +45,7 @@ def test_a_camera_that_dies_over_an_empty_pool_ends_trust_on_a_timer(fed):
     assert fed.feed.next_deadline_ns == fed.now_ns + ns(1) + 1
     assert fed.at(1.0).tick().trusted
     assert silent(fed.at(1.001).tick()) == [CAMERA]
+    assert fed.feed.ages_s(fed.now_ns)[CAMERA] == pytest.approx(1.001)
     assert fed.at(5).see().tick().trusted
 
 

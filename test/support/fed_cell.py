@@ -21,12 +21,12 @@ ignored_detections: [person]
 FAR = row(0.0, 2.0)
 
 
-def fed_cell(folder, triggered=("detections", "/tf", "tray_pose"), **changes):
+def fed_cell(folder, triggered=("detections", "/tf", "tray_pose"), more=MORE, **changes):
     """Its sources may be silent about what is absent, unless they are left out of ``triggered``."""
-    path = write_cell(folder, **({"more": MORE} | changes))
-    text = re.sub(r"max_age_s: [\d.]+", "max_age_s: 0.5", path.read_text()).replace("own_clocks: [/tf]\n", "")
-    topics = [topic for topic in triggered if topic != "tray_pose" or topic in text]
-    path.write_text(re.sub(r"triggered_cameras: .*", f"triggered_cameras: [{', '.join(topics)}]", text))
+    topics = [topic for topic in triggered if topic != "tray_pose" or topic in more]
+    path = write_cell(folder, more=more, triggered=topics, **changes)
+    text = re.sub(r"max_age_s: [\d.]+", "max_age_s: 0.5", path.read_text())
+    path.write_text(text.replace("own_clocks: [/tf]\n", ""))
     return load_cell(path)
 
 

@@ -60,7 +60,7 @@ kind: cell
 id: test.live
 name: live
 trust_fragments: [test.gantry, test.nest]
-triggered_cameras: [detections, /tf]
+triggered_cameras: [{triggered}]
 own_clocks: [/tf]
 modules:
 - {{instance: robot1, module: test.gantry@1.0.0, mount: {{pose: {{xyz_mm: [0, 0, 0]}}}}, max_age_s: {max_age_s}}}
@@ -86,7 +86,8 @@ modules:
 {more}"""
 
 
-def write_cell(folder, *, units="mm", nest_x_mm=400, modules="", more=""):
+def write_cell(folder, *, units="mm", nest_x_mm=400, modules="", more="", triggered=("detections", "/tf")):
+    """``triggered``: The topics that may be silent about what is absent."""
     for name, kind, urdf, rest in (
         ("gantry", "robot", GANTRY_URDF, ""),
         ("nest", "fixture", NEST_URDF, NEST_CAPABILITIES.format(units=units)),
@@ -96,5 +97,6 @@ def write_cell(folder, *, units="mm", nest_x_mm=400, modules="", more=""):
         (module / "model.urdf").write_text(f'<robot name="{name}">{urdf}</robot>')
         (module / "module.yaml").write_text(MODULE.format(name=name, kind=kind) + rest)
     cell = folder / "cell.yaml"
-    cell.write_text(CELL.format(nest_x_mm=nest_x_mm, max_age_s=MAX_AGE_S, modules=modules, more=more))
+    fields = {"modules": modules, "more": more, "triggered": ", ".join(triggered)}
+    cell.write_text(CELL.format(nest_x_mm=nest_x_mm, max_age_s=MAX_AGE_S, **fields))
     return cell

@@ -87,12 +87,13 @@ class Detections:
             self._to_review[sender] = None
             self.deadline_ns = min(self.deadline_ns, now_ns + TF_WAIT_NS)
         self._queue(sender, self._without_double_claims(sender, named, now_ns), now_ns)
-        for key in [key for key, seen_ns in sender.doubts.items() if now_ns - seen_ns >= _FLICKER_NS]:
-            self._settle_doubt(sender, key)
+        self._settle_old_doubts(sender, now_ns)
         self._silence.judge(now_ns)
 
     def hear_pose(self, topic: str, rows: list[int], pose: Detection, now_ns: int) -> None:
-        self._queue(self._camera(topic, pose.frame), [(row, pose) for row in rows], now_ns)
+        sender = self._camera(topic, "")  # One source, whatever frames it uses.
+        self._queue(sender, [(row, pose) for row in rows], now_ns)
+        self._settle_old_doubts(sender, now_ns)
 
     def flush(self, now_ns: int) -> None:
         if self.deadline_ns == NEVER:
@@ -110,6 +111,11 @@ class Detections:
 
     def wanted_transforms(self) -> Iterator[tuple[str, int]]:
         return ((camera.frame, picture.stamp_ns) for camera in self._cameras.values() for picture in camera.waiting)
+
+    def ages_s(self, now_ns: int) -> dict[str, float]:
+        """Seconds since each camera's stamp last advanced."""
+        heard = (camera for camera in self._cameras.values() if camera.watch.fresh_ns != -NEVER)
+        return {camera.name: (now_ns - camera.watch.fresh_ns) / SECOND_NS for camera in heard}
 
     def frames(self) -> set[str]:
         """Those in which anything has been reported."""
@@ -194,6 +200,10 @@ class Detections:
     def _doubt(self, camera: Camera, code: str, subject: str, text: str, now_ns: int) -> None:
         camera.doubts[code, subject] = now_ns
         self._reports.distrust(code, subject, text)
+
+    def _settle_old_doubts(self, sender: Camera, now_ns: int) -> None:
+        for key in [key for key, seen_ns in sender.doubts.items() if now_ns - seen_ns >= _FLICKER_NS]:
+            self._settle_doubt(sender, key)
 
     def _settle_doubt(self, camera: Camera, key: tuple[str, str]) -> None:
         del camera.doubts[key]

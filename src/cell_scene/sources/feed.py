@@ -154,7 +154,8 @@ class SceneFeed:
         return min(self.provider.next_deadline_ns, waiting_ns)
 
     def ages_s(self, now_ns: int) -> dict[str, float]:
-        return self.provider.ages_s(now_ns)
+        """Seconds since each observed object, measured joint, PackML instance and camera was last heard of."""
+        return self.provider.ages_s(now_ns) | self._detections.ages_s(now_ns)
 
     def instances_on(self, topic: str) -> list[str]:
         """The modules that report their PackML state on a topic."""
