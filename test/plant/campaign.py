@@ -1,0 +1,66 @@
+"""Many shifts, each fixed by its seed, and the figures that they add up to."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from plant.conditions import CONDITIONS, FAULTLESS, HARSH, MISTAKEN, ROUGH, ROUGH_MISTAKEN
+from plant.layouts import LAYOUTS
+from plant.product import Product
+from plant.shift import Cycle, End, Report, Shift
+
+_ROTA = (ROUGH, FAULTLESS, MISTAKEN, ROUGH, HARSH, ROUGH_MISTAKEN, ROUGH, MISTAKEN, HARSH)
+"""Its length shares no factor with the number of layouts, so that each meets each."""
+
+
+def run_shift(
+    folder: Path, seed: int, layout: str = "", conditions: str = "", tell: Callable[[str], None] | None = None
+) -> Report:
+    """The seed also chooses the layout and the conditions, unless they are named. ``folder`` has the cell files."""
+    layout = layout or list(LAYOUTS)[seed % len(LAYOUTS)]
+    chosen = CONDITIONS[conditions] if conditions else _ROTA[seed % len(_ROTA)]
+    if tell:
+        tell(f"Seed {seed}: the {layout} cell, {chosen.name}.")
+    return Shift(LAYOUTS[layout], chosen, Product(folder / f"{layout}.yaml"), seed, tell).run()
+
+
+def revisions_at_rest(folder: Path, layout: str, seed: int, seconds: float) -> float:
+    """Revisions a second in a homed cell that stands still under the rough conditions."""
+    product = Product(folder / f"{layout}.yaml")
+    shift = Shift(LAYOUTS[layout], ROUGH, product, seed)
+    shift.switch_on()
+    shift.rest(2.0)
+    before = product.revision
+    shift.rest(seconds)
+    return (product.revision - before) / seconds
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The sums over some shifts."""
+
+    cycles: list[Cycle]
+    ticks: Counter[str]
+
+    @classmethod
+    def of(cls, reports: Iterable[Report]) -> "Figures":
+        figures = cls([], Counter())
+        for report in reports:
+            figures.cycles.extend(report.cycles)
+            figures.ticks.update(report.findings.ticks)
+        return figures
+
+    def count(self, end: End) -> int:
+        return sum(cycle.end is end for cycle in self.cycles)
+
+    @property
+    def finished_share(self) -> float:
+        return self.count(End.FINISHED) / len(self.cycles) if self.cycles else float("nan")
+
+    @property
+    def waiting_share(self) -> float:
+        """Of the time of the cycles that finished."""
+        finished = [cycle for cycle in self.cycles if cycle.end is End.FINISHED]
+        seconds = sum(cycle.seconds for cycle in finished)
+        return sum(cycle.waited_s for cycle in finished) / seconds if seconds else float("nan")
