@@ -10,6 +10,9 @@ from cell_scene.cell.model import Cell
 from cell_scene.geometry.shapes import Shape
 from cell_scene.registry import SceneManifest
 
+RULES = 2
+"""Ends every digest. Raise it in a release whose rules or fields give the same files another world or another hash."""
+
 _FOR_PLANS_ONLY = ("motion",)
 
 
@@ -37,7 +40,12 @@ def digest_of_cell(cell: Cell) -> str:
         cell.foreign_frames,
         [source.model_dump(mode="json") for source in cell.packml_sources],
     )
-    return hashlib.sha256(_canonical(decisive).encode()).hexdigest()
+    return f"{hashlib.sha256(_canonical(decisive).encode()).hexdigest()}.{RULES}"
+
+
+def are_comparable(first: str, second: str) -> bool:
+    """Whether two digests were made under the same rules, so that only other files could make them differ."""
+    return first.partition(".")[2] == second.partition(".")[2]
 
 
 def _canonical(value: object) -> str:

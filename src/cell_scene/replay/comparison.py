@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cell_scene.cell.digest import are_comparable
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats, displacement_bound
 from cell_scene.geometry.shapes import radius_of
@@ -19,6 +20,12 @@ JITTER_NS = SECOND_NS // 4
 """Without a journal the two are made at different moments, and a difference that ends sooner than this is only that."""
 
 _ROUNDING = 1e-9
+_OTHER_RELEASE = Reason(
+    "release",
+    "",
+    "release: recorded by another one, so its cell is known only by its entities and joints. Where padding, ranges or "
+    "trust differ, this release's rules may be the cause; the changelog lists them",
+)
 
 
 @dataclass(frozen=True)
@@ -42,11 +49,13 @@ class Comparison:
     def __init__(self, cell: Cell, batches: Iterable[list[Message]], *, exact: bool) -> None:
         self._cell, self._exact = cell, exact
         self._radius_m = np.array([radius_of(cell.shapes.get(name, ())) for name in cell.entity_ids])
-        self.differences = Episodes(0 if exact else JITTER_NS)
         self.recorded = self.unreadable = 0
         self.same_cell = True
         self._stream = self._read(batches)
         self._upcoming = next(self._stream, None)
+        # Ticks that share a time are matched by version, which only the same digest makes possible.
+        is_matched = self._upcoming is None or self._upcoming[1].digest == cell.digest
+        self.differences = Episodes(JITTER_NS if not exact else 0 if is_matched else 1)
         self._theirs: SnapshotMessage | None = None
         self._ours: CellSnapshot | None = None
         self._layout: object = None
@@ -79,12 +88,20 @@ class Comparison:
             except Malformed:
                 self.unreadable += 1
                 continue
-            self.same_cell &= message.digest == self._cell.digest
+            self.same_cell &= self._is_of_our_cell(message)
             yield message.stamp_ns if self._exact else log_ns, message
+
+    def _is_of_our_cell(self, message: SnapshotMessage) -> bool:
+        cell = self._cell
+        if are_comparable(message.digest, cell.digest):
+            return message.digest == cell.digest
+        return (message.entity_ids, message.joint_names) == (cell.entity_ids, tuple(cell.kinematics.column))
 
     def _between(self, theirs: SnapshotMessage, ours: CellSnapshot) -> Iterator[Reason]:
         if self._layout != theirs.digest:
             self._learn_layout(theirs)
+        if not are_comparable(theirs.digest, self._cell.digest):
+            yield _OTHER_RELEASE
         yield from self._only_in_one
         if bool(theirs.reasons) == ours.trusted:
             why = (theirs.reasons or ours.reasons)[0]
