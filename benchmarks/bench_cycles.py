@@ -55,6 +55,8 @@ def targets(reports: list[Report], revisions: float) -> Iterator[Ratio]:
     escaped = everything.ticks["escaped"]
     cycles = len(everything.cycles)
     yield Ratio("no false clear or wrong permit", 1 - crashes / cycles, 1, f"{crashes} in {cycles} cycles")
+    errors = sum(bool(report.error) for report in reports)
+    yield Ratio("no error is raised", 1 - errors / len(reports), 1, f"{errors} in {len(reports)} shifts")
     ticks = everything.ticks["all"]
     late = everything.ticks["within latency"]
     detail = f"{escaped} of {ticks} ticks did not, and {late} more within the stated latency"
@@ -114,9 +116,9 @@ def main() -> int:
         folder = install(Path(name), args.without)
         if args.trace is not None:
             return int(bool(run_shift(folder, args.trace, args.cell, args.conditions, print).faults))
-        reports = run_cycles(folder, args.cycles, args.seed, args.processes, args.cell, args.conditions)
         layouts = [args.cell] if args.cell else LAYOUTS
         revisions = {layout: revisions_at_rest(folder, layout, args.seed, REST_S) for layout in layouts}
+        reports = run_cycles(folder, args.cycles, args.seed, args.processes, args.cell, args.conditions)
     print_incidents(reports)
     print_table(reports)
     print("Revisions a second at rest:", ", ".join(f"{layout} {rate:.2f}" for layout, rate in revisions.items()))

@@ -22,7 +22,15 @@ def run_shift(
     chosen = CONDITIONS[conditions] if conditions else _ROTA[seed % len(_ROTA)]
     if tell:
         tell(f"Seed {seed}: the {layout} cell, {chosen.name}.")
-    return Shift(LAYOUTS[layout], chosen, Product(folder / f"{layout}.yaml"), seed, tell).run()
+    shift = Shift(LAYOUTS[layout], chosen, Product(folder / f"{layout}.yaml"), seed, tell)
+    try:
+        shift.run()
+    except Exception as error:
+        if tell:
+            raise
+        shift.report.error = repr(error)  # One shift must not cost a long run its results.
+        shift.report.cycles[-1:] = [Cycle(End.STUCK, "an error was raised")]
+    return shift.report
 
 
 def revisions_at_rest(folder: Path, layout: str, seed: int, seconds: float) -> float:

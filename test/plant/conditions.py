@@ -24,6 +24,7 @@ class Conditions:
     polled: bool = False
     upsets: tuple[str, ...] = ()
     mistakes: bool = False
+    foreign_object: bool = False
 
 
 FAULTLESS = Conditions("faultless")
@@ -42,6 +43,7 @@ HARSH = replace(
     ROUGH,
     name="harsh",
     cycles=2,
+    foreign_object=True,
     upsets=("stop", "hold in a stroke", "stop in a stroke", "hung PLC", "dead camera", "no joint states"),
 )
 # A perfect camera gives the product the fewest other reasons to refuse, so mistakes are tried with both.

@@ -126,12 +126,16 @@ class Containment:
         """Metres for each body that sticks out. Infinite if the world has nothing for it."""
         found = {}
         for name in self._points:
-            part = self._physics.layout.parts.get(name)
-            ids = part.ids if part and part.ids else (name,)
-            beyond_m = min((self._beyond(name, world[each]) for each in ids if each in world), default=np.inf)
+            beyond_m = min((self._beyond(name, world[each]) for each in self._ids_for(name, world)), default=np.inf)
             if beyond_m > TOLERANCE_M:
                 found[name] = beyond_m
         return found
+
+    def _ids_for(self, name: str, world: Mapping) -> list[str]:
+        part = self._physics.layout.parts.get(name)
+        if part and part.is_foreign:
+            return [each for each in world if each == name or each not in self._points]
+        return [each for each in (part and part.ids) or (name,) if each in world]
 
     def _beyond(self, name: str, body) -> float:
         believed_from_true = np.linalg.solve(body.pose, self._physics.pose(name))

@@ -22,6 +22,7 @@ class Part:
     label: What the camera calls it. With ``by_tf``, its TF frame.
     ids: The cell file's IDs that may stand for it, if not its own name.
     scatter_m: How far from ``at`` it may have been put, along X and Y.
+    is_foreign: The cell file does not know it, so any body that stands for nothing else may cover it.
     """
 
     size: Point
@@ -30,6 +31,7 @@ class Part:
     scatter_m: float
     ids: tuple[str, ...] = ()
     by_tf: bool = False
+    is_foreign: bool = False
     mass_kg: float = 0.1
 
 
@@ -56,6 +58,12 @@ class Layout:
     counts_cycles: bool = True
     belts: tuple[str, ...] = ()
     dials: tuple[str, ...] = ()
+
+
+def with_a_foreign_object(layout: Layout) -> Layout:
+    """Someone has left a tool on the deck, in full view and in nobody's way."""
+    tool = Part((0.12, 0.03, 0.02), (0.74, 0.4, 0.01), "spanner", 0.01, is_foreign=True)
+    return replace(layout, parts=layout.parts | {"spanner": tool}, supports=layout.supports | {"__base____origin"})
 
 
 def _over(point: Point, height_m: float = 0.1) -> Point:

@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from plant.conditions import Conditions
-from plant.layouts import Layout
+from plant.layouts import Layout, with_a_foreign_object
 from plant.line import Crash, Findings, Line, Motion
 from plant.motions import Actuation, Travel
 from plant.physics import TICK_S
@@ -45,6 +45,7 @@ class Report:
     seed: int
     findings: Findings
     cycles: list[Cycle] = field(default_factory=list)
+    error: str = ""
 
     @property
     def faults(self) -> list[str]:
@@ -53,13 +54,16 @@ class Report:
             f"{body} stuck {1000 * beyond_m:.1f} mm out at {time_s:.2f} s"
             for body, (beyond_m, time_s) in self.findings.escapes.items()
         ]
-        return [*escapes, *(cycle.why for cycle in self.cycles if cycle.end is End.CRASHED)]
+        crashes = [cycle.why for cycle in self.cycles if cycle.end is End.CRASHED]
+        return [*escapes, *crashes, *filter(None, [self.error])]
 
 
 class Shift:
     def __init__(
         self, layout: Layout, conditions: Conditions, product, seed: int, tell: Callable[[str], None] | None = None
     ) -> None:
+        if conditions.foreign_object:
+            layout = with_a_foreign_object(layout)
         self.line = Line(layout, conditions, product, seed, tell)
         self.report = Report(layout.name, conditions.name, seed, self.line.findings)
         self._layout = layout
