@@ -80,4 +80,4 @@ class BagTrack:
 
 def _state_of(snapshot: CellSnapshot) -> tuple[object, ...]:
     doubts = snapshot.reasons, snapshot.stale_robots, snapshot.presence.tobytes()
-    return snapshot.epoch, snapshot.modules, snapshot.attachments.keys(), *doubts
+    return snapshot.epoch, snapshot.modules, snapshot.attachments.keys(), snapshot.supports, *doubts

@@ -28,6 +28,9 @@ def facts_about(entity_id: str, moment: Moment, body: Body | None) -> dict[str, 
         "Source": "; ".join(dict.fromkeys(sources.values())) or "the cell file",
         "Age": _age(list(sources), moment),
     }
+    if support := snapshot.supports.get(entity_id):
+        rider = snapshot.riders.get(entity_id)
+        facts["Rests on"] = f"{support}, and moves with {rider.link}" if rider else support
     if body is None:
         is_absent = snapshot.presence[cell.entity_row[entity_id]] == Presence.ABSENT
         return facts | {"Held as": f"nothing: it {'is absent' if is_absent else 'was never seen'}"}
@@ -53,8 +56,11 @@ def _sources(entity_id: str, snapshot: CellSnapshot) -> Iterator[tuple[str, str]
         yield cell.instance_of_link[grip.link].name, held
     elif entity_id in cell.kinematics.link_row:
         yield from _link_sources(entity_id, snapshot)
-    elif (spec := cell.objects[entity_id]).pose is None:
-        yield entity_id, _observer_of(spec, cell)
+    else:
+        if (spec := cell.objects[entity_id]).pose is None:
+            yield entity_id, _observer_of(spec, cell)
+        if rider := snapshot.riders.get(entity_id):
+            yield from _link_sources(rider.link, snapshot)
 
 
 def _link_sources(link: str, snapshot: CellSnapshot) -> Iterator[tuple[str, str]]:
@@ -65,7 +71,8 @@ def _link_sources(link: str, snapshot: CellSnapshot) -> Iterator[tuple[str, str]
         if any(leader in verb.targets for verb in instance.capabilities.values()):
             yield instance.name, f"{_controller_of(instance, cell)} ({snapshot.modules[instance.name].basis})"
         else:
-            yield leader, f"joint states of {instance.name} on {', '.join(cell.topics.joint_states)}"
+            topics = (each for each in cell.topics.joint_states if leader in cell.joint_names_on(each))
+            yield leader, f"joint states of {instance.name} on {', '.join(topics)}"
 
 
 def _controller_of(instance: Instance, cell: Cell) -> str:

@@ -37,8 +37,8 @@ def posed(snapshot: CellSnapshot, positions: Mapping[str, float]) -> CellSnapsho
     values, driven = kinematics.with_followers(values), kinematics.driven_by(positions)
     ranges[driven] = values[driven, None]
     poses[: len(kinematics.link_ids)] = kinematics.forward(values)
-    for name, grip in snapshot.attachments.items():
-        poses[cell.entity_row[name]] = poses[cell.entity_row[grip.link]] @ grip.link_from_object
+    for name, rider in snapshot.riders.items():
+        poses[cell.entity_row[name]] = poses[cell.entity_row[rider.link]] @ rider.link_from_object
     stale = (name for name in snapshot.stale_robots if not driven[cell.columns_of(name)].any())
     return replace(
         snapshot,
