@@ -19,7 +19,7 @@ from support.large_cell import write_cell
 
 from cell_scene import OfflineScene, load_cell
 from cell_scene.geometry.decomposition import decompose
-from cell_scene.geometry.solids import cover_of
+from cell_scene.geometry.solids import solid_of
 from cell_scene.planners.checks import Checker, Verdict
 
 COMMANDS = {
@@ -58,7 +58,7 @@ def library_seconds(path):
         "load_cell": best_seconds(lambda: load_cell(path), 3),
         "a snapshot after a module's report": best_seconds(stroke_and_back, calls=10) / 4,
         "check_trajectory": best_seconds(check),
-        "convex pieces of the ring": best_seconds(lambda: decompose(cover_of(ring)), 1),
+        "convex pieces of the ring": best_seconds(lambda: decompose(solid_of(ring)), 1),
     }
 
 

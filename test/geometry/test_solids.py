@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from support.meshes import block, mesh_from
 
+from cell_scene.geometry.convex import closed_mesh
+from cell_scene.geometry.overlap import reaches_into
 from cell_scene.geometry.poses import pose_from_xyz_rpy, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Sphere
-from cell_scene.geometry.solids import NotASolid, cover_of, mesh_of, solid_of
+from cell_scene.geometry.solids import NotASolid, mesh_of, solid_of
 
 UNIT = block((0, 0, 0), (1, 1, 1))
 
@@ -54,7 +56,7 @@ def test_a_faulty_mesh_is_no_solid_but_has_a_cover(bodies, cause):
     mesh = mesh_from(*bodies)
     with pytest.raises(NotASolid, match=cause):
         solid_of(mesh)
-    cover = cover_of(mesh)
+    cover = solid_of(closed_mesh([mesh]))
     assert cover.volume() > 0
     low, high = np.reshape(cover.bounding_box(), (2, 3))
     assert (low <= mesh.vertices_m.min(axis=0)).all()
@@ -62,7 +64,20 @@ def test_a_faulty_mesh_is_no_solid_but_has_a_cover(bodies, cause):
 
 
 def test_a_cover_leaves_the_gap_between_an_open_body_and_a_closed_one_free():
-    assert cover_of(mesh_from(UNIT[1:], block((2, 0, 0), (3, 1, 1)))).volume() == pytest.approx(2)
+    assert solid_of(closed_mesh([mesh_from(UNIT[1:], block((2, 0, 0), (3, 1, 1)))])).volume() == pytest.approx(2)
+
+
+def test_a_closed_mesh_of_a_cabinet_has_thin_walls():
+    assert 0 < solid_of(closed_mesh([mesh_from(UNIT[2:])])).volume() < 5 * 1e-4
+
+
+@pytest.mark.parametrize(
+    ("triangles", "x_m", "expected"),
+    [(UNIT, 0.5, True), (UNIT[2:], 0.5, False), (UNIT[2:], 0.95, True), (UNIT, 2, False)],
+)
+def test_a_box_meets_the_solids_and_the_sheets_of_a_mesh(triangles, x_m, expected):
+    box = Box((0.2, 0.2, 0.2), body_from_shape=pose_from_xyz_rpy((x_m, 0.5, 0.5), (0.1, 0.2, 0.3)))
+    assert reaches_into(box, mesh_from(triangles)) is expected
 
 
 @pytest.mark.parametrize("radius_m", [0.002, 0.05, 0.8])

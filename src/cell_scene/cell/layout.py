@@ -76,7 +76,7 @@ def _check_keepouts(
     findings: Findings,
 ) -> None:
     """A robot's moving links pass by and do not stand there; nor does a module's host or what it carries intrude."""
-    from cell_scene.geometry.solids import cover_of  # Loads manifold3d.
+    from cell_scene.geometry.overlap import reaches_into
 
     links = list(bounds)
     lows, highs = np.reshape([bounds[link] for link in links], (-1, 2, 3)).swapaxes(0, 1)
@@ -91,8 +91,8 @@ def _check_keepouts(
             if _robot_joints_above(cell, link) != _robot_joints_above(cell, root):
                 continue
             link_from_zone = invert(world_from[link]) @ world_from[root] @ zone.body_from_shape
-            space = cover_of(replace(zone, body_from_shape=link_from_zone))
-            if any(not (space ^ cover_of(shape)).is_empty() for shape in cell.shapes[link]):
+            space = replace(zone, body_from_shape=link_from_zone)
+            if any(reaches_into(space, shape) for shape in cell.shapes[link]):
                 keepout_mm = placement.module.manifest.mechanical.mount.keepout_mm
                 cause = (
                     f"{other.name!r} stands within the {keepout_mm:g} mm that {placement.name!r} needs free around it."

@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -58,6 +59,7 @@ def _tune_process(*, is_live: bool) -> None:
     if not is_live:  # Rarer collections are longer ones.
         gc.set_threshold(200_000)
         atexit.register(_skip_last_collection)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # Unwinds, so that drafts and temporary folders go.
 
 
 def _skip_last_collection() -> None:

@@ -16,6 +16,7 @@ from manifold3d import Manifold
 from cell_scene.geometry.poses import Floats, Indices, invert, transform_points
 from cell_scene.geometry.shapes import Box, Mesh, Shape
 from cell_scene.geometry.solids import mesh_of, solid_of, union_of
+from cell_scene.geometry.triangles import offsets_from
 
 TOLERANCE_M = 1e-4
 _SEARCH_PRECISION = 0.002
@@ -135,16 +136,5 @@ def _point_distances(a: Floats, b: Floats) -> Floats:
 
 def _distances(points: Floats, triangles: Floats) -> Floats:
     """(P, T): from each point to each triangle."""
-    edges = np.roll(triangles, -1, axis=1) - triangles
-    normals = np.cross(edges[:, 0], edges[:, 1])
-    inward = np.cross(normals[:, None], edges)
-    squared_lengths = np.maximum(np.square(edges).sum(axis=2), 1e-30)
-    double_areas = np.maximum(np.linalg.norm(normals, axis=1), 1e-30)
-    rows = []
-    for point in points:
-        offsets = point - triangles
-        along = np.clip(np.einsum("tcx,tcx->tc", offsets, edges) / squared_lengths, 0.0, 1.0)
-        to_edge = np.linalg.norm(offsets - along[..., None] * edges, axis=2).min(axis=1)
-        to_plane = np.abs(np.einsum("tx,tx->t", offsets[:, 0], normals)) / double_areas
-        rows.append(np.where((np.einsum("tcx,tcx->tc", offsets, inward) > 0).all(axis=1), to_plane, to_edge))
-    return np.array(rows)
+    distances: Floats = np.linalg.norm(offsets_from(triangles, points[:, None]), axis=-1)
+    return distances

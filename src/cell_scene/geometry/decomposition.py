@@ -11,9 +11,10 @@ import numpy as np
 from manifold3d import Manifold
 
 from cell_scene.geometry.hollows import ABOVE_FACE_M, Facets, Plane, cuts_worth_trying
-from cell_scene.geometry.hulls import Hull, area_vectors
+from cell_scene.geometry.hulls import Hull
 from cell_scene.geometry.poses import Floats, Indices
 from cell_scene.geometry.solids import mesh_of
+from cell_scene.geometry.triangles import area_vectors
 
 MAX_CUTS = 384
 

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cell_scene.geometry.poses import IDENTITY, Floats
+from cell_scene.geometry.poses import IDENTITY, Floats, Mask
 from cell_scene.geometry.shapes import Box, Mesh
+from cell_scene.geometry.triangles import area_vectors
 
 _SKIN = Box((2e-6,) * 3).outline
 _DIRECTION_CELLS = 3
@@ -48,6 +49,10 @@ class Hull:
         """The faces' indices, by area."""
         return np.argsort(-np.square(area_vectors(self.vertices[self.faces])).sum(axis=1), kind="stable")
 
+    def holds(self, points: Floats, slack_m: float) -> Mask:
+        inside: Mask = (points @ self.normals.T <= self.offsets + slack_m).all(axis=1)
+        return inside
+
     def as_shape(self, body_from_shape: Floats = IDENTITY, label: str = "") -> Convex:
         return Convex(self.vertices, self.faces, body_from_shape=body_from_shape, label=label)
 
@@ -61,13 +66,6 @@ class Hull:
         offsets = (self.vertices @ normals.T).max(axis=0) + _SKIN.max()
         corners = HalfspaceIntersection(np.column_stack([normals, -offsets]), self.vertices.mean(axis=0))
         return Hull.of(corners.intersections)
-
-
-def area_vectors(triangles: Floats) -> Floats:
-    """Normals (N, 3) of triangles (N, 3, 3), each as long as twice the area."""
-    a, b, c = triangles.swapaxes(0, 1)
-    (x, y, z), (u, v, w) = (b - a).T, (c - a).T  # np.cross takes several times as long on a few faces.
-    return np.array([y * w - z * v, z * u - x * w, x * v - y * u]).T
 
 
 def widened(points: Floats, offsets: Floats) -> Floats:

@@ -6,19 +6,17 @@ mesh give wrong answers without a word, so the shells are separated here and uni
 
 import numpy as np
 from manifold3d import Manifold, ManifoldError, Mesh64, OpType
-from numpy.typing import NDArray
 
 from cell_scene.errors import CellSceneError
+from cell_scene.geometry.hulls import Convex
 from cell_scene.geometry.poses import Floats, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
-
-type Faces = NDArray[np.int64]
+from cell_scene.geometry.triangles import Faces, edge_sums
 
 ROUNDING_M = 2e-5
 """How far a faceted cylinder's surface lies from the true one, at most."""
 _MAX_SPHERE_SEGMENTS = 256
 _SKIN_M = 1e-5
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class NotASolid(CellSceneError):
@@ -45,20 +43,13 @@ def solid_of(shape: Shape, *, inscribed: bool = False, rounding_m: float = ROUND
             )
             if not inscribed:
                 solid = solid.scale((shape.radius_m / _nearest_face_m(solid),) * 3)
+        case Convex():
+            solid = _thick_hull(shape.vertices_m)
         case Mesh():
             solid = _united_shells(shape)
         case _:
             raise TypeError(f"no solid for {type(shape).__name__}")
     return solid.transform(shape.body_from_shape[:3])
-
-
-def cover_of(shape: Shape, *, rounding_m: float = ROUNDING_M) -> Manifold:
-    """A solid that contains the shape, even a faulty mesh: its open shells share one convex hull."""
-    try:
-        return solid_of(shape, rounding_m=rounding_m)
-    except NotASolid:
-        assert isinstance(shape, Mesh)
-        return _filled_shells(shape).transform(shape.body_from_shape[:3])
 
 
 def union_of(solids: list[Manifold]) -> Manifold:
@@ -68,11 +59,6 @@ def union_of(solids: list[Manifold]) -> Manifold:
 def mesh_of(solid: Manifold, label: str = "") -> Mesh:
     mesh = solid.to_mesh64()
     return Mesh(np.asarray(mesh.vert_properties)[:, :3], np.asarray(mesh.tri_verts, dtype=np.int64), label=label)
-
-
-def is_closed(faces: Faces) -> bool:
-    """Whether every edge has its reverse."""
-    return not _edge_sums(faces).sum()
 
 
 def _segments(radius_m: float, rounding_m: float) -> int:
@@ -103,29 +89,12 @@ def _united_shells(mesh: Mesh) -> Manifold:
     return union_of(bodies)
 
 
-def _edge_sums(faces: Faces) -> NDArray[np.uint64]:
-    """A number for each face such that a set of faces sums to zero when every edge has its reverse."""
-    start = faces.astype(np.uint64)
-    end = start[:, (1, 2, 0)]
-    sums: NDArray[np.uint64] = (_edge_hashes(start, end) - _edge_hashes(end, start)).sum(axis=1)
-    return sums
-
-
-def _edge_hashes(start: NDArray[np.uint64], end: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    half = np.uint64(32)
-    hashes = start << half | end
-    for _ in range(3):
-        hashes *= _MIXER
-        hashes ^= hashes >> half
-    return hashes
-
-
 def _closed_runs(faces: Faces) -> list[Faces]:
     """Cuts wherever the faces so far are closed; the last run holds what is left, and may be empty.
 
     Exporters write one body after another, so this parts even bodies that share vertices or edges.
     """
-    return np.split(faces, np.flatnonzero(np.cumsum(_edge_sums(faces)) == 0) + 1)
+    return np.split(faces, np.flatnonzero(np.cumsum(edge_sums(faces)) == 0) + 1)
 
 
 def _manifold(vertices_m: Floats, faces: Faces) -> Manifold:
@@ -157,40 +126,6 @@ def _opening(mesh: Mesh, faces: Faces) -> str:
         f"is open: {len(unpaired)} edges border a hole or a flipped triangle, "
         f"one of them at ({x:.1f}, {y:.1f}, {z:.1f}) mm"
     )
-
-
-def _filled_shells(mesh: Mesh) -> Manifold:
-    solids: list[Manifold] = []
-    loose = np.zeros(len(mesh.vertices_m), dtype=bool)
-    *runs, rest = _closed_runs(mesh.faces)
-    for faces in (*runs, *_connected_parts(rest, len(mesh.vertices_m))):
-        shells = _shells_with_volume(mesh, faces)
-        solids += [shell if shell.volume() > 0 else _turned_out(shell) for shell in shells]
-        loose[faces] |= not shells
-    if loose.any():
-        solids.append(_thick_hull(mesh.vertices_m[loose]))
-    return union_of(solids)
-
-
-def _shells_with_volume(mesh: Mesh, faces: Faces) -> list[Manifold]:
-    """Empty unless the faces are closed and every shell of them encloses something."""
-    try:
-        shells = _shells(mesh, faces) if is_closed(faces) else []
-    except NotASolid:
-        return []
-    return shells if all(shell.volume() for shell in shells) else []
-
-
-def _connected_parts(faces: Faces, vertex_count: int) -> list[Faces]:
-    if not len(faces):
-        return []
-    group = np.arange(vertex_count)
-    while np.ptp(corners := group[faces], axis=1).any():
-        np.minimum.at(group, corners, corners.min(axis=1, keepdims=True))
-        while (group[group] != group).any():
-            group = group[group]
-    order = np.argsort(corners[:, 0], kind="stable")
-    return np.split(faces[order], np.flatnonzero(np.diff(corners[order, 0])) + 1)
 
 
 def _thick_hull(points_m: Floats) -> Manifold:

@@ -49,9 +49,7 @@ def surface_of(mesh: Mesh) -> Surface:
     its cracks are patched, whichever way its triangles face. The rest is sheets, so a machine's mouth stays open.
     """
     vertices = mesh.vertices_m - mesh.vertices_m[mesh.faces[0, 0]]
-    anchors, shell_of_face = np.unique(
-        connected_labels(mesh.faces, len(vertices))[mesh.faces[:, 0]], return_inverse=True
-    )
+    anchors, shell_of_face = _shells(mesh.faces, len(vertices))
     volumes = _enclosed_volumes(vertices[mesh.faces], shell_of_face)
     unpaired = np.zeros(len(anchors), dtype=np.uint64)
     np.add.at(unpaired, shell_of_face, edge_sums(mesh.faces))
@@ -73,6 +71,29 @@ def surface_of(mesh: Mesh) -> Surface:
         faces = np.concatenate([faces, patches[patch_sides != 0]])
         sides = np.concatenate([sides, patch_sides[patch_sides != 0]])
     return Surface(faces, sides, anchors)
+
+
+def solids_of(mesh: Mesh) -> list[Faces]:
+    """The closed faces of each solid in the mesh. A cavity goes with all that may be around it."""
+    faces = surface_of(mesh).solid_faces
+    if not len(faces):
+        return []
+    _, shell_of_face = _shells(faces, len(mesh.vertices_m))
+    triangles = mesh.vertices_m[faces]
+    low, high = _bounds(triangles, shell_of_face)
+    links = [
+        (cavity, around)
+        for cavity in np.flatnonzero(_enclosed_volumes(triangles, shell_of_face) < 0)
+        for around in np.flatnonzero(((low <= low[cavity]) & (high[cavity] <= high)).all(axis=1))
+    ]
+    solid_of_face = connected_labels(np.array(links, dtype=np.intp).reshape(-1, 2), len(low))[shell_of_face]
+    order = np.argsort(solid_of_face, kind="stable")
+    return np.split(faces[order], np.flatnonzero(np.diff(solid_of_face[order])) + 1)
+
+
+def _shells(faces: Faces, vertex_count: int) -> tuple[Indices, Indices]:
+    """One vertex of each connected shell, and the shell of each face."""
+    return np.unique(connected_labels(faces, vertex_count)[faces[:, 0]], return_inverse=True)
 
 
 def _enclosed_volumes(triangles: Floats, shell_of_face: Indices) -> Floats:

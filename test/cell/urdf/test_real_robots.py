@@ -11,8 +11,9 @@ from support.shared_data import shared_data
 from support.urdf_text import codes, joint, link, read_text, robot
 
 from cell_scene.cell.urdf import load_mesh, read_urdf
+from cell_scene.geometry.convex import closed_mesh
 from cell_scene.geometry.shapes import digest_of
-from cell_scene.geometry.solids import cover_of
+from cell_scene.geometry.solids import solid_of
 from cell_scene.planners.tesseract.loading import require_tesseract
 
 ROBOTS = {
@@ -61,7 +62,7 @@ def test_real_meshes_equal_trimesh_s_and_lie_in_their_covers():
         ), path
         bounds = theirs.bounds.ravel() * scale
         assert [*ours.vertices_m.min(axis=0), *ours.vertices_m.max(axis=0)] == pytest.approx(bounds, abs=1e-6), path
-        cover = cover_of(ours)
+        cover = solid_of(closed_mesh([ours]))
         assert cover.bounding_box() == pytest.approx(bounds, abs=1e-4), path
         assert cover.volume() >= 0.999 * theirs.is_volume * (theirs.body_count == 1) * theirs.volume * scale**3, path
 

@@ -15,6 +15,7 @@ from cell_scene.cell.urdf.refusal import MAX_MESH_BYTES, MAX_SIZE_M, MeshRefused
 from cell_scene.cell.urdf.stl import read_stl
 from cell_scene.geometry.poses import IDENTITY, Floats
 from cell_scene.geometry.shapes import Mesh
+from cell_scene.geometry.triangles import is_closed
 
 MIN_SIZE_M = 0.002
 MAX_UNSCALED_SIZE_M = 10.0
@@ -70,8 +71,6 @@ def read_triangles(path: Path) -> Triangles:
 
 
 def _require_closed(faces: Faces, sign_of_cut: str) -> None:
-    from cell_scene.geometry.solids import is_closed
-
     if not is_closed(faces):
         raise ValueError(f"it seems cut short, since its surface is open and {sign_of_cut}")
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from cell_scene.geometry.convex import closed_mesh
 from cell_scene.geometry.poses import Floats, pose_from_xyz_rpy, pose_from_xyz_xyzw, xyz_xyzw_from_pose
 from cell_scene.geometry.shapes import Box, Mesh, Shape, Sphere, outline_of
 from cell_scene.geometry.spheres import sphere_cover
@@ -24,10 +25,7 @@ def represented(shapes: Sequence[Shape], representation: Representation) -> tupl
     if representation == "sphere":
         return sphere_cover(shapes, MAX_SPHERES)
     if representation == "mesh":
-        # cuRobo tells inside from outside by the surface, so overlapping shapes must become one solid.
-        from cell_scene.geometry.solids import cover_of, mesh_of, union_of
-
-        return (mesh_of(union_of([cover_of(shape, rounding_m=2e-4) for shape in shapes])),)
+        return (closed_mesh(shapes),)
     if len(shapes) == 1 and isinstance(shapes[0], Box):
         return (shapes[0],)
     corners = outline_of(shapes)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cell_scene.geometry.hulls import area_vectors
 from cell_scene.geometry.poses import Floats, Indices, Mask
+from cell_scene.geometry.triangles import area_vectors
 
 _NOTHING = np.iinfo(np.int64).max
 _DEPTH_STEPS_PER_PIXEL = 16
