@@ -8,6 +8,7 @@ from rosbags import rosbag1
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
+from support.cells import edit
 from support.fed_cell import objects_cell
 from support.real_bags import ABITOBOT_JOINTS, PR2_JOINTS, arm_cell
 from support.shared_data import shared_data
@@ -50,6 +51,16 @@ def test_the_turtlebots_scanner_stays_trusted_and_ends_where_scipy_puts_it(tmp_p
     assert [(each["code"], each["start_s"]) for each in result["untrusted"]] == [("SCENE_NEVER_SEEN", 0.0)]
     assert result["entities"]["base_scan"]["xyz"] == pytest.approx(xyz, abs=1e-9)
     assert result["entities"]["base_scan"]["xyzw"] == pytest.approx(rotation.as_quat(canonical=True), abs=1e-9)
+
+
+@pytest.mark.parametrize("world", ["base_footprint", "odom"])
+def test_the_turtlebots_frames_agree_with_its_urdf_but_for_its_driving(tmp_path, cli, capsys, world):
+    (tmp_path / "robot.urdf").write_text(messages_of("turtlebot3_clean", "/robot_description")[0].data)
+    assert main(["init", str(tmp_path / "robot.urdf"), "--out", str(tmp_path / "cell")]) == 0
+    capsys.readouterr()
+    cell = edit(tmp_path / "cell/cell.yaml", "world_frame: base_footprint", f"world_frame: {world}")
+    _, result = cli(cell, "turtlebot3_clean")
+    assert {each["code"] for each in result["untrusted"]} == ({"SCENE_TF_DISAGREES"} if world == "odom" else set())
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,11 @@ def test_the_complaint_gives_the_link_and_the_distance(fed, base):
     assert all(words in reason.message for words in (f"robot1__{base}", "800.0 mm and 0.00 degrees", "foreign_frames"))
 
 
+def test_a_base_that_carries_only_a_camera_is_compared_once_that_reports(fed, base):
+    assert fed.static(base, row(z=0.8)).static("camera", row(), base).tick().trusted
+    assert disagreeing(fed.see(frame="camera").tick()) == [base]
+
+
 def test_a_base_that_only_tf_moves_is_news_at_once(fed, base):
     assert fed.tf(base, row()).tick().trusted
     assert not fed.at(0.1).tf(base, row()).feed.has_obstacle_news
@@ -68,6 +73,7 @@ def test_a_fixture_is_known_by_its_id_or_by_a_link_under_it(cell, jaw):
     root = cell.instances["nest1"].root_link
     assert disagreeing(Fed(cell).static(root, row(0.4)).tick()) == []
     assert disagreeing(Fed(cell).static(root, row(0.5)).tick()) == [root]
+    assert disagreeing(Fed(cell).static(f"nest1/{local(root)}", row(0.5)).tick()) == [f"nest1/{local(root)}"]
     fed = Fed(cell).static(local(root), row(0.5)).static("shelf", row(), local(root))
     assert disagreeing(fed.tick()) == []
     assert disagreeing(fed.tf(jaw, row(), local(root)).tick()) == [local(root)]

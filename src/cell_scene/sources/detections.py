@@ -71,6 +71,8 @@ class Detections:
         self._bodies: dict[Target, list[Body]] = {}
         self._cameras: dict[tuple[str, str], Camera] = {}
         self._to_review: dict[Camera, None] = {}
+        self.frames: set[str] = set()
+        """Those in which anything has been reported."""
         self.unknown = UnknownObstacles(cell, provider, reports, _FLICKER_NS)
         self.disagreements = Disagreements(cell)
         self.deadline_ns = NEVER
@@ -117,10 +119,6 @@ class Detections:
         heard = (camera for camera in self._cameras.values() if camera.watch.fresh_ns != -NEVER)
         return {camera.name: (now_ns - camera.watch.fresh_ns) / SECOND_NS for camera in heard}
 
-    def frames(self) -> set[str]:
-        """Those in which anything has been reported."""
-        return {frame for _, frame in self._cameras}
-
     def forget(self, now_ns: int) -> None:
         """Doubts and covers outlast an epoch: a clock that jumps takes nothing out of the cell."""
         for camera in self._cameras.values():
@@ -147,6 +145,7 @@ class Detections:
         if (topic, frame) not in self._cameras:
             if len(self._cameras) >= MAX_CAMERAS:
                 raise Malformed(f"detections have come in more than {MAX_CAMERAS} frames")
+            self.frames.add(frame)
             name = f"{topic} (frame {shortened(frame)!r})"
             self._cameras[topic, frame] = Camera(topic, frame, name, StampWatch(name, self._timebase, topic=topic))
         return self._cameras[topic, frame]

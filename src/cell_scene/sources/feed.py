@@ -71,7 +71,7 @@ class SceneFeed:
         self._silence = Silence(cell, provider, reports, self.frames.is_static)
         self._guesses = GuessedFrames(cell, self._tree, reports, self.frames.frames, ())
         self._detections = Detections(cell, self._tree, provider, reports, timebase, self._silence, self._guesses)
-        self._mounts = MountWatch(cell, self._tree, reports, self._used_frames)
+        self._mounts = MountWatch(cell, self._tree, reports, self._detections.frames)
         self._snapshot: CellSnapshot | None = None
         self.statuses = StatusTopic(cell, provider, reports, timebase)
         self._mapped = mapped_topics(cell)
@@ -315,9 +315,6 @@ class SceneFeed:
         self._mounts.flush()
         self._guesses.follow(self._snapshot, now_ns)
         self._detections.flush(now_ns)
-
-    def _used_frames(self) -> set[str]:
-        return {*self.frames.frames.values(), *self._detections.frames()}
 
     def _begin_epoch(self, why: str, now_ns: int) -> None:
         self.provider.new_epoch()

@@ -6,14 +6,15 @@ from cell_scene.cell.model import Cell
 
 
 def link_frames(cell: Cell) -> dict[str, list[str]]:
-    """For each name, the links that answer to it: by their ID, or by their name in their URDF.
+    """For each name, the links that answer to it: by their ID, as `INSTANCE/NAME`, or by their name in their URDF.
 
     Parents come before their children. The cell file's `foreign_frames` are left out.
     """
     links_named: defaultdict[str, list[str]] = defaultdict(list)
     for link in cell.kinematics.link_ids:
-        local = link.removeprefix(f"{cell.instance_of_link[link].name}__")
-        for frame in dict.fromkeys([link, local]):
+        instance = cell.instance_of_link[link].name
+        local = link.removeprefix(f"{instance}__")
+        for frame in dict.fromkeys([link, f"{instance}/{local}", local]):
             links_named[frame].append(link)
     foreign = {frame.removeprefix("/") for frame in cell.foreign_frames}
     return {frame: links for frame, links in links_named.items() if frame not in foreign}

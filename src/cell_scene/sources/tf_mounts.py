@@ -3,7 +3,7 @@
 Links that no joint parts keep their places to each other, so this needs no joint states.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from math import degrees
 from typing import NamedTuple
 
@@ -29,13 +29,15 @@ class _Pair(NamedTuple):
 
 
 class MountWatch:
-    """``used_frames`` gives the frames in which objects are followed or reported."""
+    """``camera_frames`` are those in which anything has been reported. It may grow."""
 
-    def __init__(self, cell: Cell, tree: TfTree, reports: Reports, used_frames: Callable[[], Collection[str]]) -> None:
+    def __init__(self, cell: Cell, tree: TfTree, reports: Reports, camera_frames: Collection[str]) -> None:
         self._cell = cell
         self._tree = tree
         self._reports = reports
-        self._used_frames = used_frames
+        self._object_frames = [spec.frame.removeprefix("/") for spec in cell.objects.values() if spec.frame]
+        self._camera_frames = camera_frames
+        self._camera_count = 0
         self._world = cell.world_frame.removeprefix("/")
         self._links_named = link_frames(cell)
         self._links_named.pop(self._world, None)
@@ -60,10 +62,12 @@ class MountWatch:
         return bool(self._moving) and self._newest_rows() != self._rows
 
     def flush(self) -> None:
-        if not self.has_news:
+        has_new_camera = self._camera_count != len(self._camera_frames)
+        if not (has_new_camera or self.has_news):
             return
-        if self._shape != self._tree.shape:
+        if has_new_camera or self._shape != self._tree.shape:
             self._shape = self._tree.shape
+            self._camera_count = len(self._camera_frames)
             self._pairs = list(self._find_pairs())
             edges = {
                 edge for pair in self._pairs for side in self._tree.chain(pair.anchor, pair.frame) for edge in side
@@ -105,7 +109,9 @@ class MountWatch:
             links = [
                 link
                 for link in self._links_named[frame]
-                if link == frame or (frame, link) in within_a_module or self._is_robot_base(frame, link)
+                if link == frame.replace("/", "__", 1)
+                or (frame, link) in within_a_module
+                or self._is_robot_base(frame, link)
                 if not self._has_own_world(link)
             ]
             if links:
@@ -117,7 +123,7 @@ class MountWatch:
         if instance.kind != "robot" or self._body_of[link] != self._body_of[instance.root_link]:
             return False
         tree = self._tree
-        ours = {above for used in self._used_frames() for above in tree.ancestors(used)}
+        ours = {above for used in (*self._object_frames, *self._camera_frames) for above in tree.ancestors(used)}
         return all(child in ours for child in (*tree.static, *tree.tracks) if tree.parent_of(child) == frame)
 
     def _has_own_world(self, link: str) -> bool:
