@@ -86,7 +86,7 @@ def test_a_first_report_at_rest_proves_nothing(tmp_path, state):
 
 
 def test_a_stroke_is_covered_from_its_start_until_complete(at_home):
-    slide = at_home()
+    slide = at_home(trust_silence=True)
     revision = slide.snapshot.revision
     assert slide.say(State.STARTING, "end") == (0, 20)
     assert slide.snapshot.revision == revision + 1
@@ -215,11 +215,26 @@ def test_a_watchdog_and_keep_alives(at_home):
     assert slide.notices == ["SCENE_PACKML_SOURCE_LOST"]
 
 
-def test_a_source_that_repeats_itself_is_dead_once_it_stops(at_home):
+def test_a_source_cannot_lengthen_the_watchdog_of_the_cell_file(at_home):
+    slide = at_home(watchdog_s=1)
+    slide.provider.source_alive("s1", slide.now_ns, 100.0)
+    assert slide.wait(1.1) == TRAVEL
+
+
+@pytest.mark.parametrize(("vouched", "expected"), [(False, TRAVEL), (True, HOME)])
+def test_silence_proves_nothing_after_ten_seconds_unless_the_cell_file_vouches_for_it(at_home, vouched, expected):
+    slide = at_home(trust_silence=vouched)
+    assert slide.wait(10) == HOME
+    assert slide.wait(0.001) == slide.wait(3600) == expected
+    assert slide.notices == ([] if vouched else ["SCENE_PACKML_SOURCE_LOST"])
+
+
+@pytest.mark.parametrize("drift", [0.0, 0.01])
+def test_a_source_that_repeats_itself_is_dead_once_it_stops(at_home, drift):
     slide = at_home()
-    for _ in range(15):
+    for beat in range(15):
         slide.wait(0.1)
-        slide.say(State.IDLE)
+        slide.say(State.IDLE, signals={"pressure": 6 + drift * beat})
     assert slide.wait(1.9) == HOME
     assert slide.wait(0.2) == TRAVEL
 
@@ -228,7 +243,7 @@ def test_a_burst_of_duplicates_is_no_rhythm(at_home):
     slide = at_home()
     for _ in range(10):
         slide.say(State.IDLE)
-    assert slide.wait(60) == HOME
+    assert slide.wait(9) == HOME
 
 
 def test_lost_messages_widen_until_a_run_is_seen_to_complete(at_home):

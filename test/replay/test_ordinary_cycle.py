@@ -16,7 +16,7 @@ from cell_scene.timing import to_ns
 def with_noise(raw, rng, noise_m):
     frame, found = decode_detections(raw)
     moved = [each._replace(row=(*(each.row[:3] + rng.uniform(-noise_m, noise_m, 3)), *each.row[3:])) for each in found]
-    return encode_detections(found[0].stamp_ns, frame, moved)
+    return encode_detections(found[0].stamp_ns, frame, moved) if found else raw
 
 
 @pytest.mark.parametrize("stamps_from_s", [WALL_S, 12])

@@ -79,7 +79,7 @@ def test_an_unknown_step_widens_and_is_reported_raw():
     assert plc.send(step=20) == WHOLE
 
 
-@pytest.mark.parametrize("interruption", [{"state": 9}, {"state": 11}, {"mode": 3}, {"state": 99}])
+@pytest.mark.parametrize("interruption", [{"state": 9}, {"state": 2}, {"mode": 3}, {"state": 99}])
 def test_a_stroke_that_ends_during_an_interruption_is_not_complete(interruption):
     plc = opened_by_steps(state="state", mode="mode", codes="standard")
     plc.send(step=10)

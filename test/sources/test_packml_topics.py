@@ -89,8 +89,9 @@ def test_a_counter_that_starts_at_zero_shows_a_missed_run():
     assert "SCENE_PACKML_RUN_MISSED" in plc.notices
 
 
-def test_silence_kills_a_source_only_if_it_has_a_watchdog():
-    assert opened().wait(3600) == OPEN
+def test_silence_kills_a_source_after_its_watchdog_or_else_ten_seconds():
+    plc = opened()
+    assert (plc.wait(9.9), plc.wait(0.2)) == (OPEN, WHOLE)
     plc = opened(watchdog_s=0.5)
     assert (plc.wait(0.49), plc.wait(0.02)) == (OPEN, WHOLE)
 

@@ -47,8 +47,8 @@ class ModuleTracker:
         measured: Mapping[str, float],
     ) -> None:
         self.instance = instance
-        self.machine = PackMLMachine(instance)
-        self.liveness = Liveness(instance.watchdog_s)
+        self.machine = PackMLMachine(instance, self._is_met)
+        self.liveness = Liveness(instance)
         self.basis = "nothing heard yet"
         self.fault = ""
         self.travel = travel
@@ -71,20 +71,20 @@ class ModuleTracker:
     def hear(self, status: Status, now_ns: int) -> list[Event]:
         events = self.advance(now_ns)
         self.liveness.hear(status, now_ns)
-        before = self.machine.state, self.machine.in_production
+        before = self.machine.phase, self.machine.in_production
         if self.machine.state is None:
             self.basis, self.fault = "no run has been seen to complete", ""
-        happened = self.machine.hear(status, now_ns)
+            self._confirmed.clear()
         self._signals[self.instance.name].update(status.signals)
-        events += self._apply(happened)
-        if (self.machine.state, self.machine.in_production) != before:
+        events += self._apply(self.machine.hear(status, now_ns))
+        if (self.machine.phase, self.machine.in_production) != before:
             self._confirmed.clear()
         self.review_signals()
         return events
 
     def advance(self, now_ns: int) -> list[Event]:
         if now_ns > self.liveness.alive_until_ns:
-            return self.lose("its source has gone silent", "SCENE_PACKML_SOURCE_LOST")
+            return self.lose(self.liveness.why_dead, "SCENE_PACKML_SOURCE_LOST")
         return self._apply(self.machine.advance(now_ns))
 
     def lose(self, why: str, fault: str = "") -> list[Event]:
@@ -139,6 +139,12 @@ class ModuleTracker:
             return inf
         declared = (self.instance.max_joint_speed or 0.0) * self.instance.max_age_s
         return max(covered[0] - believed[0], believed[1] - covered[1], declared)
+
+    def _is_met(self, capability: Capability) -> bool | None:
+        verdicts = self.verdicts(capability.postconditions)
+        if False in verdicts:
+            return False
+        return True if verdicts and all(verdicts) else None
 
     def _is_stroking(self, joint: str) -> bool:
         running = self.machine.running
@@ -196,7 +202,7 @@ class ModuleTracker:
             case Happened.INTERRUPTED if self.instance.holds_position:
                 self.basis, self.fault = f"{event.why}, and it holds its position", event.fault
             case Happened.INTERRUPTED | Happened.LOST_TRACK:
-                self._forget(self.actuated, event.why)
+                self._forget(capability.targets if capability and event.in_order else self.actuated, event.why)
                 self.fault = event.fault
         return event
 

@@ -30,7 +30,10 @@ class State(IntEnum):
 RUNNING = frozenset({State.STARTING, State.EXECUTE, State.COMPLETING, State.UNHOLDING, State.UNSUSPENDING})
 PAUSED = frozenset({State.HOLDING, State.HELD, State.SUSPENDING, State.SUSPENDED})
 """Interrupted, and the run may resume."""
-ENDED = frozenset({State.STOPPING, State.STOPPED, State.ABORTING, State.ABORTED, State.CLEARING})
+RESUMING = frozenset({State.UNHOLDING, State.UNSUSPENDING})
+ABORTS = frozenset({State.ABORTING, State.ABORTED, State.CLEARING})
+"""Air and power may be off."""
+ENDED = ABORTS | {State.STOPPING, State.STOPPED}
 """Interrupted for good."""
 KNOWN_CODES = frozenset(State)
 

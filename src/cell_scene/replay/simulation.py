@@ -83,7 +83,7 @@ class _Plant:
         modules = (name for name, each in cell.instances.items() if each.capabilities)
         self._statuses = {name: _status_message(cell, Status(name, State.IDLE)) for name in modules}
         self._observed = [name for name, spec in cell.objects.items() if spec.pose is None]
-        self._seen: dict[str, Row] = {}
+        self._seen: dict[str, Row] | None = None
         self._pictures: list[_Repeated] = []
         self._look()
 
@@ -164,5 +164,5 @@ def _pictures(cell: Cell, seen: dict[str, Row]) -> Iterator[_Repeated]:
             detections.append(sighting)
     if frames:
         yield _Repeated(topics.tf, Kind.TF, encode_transforms(frames))
-    if detections and topics.detections:
-        yield _Repeated(topics.detections[0], Kind.DETECTIONS, encode_detections(_BLANK_NS, world, detections))
+    for number, topic in enumerate(topics.detections):  # An empty picture shows that the camera is alive.
+        yield _Repeated(topic, Kind.DETECTIONS, encode_detections(_BLANK_NS, world, [] if number else detections))

@@ -43,6 +43,7 @@ class _Layout:
         self.matches = reader.matcher()
         if positions not in (0, count):
             raise Malformed(f"it has {count} names but {positions} positions")
+        self.guessed = [column_of[name] for name in self.names if is_ours and name in column_of]
         measured = [] if is_ours else self.names[:positions]
         known = [(i, column_of[name]) for i, name in enumerate(measured) if name in column_of]
         self.columns = tuple(column for _, column in known)
@@ -63,7 +64,6 @@ class JointStates:
 
     def __init__(self, cell: Cell, provider: CellProvider, timebase: Timebase, ros1: bool = False) -> None:
         self._cell, self._provider, self._timebase, self._ros1 = cell, provider, timebase, ros1
-        self._column_of = {name: cell.kinematics.column[joint] for name, joint in cell.joint_names.items()}
         self._drivers: dict[tuple[str, int], list[_Driver]] = {}
         self._watches: dict[tuple[str, frozenset[int]], StampWatch] = {}
         self._layouts = 0
@@ -72,6 +72,8 @@ class JointStates:
         """Whether any of the waiting messages does."""
         self._planned = _columns_of_the_only_planned_robot(cell)
         self.names_heard: set[str] = set()
+        self.guessed_columns: set[int] = set()
+        """The joints that our own messages have named."""
         self._samples: list[Sample] | None = None
 
     def hear(self, topic: str, raw: bytes, now_ns: int) -> None:
@@ -127,7 +129,10 @@ class JointStates:
             self._samples.append(NEW_EPOCH)
 
     def _new_driver(self, topic: str, raw: bytes) -> _Driver:
-        layout = _Layout(raw, self._ros1, self._column_of)
+        cell = self._cell
+        column_of = {name: cell.kinematics.column[joint] for name, joint in cell.joint_names_on(topic).items()}
+        layout = _Layout(raw, self._ros1, column_of)
+        self.guessed_columns.update(layout.guessed)
         self._layouts += 1
         if self._layouts > _MAX_LAYOUTS:
             self._drivers, self._layouts = {}, 0
@@ -145,7 +150,8 @@ class JointStates:
     def _new_watch(self, topic: str, columns: tuple[int, ...]) -> StampWatch:
         joints = [self._cell.kinematics.movable[column] for column in columns]
         max_age_s = min((self._cell.instance_of_link[joint.child].max_age_s for joint in joints), default=0.0)
-        return StampWatch(f"{joints[0].name} on {topic}" if joints else topic, self._timebase, to_ns(max_age_s))
+        subject = f"{joints[0].name} on {topic}" if joints else topic
+        return StampWatch(subject, self._timebase, to_ns(max_age_s), topic=topic)
 
 
 def undriven_joints(cell: Cell) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from cell_scene.actuation.packml import ENDED, PAUSED, State
+from cell_scene.actuation.packml import ABORTS, ENDED, PAUSED, State
 from cell_scene.cell.model import Instance
 from cell_scene.cell.packml_sources import Stroke
 
@@ -58,8 +58,10 @@ class StrokeReader:
         if last is not None:
             self._follow_commands(last, sample, commanded)
         if _is_interrupted(sample):
-            self._open.clear()
-            self._proven.clear()
+            if sample.unit_state in ENDED:
+                self._open.clear()
+            if sample.unit_state in ABORTS:
+                self._proven.clear()
             self._enter(Phase(sample.unit_state))
             return self._phases
         if last is None or _is_interrupted(last):
@@ -103,7 +105,7 @@ class StrokeReader:
         return [self._sequence[(first + i) % count] for i in range(1, (self._position[end] - first) % count)]
 
     def _join_late(self, sample: Sample, commanded: list[str]) -> None:
-        for name in commanded:
+        for name in (each for each in commanded if each not in self._open and each not in self._proven):
             if name not in sample.done or name in self._shares_done:
                 self._begin(name, armed=False)
 
@@ -135,8 +137,10 @@ class StrokeReader:
         self._run(name)
 
     def _run(self, name: str) -> None:
-        """A module has one run at a time, so where strokes overlap, each change of run interrupts the one before."""
+        """A module has one run at a time, so where strokes overlap, each change of run stops the one before."""
         if self._phase != Phase(State.EXECUTE, name):
+            if self._phase.state is State.EXECUTE or self._phase.state in PAUSED:
+                self._enter(Phase(State.STOPPED))
             self._enter(Phase(State.STARTING, name))
             self._enter(Phase(State.EXECUTE, name))
 

@@ -103,7 +103,8 @@ class StatusTopic:
         if name not in self._watches:
             instance = self._cell.instances[name]
             allowed_ns = to_ns(instance.watchdog_s or instance.max_age_s)
-            self._watches[name] = StampWatch(f"the PackML status of {name}", self._timebase, allowed_ns)
+            subject = f"the PackML status of {name}"
+            self._watches[name] = StampWatch(subject, self._timebase, allowed_ns, topic=self._cell.topics.packml)
         return self._watches[name]
 
     def _report_unknown(self, name: str, now_ns: int) -> None:
