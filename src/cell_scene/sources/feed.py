@@ -69,7 +69,7 @@ class SceneFeed:
         self.frames = FrameFollower(cell, self._tree, provider, reports)
         self.joint_states = JointStates(cell, provider, timebase, ros1)
         self._silence = Silence(cell, provider, reports, self.frames.is_static)
-        self._guesses = GuessedFrames(cell, self._tree, reports, self.frames.frames, ())
+        self._guesses = GuessedFrames(cell, self._tree, reports, self.frames.frames, self.joint_states.guessed_columns)
         self._detections = Detections(cell, self._tree, provider, reports, timebase, self._silence, self._guesses)
         self._mounts = MountWatch(cell, self._tree, reports, self._detections.frames)
         self._snapshot: CellSnapshot | None = None
