@@ -4,6 +4,8 @@ from support.worlds import ABOVE_NEST, ARM_JOINTS, box, workcell, workcell_draft
 
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.planners.checks import Checker, Verdict
+from cell_scene.proof import prover
+from cell_scene.proof.records import EVERY_OBSTACLE
 from cell_scene.scene.offline import NEVER_AGES, OfflineScene
 
 INTO_NEST = np.array([ABOVE_NEST, [0, 0.0355, 1.8213, 0, 1.2848, 0]])
@@ -28,15 +30,21 @@ def test_a_path_is_blocked_from_the_moment_that_the_jaws_start_to_close():
     assert watch.update(scene.complete("nest", "unclamp")).verdict is Verdict.CLEAR
 
 
-def test_only_what_changed_is_measured_again():
+def test_only_what_changed_is_proven_again(monkeypatch):
     scene = OfflineScene(workcell())
-    checker = Checker(scene.cell)
-    watch = checker.watch(ARM_JOINTS, INTO_NEST)
-    blocked = watch.update(scene.run("nest", "clamp"))
-    readings = checker.bench.gauge.readings
+    watch = Checker(scene.cell).watch(ARM_JOINTS, INTO_NEST)
+    clear = watch.update(scene.snapshot)
+    checked = []
+
+    def prove(job, *arguments):
+        checked.append(([scene.cell.entity_ids[row] for row in np.flatnonzero(job.meets)], set(job.doubts["b"])))
+        return compiled(job, *arguments)
+
+    compiled = prover.prove
+    monkeypatch.setattr(prover, "prove", prove)
     again = watch.update(move(scene, "part", (2, 2, 2)))
-    assert readings == checker.bench.gauge.readings > 0
-    assert (again.contacts, again.revision) == (blocked.contacts, blocked.revision + 1)
+    assert checked == [(["part"], {EVERY_OBSTACLE})]
+    assert (again.verdict, again.revision) == (Verdict.CLEAR, clear.revision + 1)
 
 
 def test_the_caller_may_reuse_its_array():

@@ -4,23 +4,22 @@ Samples are gathered into a batch. The batch's whole path is watched through the
 cheap, and only where that finds something is the motion of that moment checked by itself.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats, Nanoseconds
-from cell_scene.planners.checks.results import CheckRefused, Contact, Result
+from cell_scene.planners.checks.bench import Bench
+from cell_scene.planners.checks.recordings import Record
+from cell_scene.planners.checks.results import CheckRefused, Contact, Result, Verdict
 from cell_scene.planners.checks.rules import BareRules
 from cell_scene.planners.checks.trajectories import Group, Trajectory
-from cell_scene.planners.checks.watch import Bench, Watch
+from cell_scene.planners.checks.watch import Watch
 from cell_scene.scene.snapshot import CellSnapshot, Reason
-from cell_scene.timing import SECOND_NS
 
 _BATCH_SAMPLES = 512
 _BATCH_SCENES = 64
-_EPISODE_STEP_NS = SECOND_NS // 4
 
 
 @dataclass(frozen=True)
@@ -67,12 +66,18 @@ class MotionAudit:
 
 @dataclass
 class _Batch:
-    """Each scene holds from its sample to the next scene's."""
+    """Each scene holds from its sample to the next scene's. Samples before the first scene have been checked.
+
+    begins: The motion begins at the first sample.
+    """
 
     stamps_ns: list[Nanoseconds] = field(default_factory=list)
     positions: list[Floats] = field(default_factory=list)
     scenes: list[tuple[int, CellSnapshot]] = field(default_factory=list)
     count: int = 0
+    begins: bool = True
+    most_samples: int = _BATCH_SAMPLES
+    most_scenes: int = _BATCH_SCENES
 
     def add(self, stamps_ns: Nanoseconds, positions: Floats) -> None:
         self.stamps_ns.append(stamps_ns)
@@ -82,8 +87,10 @@ class _Batch:
 
 class _Track:
     def __init__(self, bench: Bench, robot: str, joints: tuple[str, ...]) -> None:
-        self._bench, self._robot = bench, robot
-        self._padded, self._bare = Group(bench, joints, robot), Group(bench, joints, robot, BareRules)
+        self._bench = bench
+        self._robot = robot
+        self._padded = Group(bench, joints, robot)
+        self._bare = Group(bench, joints, robot, BareRules)
         self._batch = _Batch()
         self._ongoing: dict[frozenset[str], int] = {}
         self.entries: list[Entry] = []
@@ -98,39 +105,58 @@ class _Track:
         if not batch.scenes or not _same_scene(batch.scenes[-1][1], snapshot):
             batch.scenes.append((max(batch.count - 1, 0), snapshot))
         batch.add(stamps_ns, positions)
-        if batch.count > _BATCH_SAMPLES or len(batch.scenes) > _BATCH_SCENES:
-            self._check_batch()
+        if batch.count > batch.most_samples or len(batch.scenes) > batch.most_scenes:
+            self._check_batch(is_last=False)
 
     def interrupt(self) -> None:
         if self._batch.scenes:
-            self._check_batch()
-        self._batch, self._ongoing = _Batch(), {}
+            self._check_batch(is_last=True)
+        self._batch = _Batch()
+        self._ongoing = {}
 
-    def _check_batch(self) -> None:
-        batch, self._batch = self._batch, _Batch()
-        stamps_ns, positions = np.concatenate(batch.stamps_ns), np.concatenate(batch.positions)
-        self._batch.add(stamps_ns[-1:], positions[-1:])
-        whole = Watch(self._bench, Trajectory(self._padded, positions))
-        lasts = [*(first for first, _ in batch.scenes[1:]), len(positions) - 1]
+    def _check_batch(self, *, is_last: bool) -> None:
+        """Checks as far as it is known where the motion ends, and keeps the rest."""
+        batch = self._batch
+        record = Record(np.concatenate(batch.stamps_ns), np.concatenate(batch.positions), batch.begins, is_last)
+        known = record.known_until
+        lasts = [*(first for first, _ in batch.scenes[1:]), batch.count - 1]
+        waiting = []
+        whole = self._watch(record, batch.scenes[0][0], known)
         for (first, snapshot), last in zip(batch.scenes, lasts, strict=True):
-            if _found_nothing(whole, snapshot):
+            if last > known:
+                waiting.append((max(first, known), snapshot))
+                if first >= known:
+                    continue
+            if whole is not None and _found_nothing(whole, snapshot):
                 self._ongoing = {}
                 continue
-            for start, end in _steps(stamps_ns, first, last):
-                self._check_closely(snapshot, stamps_ns[start : end + 1], positions[start : end + 1])
+            for start, end in record.steps(first, min(last, known)):
+                self._check_closely(snapshot, record, start, end)
+        kept = record.context_of(known)
+        self._batch = _Batch([], [], [(first - kept, each) for first, each in waiting], begins=record.is_end(kept))
+        self._batch.add(record.stamps_ns[kept:], record.positions[kept:])
+        self._batch.most_samples += self._batch.count
+        self._batch.most_scenes += len(waiting)
 
-    def _check_closely(self, snapshot: CellSnapshot, stamps_ns: Nanoseconds, positions: Floats) -> None:
-        near = self._result(self._padded, snapshot, positions).contacts
+    def _watch(self, record: Record, first: int, last: int) -> Watch | None:
+        """Over these samples, with no leave to come near anywhere."""
+        if record.path is None or last < first:
+            return None
+        return Watch(self._bench, Trajectory(self._padded, record.path.part(first, last, None, None)))
+
+    def _check_closely(self, snapshot: CellSnapshot, record: Record, first: int, last: int) -> None:
+        near = self._result(self._padded, snapshot, record, first, last).contacts
         known = not all(contact.possible for contact in near)
-        bare = self._result(self._bare, snapshot, positions).contacts if known else ()
+        bare = self._result(self._bare, snapshot, record, first, last).contacts if known else ()
         contacts = {each.pair: replace(each, possible=True) for each in near}
         contacts |= {each.pair: each for each in bare if not each.possible}
-        ongoing, self._ongoing = self._ongoing, {}
+        ongoing = self._ongoing
+        self._ongoing = {}
         for pair, contact in contacts.items():
-            stamp_ns = _stamp_at(contact.waypoint, stamps_ns)
+            stamp_ns = record.stamp_at(max(contact.waypoint, first))
             # A scene that closes in on a robot between two of its samples does so when it is made.
-            stamp_ns = max(stamp_ns, snapshot.stamp_ns) if len(stamps_ns) == 1 else stamp_ns
-            entry = Entry(stamp_ns, max(stamp_ns, int(stamps_ns[-1])), self._robot, contact, snapshot)
+            stamp_ns = max(stamp_ns, snapshot.stamp_ns) if first == last else stamp_ns
+            entry = Entry(stamp_ns, max(stamp_ns, int(record.stamps_ns[last])), self._robot, contact, snapshot)
             self._ongoing[pair] = self._note(entry, ongoing.get(pair))
 
     def _note(self, entry: Entry, index: int | None) -> int:
@@ -143,9 +169,9 @@ class _Track:
         self.entries[index] = entry if turns_known else replace(earlier, end_ns=entry.end_ns)
         return index
 
-    def _result(self, group: Group, snapshot: CellSnapshot, positions: Floats) -> Result:
+    def _result(self, group: Group, snapshot: CellSnapshot, record: Record, first: int, last: int) -> Result:
         try:
-            result = Watch(self._bench, Trajectory(group, positions)).update(snapshot)
+            result = group.check(snapshot, record.part(first, last))
         except CheckRefused:
             text = f"The recorded positions of {self._robot} jump farther than any robot moves."
             result = Result.of(snapshot, reasons=[Reason("SCENE_MOTION_UNCHECKED", self._robot, text)])
@@ -162,18 +188,4 @@ def _found_nothing(watch: Watch, snapshot: CellSnapshot) -> bool:
         result = watch.update(snapshot)
     except CheckRefused:
         return False
-    return not result.contacts and result.reasons == snapshot.reasons
-
-
-def _steps(stamps_ns: Nanoseconds, first: int, last: int) -> Iterator[tuple[int, int]]:
-    """Spans of samples that share their ends, each about as long as an episode's end is exact."""
-    start = first
-    for index in range(first + 1, last):
-        if stamps_ns[index + 1] - stamps_ns[start] > _EPISODE_STEP_NS:
-            yield start, index
-            start = index
-    yield start, last
-
-
-def _stamp_at(waypoint: float, stamps_ns: Nanoseconds) -> int:
-    return int(stamps_ns[0]) + int(np.interp(waypoint, np.arange(len(stamps_ns)), stamps_ns - stamps_ns[0]))
+    return result.verdict is not Verdict.BLOCKED and result.reasons == snapshot.reasons

@@ -2,65 +2,201 @@
 
 from collections.abc import Hashable, Sequence
 from functools import lru_cache, partial
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cell_scene.cell.model import Cell
+from cell_scene.geometry.poses import Mask
+from cell_scene.planners.checks.bench import Bench
 from cell_scene.planners.checks.linkage import stale_robot
-from cell_scene.planners.checks.proof import Course
-from cell_scene.planners.checks.results import Result
+from cell_scene.planners.checks.obstacles import Obstacles
+from cell_scene.planners.checks.paths import Path
+from cell_scene.planners.checks.results import CheckRefused, Clearance, Result
 from cell_scene.planners.checks.rig import Rig
 from cell_scene.planners.checks.rules import RestRules
+from cell_scene.planners.checks.stages import Inquiry
 from cell_scene.planners.checks.strokes import Stroke
+from cell_scene.planners.checks.timing import Derivatives, Start
 from cell_scene.planners.checks.trajectories import Group, Trajectory
-from cell_scene.planners.checks.watch import Bench, Watch
-from cell_scene.planners.world import World
+from cell_scene.planners.checks.verdicts import Objections, clearance_of
+from cell_scene.planners.checks.watch import Course, Watch
 from cell_scene.scene.snapshot import CellSnapshot, Reason
+
+type StartGiven = Start | Literal["current"] | None
+type _TimingGiven = tuple[ArrayLike | None, Derivatives, Derivatives]
 
 
 class Checker:
     """Answers for any snapshot of one cell. Keep it: it works out only what differs from the snapshot before.
 
-    It is not thread-safe. A request that makes no sense raises ``CheckRefused``.
+    Threads may share one, but then take turns. With one each they run at once, since the proof releases the GIL.
     """
 
     def __init__(self, cell: Cell) -> None:
-        self.cell, self.bench = cell, Bench(cell)
+        self.cell = cell
+        self.bench = Bench(cell)
         self._group = lru_cache(maxsize=32)(partial(Group, self.bench))
         self._strokes: dict[tuple[str, str], Watch] = {}
 
     def check_trajectory(
-        self, snapshot: CellSnapshot, joints: Sequence[str], waypoints: ArrayLike, robot: str | None = None
+        self,
+        snapshot: CellSnapshot,
+        joints: Sequence[str],
+        waypoints: ArrayLike,
+        robot: str | None = None,
+        *,
+        times_s: ArrayLike | None = None,
+        velocities: Derivatives = None,
+        accelerations: Derivatives = None,
+        start: StartGiven = None,
     ) -> Result:
-        """Checks the straight lines in joint space between waypoints (N, len(joints)), in radians and metres.
+        """Checks a path: straight lines in joint space, or the curve that joint_trajectory_controller would run.
 
-        Joints go by their cell-wide names, by those in JointState messages, or by the local ones of ``robot``. They may
-        be several robots'. A joint that is not named stays where the snapshot has it.
+        Args:
+            snapshot: The state of the cell. A joint that the path does not name stays where this has it.
+            joints: By their cell-wide names, by those in JointState messages, or by the local ones of ``robot``. They
+                may be several robots'.
+            waypoints: (N, len(joints)), in radians and metres.
+            robot: The instance whose local names are meant.
+            times_s: (N,) from the start, rising. With them, speed limits are checked and contacts have a time.
+            velocities: (N, len(joints)). A segment is a cubic if both its ends have them. A row may be None or empty.
+            accelerations: Likewise. With them too, a segment is a quintic.
+            start: Adds the controller's segment from this state, at time 0, to the first waypoint. "current" is where
+                the snapshot has the joints, at rest.
+
+        Returns:
+            The verdict and any contacts. An untrusted snapshot or a broken speed limit never gives "clear".
+
+        Raises:
+            CheckRefused: The path names no joints of this cell, leaves their limits, or would be misread.
         """
-        return self.watch(joints, waypoints, robot).update(snapshot)
-
-    def watch(self, joints: Sequence[str], waypoints: ArrayLike, robot: str | None = None) -> Watch:
-        """The same check, to be repeated cheaply on each new snapshot."""
         group = self._group(tuple(joints), robot)
-        return Watch(self.bench, Trajectory(group, group.accepted(waypoints)))
+        if isinstance(start, str):
+            timing = times_s, velocities, accelerations
+            question = _trajectory(group, waypoints, start, timing)
+            if reasons := self._unanswerable(question, snapshot):
+                return Result.of(snapshot, reasons=reasons)
+            return group.check(snapshot, question.path(snapshot))
+        return group.check(snapshot, group.reader.path(waypoints, times_s, velocities, accelerations, start))
+
+    def watch(
+        self,
+        joints: Sequence[str],
+        waypoints: ArrayLike,
+        robot: str | None = None,
+        *,
+        times_s: ArrayLike | None = None,
+        velocities: Derivatives = None,
+        accelerations: Derivatives = None,
+        start: StartGiven = None,
+    ) -> Watch:
+        """The check of `check_trajectory`, to be repeated cheaply on each new snapshot.
+
+        A start of "current" is taken from the first snapshot that says where the joints stand, and is kept.
+        """
+        timing = times_s, velocities, accelerations
+        return Watch(self.bench, _trajectory(self._group(tuple(joints), robot), waypoints, start, timing))
+
+    def clearance(
+        self,
+        snapshot: CellSnapshot,
+        joints: Sequence[str],
+        waypoints: ArrayLike,
+        robot: str | None = None,
+        *,
+        times_s: ArrayLike | None = None,
+        velocities: Derivatives = None,
+        accelerations: Derivatives = None,
+        start: StartGiven = None,
+    ) -> Clearance:
+        """Finds where a path comes nearest to anything that it must keep apart from.
+
+        Arguments and errors are those of `check_trajectory`.
+
+        Returns:
+            The distance without padding, which is up to 0.1 mm too small and never too large, its pair and its place.
+        """
+        group = self._group(tuple(joints), robot)
+        timing = times_s, velocities, accelerations
+        question = _trajectory(group, waypoints, start, timing)
+        if reasons := self._unanswerable(question, snapshot):
+            return Clearance(0.0, reasons=(*reasons, *snapshot.reasons))
+        with self.bench.lock:
+            return clearance_of(self.bench, snapshot, Inquiry(group.stage(snapshot), question.path(snapshot)))
+
+    def check_edges(
+        self,
+        snapshot: CellSnapshot,
+        joints: Sequence[str],
+        starts: ArrayLike,
+        ends: ArrayLike,
+        robot: str | None = None,
+    ) -> Mask:
+        """Checks many straight edges in one call, for a planner.
+
+        Args:
+            starts, ends: Each (N, len(joints)). The other arguments are those of `check_trajectory`.
+
+        Returns:
+            (N,) True for each edge that `check_trajectory` would call clear.
+
+        Raises:
+            CheckRefused: As `check_trajectory` would for any of the edges.
+        """
+        group = self._group(tuple(joints), robot)
+        self.bench.require_own(snapshot)
+        if all(isinstance(each, np.ndarray | list | tuple) and not len(each) for each in (starts, ends)):
+            return np.zeros(0, dtype=bool)
+        edges = group.reader.edges(starts, ends)
+        if snapshot.reasons or group.stale(snapshot):
+            return np.zeros(len(edges.points) // 2, dtype=bool)
+        with self.bench.lock:
+            return group.stage(snapshot).clear_edges(edges)
+
+    def start_of(self, snapshot: CellSnapshot, joints: Sequence[str], robot: str | None = None) -> Start:
+        """Where the snapshot has these joints, at rest. It does not say whether that is fresh."""
+        self.bench.require_own(snapshot)
+        return self._group(tuple(joints), robot).start(snapshot)
 
     def check_stroke(self, snapshot: CellSnapshot, instance: str, capability: str) -> Result:
-        """May the capability run, with the robots and everything else where they are now? Asking again is cheap."""
+        """Checks whether a module can run a capability, with everything else where it is now. Asking again is cheap.
+
+        Args:
+            snapshot: The state of the cell.
+            instance: The module's name in the cell file, such as "nest1".
+            capability: One of its capabilities, such as "clamp".
+
+        Raises:
+            CheckRefused: The cell has no such instance or capability.
+        """
         if (instance, capability) not in self._strokes:
             self._strokes[instance, capability] = Watch(self.bench, Stroke(self.bench, instance, capability))
         return self._strokes[instance, capability].update(snapshot)
 
     def check_state(self, snapshot: CellSnapshot) -> Result:
-        """Does any body overlap another, or any robot stand within a padding?"""
+        """Checks whether any body overlaps another, or any robot stands within a padding."""
         results = [Watch(self.bench, _AtRest(self.bench)).update(snapshot)]
         for robot, joints in self.bench.linkage.planned.items():
             if joints and robot not in snapshot.stale_robots:
                 here = snapshot.joint_positions[None, [self.cell.kinematics.column[joint] for joint in joints]]
-                results.append(Watch(self.bench, Trajectory(self._group(joints, robot), here)).update(snapshot))
+                results.append(self._group(joints, robot).check(snapshot, Path.straight(here)))
         contacts = [contact for result in results for contact in result.contacts]
         reasons = [reason for result in results for reason in result.reasons]
         return Result.of(snapshot, contacts, [*map(stale_robot, sorted(snapshot.stale_robots)), *reasons])
+
+    def _unanswerable(self, question: Trajectory, snapshot: CellSnapshot) -> Sequence[Reason]:
+        self.bench.require_own(snapshot)
+        return question.unanswerable(snapshot)
+
+
+def _trajectory(group: Group, waypoints: ArrayLike, start: StartGiven, timing: _TimingGiven) -> Trajectory:
+    if not isinstance(start, str):
+        return Trajectory(group, group.reader.path(waypoints, *timing, start))
+    if start != "current":
+        raise CheckRefused(f'`start` is a Start, "current" or None, and not {start!r}.')
+    return Trajectory(group, group.reader.awaiting_start(waypoints, *timing))
 
 
 class _AtRest:
@@ -77,10 +213,14 @@ class _AtRest:
     def key(self, snapshot: CellSnapshot) -> Hashable:
         return snapshot
 
-    inner_key = key
-
-    def courses(self, world: World, key: Hashable) -> Sequence[Course]:
-        snapshot, linkage = world.snapshot, self._bench.linkage
+    def courses(self, obstacles: Obstacles) -> Sequence[Course]:
+        world = obstacles.world
+        snapshot = world.snapshot
+        linkage = self._bench.linkage
         placed = [name for name in world if snapshot.stale_robots.isdisjoint(linkage.robots_above(name, snapshot))]
-        rig = Rig(snapshot, (), [world[name] for name in placed], RestRules(world, linkage, self._bench.fits))
-        return [Course(rig, np.empty((1, 0)), ~rig.others)]
+        rules = RestRules(world, linkage, self._bench.fits)
+        rig = Rig(obstacles.store, snapshot, (), [world[name] for name in placed], rules)
+        return [Course(rig, Path.straight(np.empty((1, 0))), ~rig.others)]
+
+    def objections(self, snapshot: CellSnapshot) -> Objections:
+        return (), ()

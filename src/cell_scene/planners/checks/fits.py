@@ -4,23 +4,23 @@ A wrist's fork and the link inside it, or a carriage and its deck, meet in every
 apart. A gripper's fingers meet at the end of their travel, and no motion could press them into each other.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
+from functools import partial
 from itertools import product
 
 import numpy as np
 
-from cell_scene.geometry.poses import Floats, invert
-from cell_scene.planners.checks.gauge import Gauge
+from cell_scene.geometry.poses import invert
 from cell_scene.planners.checks.linkage import Linkage
-from cell_scene.planners.checks.planes import Encounter
-from cell_scene.planners.checks.volumes import Pieces, volume_of
+from cell_scene.planners.checks.volumes import Store
+from cell_scene.proof.prove import RESOLUTION_M
+from cell_scene.proof.prover import keep_gap
 
 FIT_M = 5e-4
 """Links of one module that touch may overlap by this much, as vendors' fingers do when they are closed."""
 _MOST_JOINTS = 2
 _POSTURES_PER_JOINT = 9
-_MOST_READINGS = 2000
 
 
 class Fit(Enum):
@@ -32,8 +32,9 @@ class Fit(Enum):
 class Fits:
     """A pair is looked into when it first meets, and remembered. Only links of one module can overlap by design."""
 
-    def __init__(self, linkage: Linkage, gauge: Gauge) -> None:
-        self._linkage, self._gauge = linkage, gauge
+    def __init__(self, linkage: Linkage, store: Callable[[], Store]) -> None:
+        self._linkage = linkage
+        self._store = store
         self._found: dict[frozenset[str], Fit] = {}
 
     def known(self, a: str, b: str) -> Fit | None:
@@ -68,17 +69,12 @@ class Fits:
         postures = np.tile(cell.initial_positions, (len(grid), 1))
         postures[:, columns] = grid
         at_stops = (postures[:, columns, None] == travel).any(axis=2).all(axis=1)
-        links, first, second = kinematics.forward(postures), volume_of(cell.shapes[a]), volume_of(cell.shapes[b])
-        world_from_b = links[:, kinematics.link_row[b]] @ second.body_from_box
-        b_from_a = invert(world_from_b) @ links[:, kinematics.link_row[a]] @ first.body_from_box
-        deep_m = FIT_M + first.pieces.excess_m + second.pieces.excess_m
+        links = kinematics.forward(postures)
+        b_from_a = invert(links[:, kinematics.link_row[b]]) @ links[:, kinematics.link_row[a]]
+        store = self._store()
+        keeps = partial(keep_gap, store.library, store.volume(a), store.volume(b))
         for pose, is_at_stops in zip(b_from_a, at_stops.tolist(), strict=True):
-            if not self._within(first.pieces, second.pieces, pose, near_m):
+            if keeps(pose, near_m + RESOLUTION_M):
                 yield Fit.APART, is_at_stops
             else:
-                is_deep = self._within(first.pieces, second.pieces, pose, -deep_m)
-                yield Fit.OVERLAPS if is_deep else Fit.TOUCHES, is_at_stops
-
-    def _within(self, a: Pieces, b: Pieces, b_from_a: Floats, gap_m: float) -> bool:
-        encounter = Encounter(self._gauge, a, b, np.tile(b_from_a, (1, 2, 1, 1)), np.zeros(1), gap_m)
-        return encounter.settle(self._gauge.readings + _MOST_READINGS)[1] is not None
+                yield Fit.TOUCHES if keeps(pose, RESOLUTION_M - FIT_M) else Fit.OVERLAPS, is_at_stops

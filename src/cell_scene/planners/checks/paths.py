@@ -1,86 +1,94 @@
-"""Straight lines in joint space between waypoints, and the places along them at which a check looks."""
+"""A path in joint space as the proof takes it, and what a place on it means to the caller."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-from math import ceil
+from copy import copy
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
-from cell_scene.geometry.poses import Floats, Indices
+from cell_scene.geometry.poses import Floats
 from cell_scene.planners.checks.results import CheckRefused
+from cell_scene.proof.curves import STRAIGHT, locate, measure_lines
+from cell_scene.proof.records import Curve
+from cell_scene.scene.snapshot import Reason
 
 MAX_LENGTH = 10_000.0
 """A path's length is the sum of its joints' travel, in rad and m."""
-_STEP = 0.1
-"""The distance between the first look's knots."""
-_FEWEST_STEPS = 8
-_MOST_STEPS = 64
-_FEW_WAYPOINTS = 33
-_MOST_WAYPOINTS = 2048
-_SPLIT = np.linspace(0.0, 1.0, 9)[1:-1]
+_SHARES = np.linspace(0.0, 1.0, 17)
+
+
+def require_bounded(length: float) -> None:
+    if not length <= MAX_LENGTH:
+        travel = f"The path's joints travel {length:.3g} rad or m in all"
+        raise CheckRefused(f"{travel}, and {MAX_LENGTH:,.0f} is the most. Check its units, or check it in parts.")
+
+
+class Spot(NamedTuple):
+    """A place on a path, as a Contact gives it."""
+
+    waypoint: float
+    fraction: float
+    time_s: float | None
+    positions: list[float]
 
 
 class Path:
-    """A place on it is the length travelled so far."""
+    """A curve, and the part of it that is to be checked. A place on it grows from 0 to ``length``.
 
-    def __init__(self, waypoints: Floats) -> None:
-        lengths = np.zeros(len(waypoints))
-        np.cumsum(np.abs(waypoints[1:] - waypoints[:-1]) @ np.ones(waypoints.shape[1]), out=lengths[1:])
-        if not lengths[-1] <= MAX_LENGTH:
-            travel = f"The path's joints travel {lengths[-1]:.3g} rad or m in all"
-            raise CheckRefused(f"{travel}, and {MAX_LENGTH:,.0f} is the most. Check its units, or check it in parts.")
-        advances = lengths[1:] > lengths[:-1]
-        self._numbers = np.concatenate([[0], advances.nonzero()[0] + 1]) if advances.any() else np.zeros(2, np.intp)
-        self.waypoints, self._places = waypoints[self._numbers], lengths[self._numbers]
-        self.length = float(lengths[-1])
+    window: (1, 2) the places between which it is checked.
+    ends: The places at or around the window at which the motion begins and ends; None where that is not known.
+    is_still: The window is one long end.
+    times_s: Of the curve's points, if it is timed.
+    first_waypoint: The caller's number for the curve's first point.
+    reasons: Why it cannot be clear, whatever it passes.
+    """
 
-    def at(self, places: Floats) -> Floats:
-        """Positions (K, J) at places (K,)."""
-        index = np.interp(places, self._places, np.arange(len(self._places)))
-        segment = np.minimum(index.astype(np.intp), len(self._places) - 2)
-        start = self.waypoints[segment]
-        positions: Floats = start + (index - segment)[:, None] * (self.waypoints[segment + 1] - start)
-        return positions
+    is_still = False
+    times_s: Floats | None = None
+    first_waypoint = 0
+    reasons: tuple[Reason, ...] = ()
 
-    def waypoint_at(self, place: float) -> float:
-        """Counted as the caller gave them, repeated ones included."""
-        if place <= 0:
-            return 0.0
-        end = min(int(np.searchsorted(self._places, place)), len(self._places) - 1)
-        return float(self._numbers[end] - (self._places[end] - place) / (self._places[end] - self._places[end - 1]))
+    def __init__(self, curve: Curve, length: float) -> None:
+        require_bounded(length)
+        self.curve = curve
+        self.length = length
+        self.window = np.array([[0.0, length]])
+        self.ends: tuple[float | None, float | None] = 0.0, length
 
-    def first_knots(self) -> Iterator[tuple[Floats, Floats, Floats | None]]:
-        """The path in stretches of bounded size: their knots, the positions there, and the bow between them.
+    @classmethod
+    def straight(cls, waypoints: Floats) -> "Path":
+        """The straight lines between waypoints (N, C), wherever they lie."""
+        points = np.array(waypoints if len(waypoints) > 1 else [waypoints[0]] * 2, dtype=np.float64, order="C")
+        places = np.empty(len(points))
+        length = measure_lines(points, np.tile((-inf, inf), (points.shape[1], 1)), places)
+        return cls(Curve(points, places, STRAIGHT), length)
 
-        Knots skip waypoints where there are many. The bow (K, J) is then how far each joint leaves the straight line.
-        """
-        if len(self._places) <= _FEW_WAYPOINTS and (self._places[1:] - self._places[:-1]).max() <= _STEP:
-            yield self._places, self.waypoints, None
-            return
-        by_length = np.linspace(0.0, self.length, ceil(self.length / (_STEP * _MOST_STEPS)) + 1)
-        ends = np.union1d(by_length, self._places[::_MOST_WAYPOINTS])
-        for start, end in pairwise(ends.tolist()):
-            knots = np.linspace(start, end, max(_FEWEST_STEPS, ceil((end - start) / _STEP)) + 1)
-            inside = slice(*np.searchsorted(self._places, (start, end)).tolist())
-            if inside.stop - inside.start <= _FEW_WAYPOINTS:
-                knots = np.union1d(knots, self._places[inside])
-                yield knots, self.at(knots), None
-            else:
-                positions = self.at(knots)
-                yield knots, positions, self._bow(knots, positions, inside)
+    @property
+    def points(self) -> Floats:
+        """(N, C)."""
+        points: Floats = self.curve.points
+        return points
 
-    def finer_knots(self, knots: Floats, intervals: Indices) -> Floats:
-        """Knots that split these intervals, and skip no waypoint in them."""
-        starts, ends = knots[intervals], knots[intervals + 1]
-        inner = starts[:, None] + (ends - starts)[:, None] * _SPLIT
-        spans = zip(np.searchsorted(self._places, starts), np.searchsorted(self._places, ends), strict=True)
-        return np.unique(np.concatenate([starts, ends, inner.ravel(), *(self._places[i:j] for i, j in spans)]))
+    def part(self, first: int, last: int, begins: int | None, ends: int | None, is_still: bool = False) -> "Path":
+        """The same, checked from one point to another. The motion begins and ends at the points given, if any."""
+        places = self.curve.places
+        part = copy(self)
+        part.window = np.array([[places[first], places[last]]])
+        part.ends = None if begins is None else places.item(begins), None if ends is None else places.item(ends)
+        part.is_still = is_still
+        return part
 
-    def _bow(self, knots: Floats, positions: Floats, inside: slice) -> Floats:
-        index = np.interp(self._places[inside], knots, np.arange(len(knots)))
-        interval = np.minimum(index.astype(np.intp), len(knots) - 2)
-        straight = positions[interval] + (index - interval)[:, None] * (positions[1:] - positions[:-1])[interval]
-        used, starts = np.unique(interval, return_index=True)
-        bow = np.zeros((len(knots) - 1, positions.shape[1]))
-        bow[used] = np.maximum.reduceat(np.abs(self.waypoints[inside] - straight), starts)
-        return bow
+    def spot(self, place: float) -> Spot:
+        positions = np.empty(self.points.shape[1])
+        point = locate(self.curve, place, positions)
+        time_s = None if self.times_s is None else float(np.interp(point, np.arange(len(self.times_s)), self.times_s))
+        return Spot(point + self.first_waypoint, self._fraction(place, point), time_s, positions.tolist())
+
+    def _fraction(self, place: float, point: float) -> float:
+        if not place or not len(self.curve.bends):
+            return place / self.length if place else 0.0
+        # Along a bend, places go by time.
+        coefficients = self.curve.bends.view(np.float64).reshape(*self.curve.bends.shape, -1)[..., :5]
+        rises = coefficients @ _SHARES ** np.arange(1, 6)[:, None]
+        lengths = np.cumsum([0.0, *np.abs(np.diff(rises)).sum(axis=1).ravel()])
+        return float(np.interp(point * (len(_SHARES) - 1), np.arange(len(lengths)), lengths) / lengths[-1])

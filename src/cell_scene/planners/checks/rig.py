@@ -1,154 +1,124 @@
-"""The bodies that a check moves, and bounds on how they move between two knots.
+"""The bodies that a check moves, on the joints that move them."""
 
-Let a joint's lever be the greatest distance of a body's points from it, or 1 if it slides. While the joints go along a
-straight line, a point travels at most ``travel``, the sum of each joint's step times its lever. Its acceleration is at
-most ``2 * turn * travel``, where ``turn`` sums the turning joints' steps. So it stays within ``turn * travel / 4`` of
-the chord between its two ends. That is the slack. Seen from another moving body, the same holds with only the joints
-that lie between the two.
-"""
-
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 
 import numpy as np
 
-from cell_scene.geometry.kinematics import Chain, Mimic
+from cell_scene.geometry.kinematics import Chain
 from cell_scene.geometry.poses import Floats, Indices, Mask
-from cell_scene.planners.checks.rules import Rules
-from cell_scene.planners.checks.volumes import Member, Table, bounds_of
+from cell_scene.planners.chains import leader_of
+from cell_scene.planners.checks.rules import Need, Rules
+from cell_scene.planners.checks.volumes import Member, Store, require_numbers
 from cell_scene.planners.world import Body
+from cell_scene.proof.prover import Drive, Mechanism
 from cell_scene.scene.snapshot import CellSnapshot
+
+_NOTHING: Mapping[str, float] = MappingProxyType({})
 
 
 class Rig:
-    """Bodies on the joints ``leaders``, which are the columns of its paths. The snapshot places all other joints.
+    """Bodies on the joints ``driven``, which are the columns of its paths. The snapshot places all other joints.
 
+    held: The positions of the joints that belong with the driven ones, but stand still.
     others: (E,) the entities that are not among its bodies.
-    pairs: (2, N) those of its bodies that can meet each other, the one farther from the world first.
     """
 
     def __init__(
         self,
+        store: Store,
         snapshot: CellSnapshot,
-        leaders: Sequence[str],
+        driven: Sequence[str],
         bodies: Iterable[Body],
         rules: Rules,
-        doubt: Floats | None = None,
+        doubts: Mapping[str, float] = _NOTHING,
+        clearances_m: Mapping[str, float] = _NOTHING,
     ) -> None:
-        """``doubt`` is how far each leader may be from where a path puts it. The bodies are padded for it."""
-        self.leaders, self.rules = tuple(leaders), rules
-        self.chain = chain = snapshot.cell.kinematics.chain_of(leaders, snapshot.joint_positions)
-        self._gearing, self._offsets = _gearing(chain, self.leaders)
-        members, frame_from_body = [], []
+        """
+        Args:
+            doubts: The held joints, and how far each may be from its position. The bodies are padded for that.
+            clearances_m: Bodies that keep at least this far from every obstacle that they may not come near.
+        """
+        kinematics = snapshot.cell.kinematics
+        self.store = store
+        self.driven = tuple(driven)
+        self.held = {name: snapshot.joint_positions.item(kinematics.column[name]) for name in doubts}
+        self._rules = rules
+        self._clearances_m = clearances_m
+        chain = kinematics.chain_of([*driven, *doubts], snapshot.joint_positions)
+        self.members: list[Member] = []
+        poses = []
         for body in bodies:
             frame, frame_from_link = _placement(chain, snapshot, body.carrier)
-            members.append(Member.of(body, frame))
-            frame_from_body.append(frame_from_link @ body.pose)
-        self.table = Table.of(members, frame_from_body)
-        self.names = frozenset(member.name for member in members)
+            self.members.append(store.member(body, frame))
+            poses.append(frame_from_link @ body.pose)
+        frame_from_body = np.reshape(poses, (-1, 4, 4))
+        if any(doubts.values()):
+            self._pad(chain, frame_from_body, snapshot, doubts)
+        self.names = frozenset(member.name for member in self.members)
         self.others: Mask = np.ones(len(snapshot.cell.entity_ids), dtype=bool)
         self.others[[snapshot.cell.entity_row[name] for name in self.names]] = False
-        self._between = (chain.moved_by[:, None] != chain.moved_by).astype(np.float64)
-        self.turning = self._between * ~chain.sliding
-        self._spacing_m = np.linalg.norm(chain.parent_from_joint[:, :3, 3], axis=1)
-        self._radius_m = np.zeros(len(chain.moved_by))
-        box_radius_m = np.linalg.norm(self.table.frame_from_box[:, :3, 3], axis=1)
-        np.maximum.at(self._radius_m, self.table.frames, box_radius_m + np.linalg.norm(self.table.half_m, axis=1))
-        if doubt is not None and doubt.any():
-            self._pad(members, frame_from_body, snapshot, doubt)
-        self.pairs = self._own_pairs(members)
+        placed = store.placed(self.members, frame_from_body)
+        placed.padding_m[:] += [clearances_m.get(member.name, 0.0) for member in self.members]
+        drive = self._drive(chain)
+        require_numbers(chain.parent_from_joint, drive.offsets)
+        frames = np.array([member.frame for member in self.members], dtype=np.intp)
+        self.mechanism = Mechanism(placed, frames, self._own_pairs(), chain, drive)
 
-    def geared(self, positions: Floats) -> Floats:
-        """The chain's joints (..., J), followers included, from the leaders'."""
-        return positions @ self._gearing + self._offsets
+    def need(self, a: Member, b: Member, snapshot: CellSnapshot) -> Need | None:
+        """What the rules ask of a pair that has come near, as it applies to the shapes that stand for the two."""
+        self._rules.reconsider(a, b)
+        need = self._rules.need(a, b, snapshot)
+        if need is None:
+            return None
+        if need.end_gap_m == need.gap_m >= 0 and b.name not in self.names:
+            gap_m = max(need.gap_m, self._clearances_m.get(a.name, 0.0))
+            return Need(gap_m, gap_m)
+        return Need(*(gap_m - a.excess_m - b.excess_m if gap_m < 0 else gap_m for gap_m in need))
 
-    def spread(self, amounts: Floats) -> Floats:
-        """How far the chain's joints move (..., J) if the leaders move by these amounts."""
-        return np.abs(amounts @ self._gearing)
+    def _drive(self, chain: Chain) -> Drive:
+        count = len(chain.joints)
+        drive = Drive(np.zeros(count, dtype=np.intp), np.zeros(count), np.zeros(count))
+        for index, mimic in enumerate(map(leader_of, chain.joints)):
+            if mimic.leader in self.held:
+                drive.offsets[index] = mimic.multiplier * self.held[mimic.leader] + mimic.offset
+            else:
+                drive.columns[index] = self.driven.index(mimic.leader)
+                drive.multipliers[index] = mimic.multiplier
+                drive.offsets[index] = mimic.offset
+        return drive
 
-    def levers_along(self, waypoints: Floats) -> Floats:
-        if not self.chain.sliding.any():
-            return self._fixed_levers
-        return self._levers(np.abs(self.geared(waypoints)).max(axis=0))
-
-    @cached_property
-    def _fixed_levers(self) -> Floats:
-        return self._levers(np.zeros(len(self.chain.joints)))
-
-    def _levers(self, extension: Floats) -> Floats:
-        """(F, F, J): each joint's lever on the first frame's bodies if it lies between the two frames, else 0.
-
-        No sliding joint goes farther from zero than ``extension`` (J,).
-        """
-        sliding = self.chain.sliding
-        reach_m = self._between[:, 1:] @ (self._spacing_m + sliding * extension) + self._radius_m[:, None]
-        levers: Floats = self._between * np.where(sliding, 1.0, reach_m)[:, None]
-        return levers
-
-    def _pad(self, members: list[Member], poses: list[Floats], snapshot: CellSnapshot, doubt: Floats) -> None:
+    def _pad(self, chain: Chain, frame_from_body: Floats, snapshot: CellSnapshot, doubts: Mapping[str, float]) -> None:
+        """By each held joint's doubt times its lever, which is taken for the whole chain at full stretch."""
         kinematics = snapshot.cell.kinematics
-        columns = [kinematics.column[joint.name] for joint in self.chain.joints]
-        extension = np.abs(np.hstack([kinematics.travel, snapshot.joint_ranges])[columns]).max(axis=1)
-        extra_m = self._levers(extension + self.spread(doubt))[:, 0] @ self.spread(doubt)
-        members[:] = [each._replace(padding_m=each.padding_m + float(extra_m[each.frame])) for each in members]
-        self.table = Table.of(members, poses)
-
-    def _own_pairs(self, members: list[Member]) -> Indices:
-        frames = self.table.frames
-        candidates = (
-            (a, b) for a in np.flatnonzero(frames).tolist() for b in np.flatnonzero(frames < frames[a]).tolist()
+        spread = np.array(
+            [abs(each.multiplier) * doubts.get(each.leader, 0.0) for each in map(leader_of, chain.joints)]
         )
-        pairs = [(a, b) for a, b in candidates if not self.rules.exempts(members[a].name, members[b].name)]
-        return np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+        columns = [kinematics.column[joint.name] for joint in chain.joints]
+        extension_m = np.abs(np.hstack([kinematics.travel, snapshot.joint_ranges])[columns]).max(axis=1) + spread
+        lengths_m = np.linalg.norm(chain.parent_from_joint[:, :3, 3], axis=1) + np.where(chain.sliding, extension_m, 0)
+        for index, (member, pose) in enumerate(zip(self.members, frame_from_body, strict=True)):
+            above = np.flatnonzero(chain.moved_by[member.frame])[::-1]
+            centre = (pose @ member.volume.body_from_volume)[:3, 3]
+            radius_m = np.linalg.norm(centre) + np.linalg.norm(member.volume.half_m)
+            levers_m = radius_m + np.cumsum([0.0, *lengths_m[above]])[:-1]
+            doubted = spread[above] > 0
+            extra_m = np.where(chain.sliding[above], 1.0, levers_m)[doubted] @ spread[above][doubted]
+            self.members[index] = member._replace(padding_m=member.padding_m + float(extra_m))
+
+    def _own_pairs(self) -> Indices:
+        """(P, 2): those of its bodies that can meet each other, the one farther from the world first."""
+        pairs = [
+            (number_a, number_b)
+            for number_a, a in enumerate(self.members)
+            if a.frame
+            for number_b, b in enumerate(self.members)
+            if b.frame < a.frame and not self._rules.exempts(a.name, b.name)
+        ]
+        return np.array(pairs, dtype=np.intp).reshape(-1, 2)
 
 
 def _placement(chain: Chain, snapshot: CellSnapshot, link: str | None) -> tuple[int, Floats]:
     if link is None or link in chain.placed:
         return chain.placed[link]
     return 0, snapshot.poses[snapshot.cell.entity_row[link]]
-
-
-def _gearing(chain: Chain, leaders: tuple[str, ...]) -> tuple[Floats, Floats]:
-    gearing, offsets = np.zeros((len(leaders), len(chain.joints))), np.zeros(len(chain.joints))
-    for column, joint in enumerate(chain.joints):
-        mimic = joint.mimic or Mimic(joint.name)
-        gearing[leaders.index(mimic.leader), column], offsets[column] = mimic.multiplier, mimic.offset
-    return gearing, offsets
-
-
-class Samples:
-    """A rig at the K + 1 knots of a path. Interval ``k`` lies between knots ``k`` and ``k + 1``.
-
-    frames: (F, K + 1, 4, 4) the chain's frames in the world.
-    boxes: (M, K + 1, 4, 4) the bodies' boxes in the world.
-    travel_m, slack_m: (F, F, K) for the first frame's bodies, seen from the second.
-    """
-
-    def __init__(self, rig: Rig, levers: Floats, knots: Floats, positions: Floats, bow: Floats | None = None) -> None:
-        self.knots, self.positions, self._table = knots, positions, rig.table
-        geared = rig.geared(positions)
-        self.frames = rig.chain.frames(geared)
-        stacked = self.frames[rig.table.frames].reshape(-1, 4 * len(knots), 4)
-        self.boxes = (stacked @ rig.table.frame_from_box).reshape(-1, len(knots), 4, 4)
-        steps = np.abs(geared[1:] - geared[:-1]).T
-        self.travel_m = levers @ steps
-        self.slack_m = self.travel_m * (rig.turning @ steps) / 4
-        if bow is not None:
-            astray_m = levers @ rig.spread(bow).T
-            self.slack_m += astray_m
-            self.travel_m += 2 * astray_m
-
-    @cached_property
-    def bounds(self) -> Floats:
-        """(M, K, 6) around each padded body over each interval."""
-        table = self._table
-        at_knots = bounds_of(self.boxes, table.half_m)
-        spare_m = self.slack_m[table.frames, 0] + table.padding_m[:, None]
-        bounds: Floats = np.maximum(at_knots[:, :-1], at_knots[:, 1:]) + spare_m[..., None]
-        return bounds
-
-    @cached_property
-    def body_bounds(self) -> Floats:
-        """(M, 6) over all intervals."""
-        bounds: Floats = self.bounds.max(axis=1)
-        return bounds

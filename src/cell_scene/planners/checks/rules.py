@@ -5,12 +5,13 @@ from typing import NamedTuple
 from cell_scene.cell.model import Capability
 from cell_scene.planners.checks.fits import FIT_M, Fit, Fits
 from cell_scene.planners.checks.linkage import Linkage
-from cell_scene.planners.checks.planes import TOUCH_M
 from cell_scene.planners.checks.stillness import may_close_in, padding_between_m
 from cell_scene.planners.checks.volumes import Member
 from cell_scene.planners.world import BodyKind, Pairs, World
 from cell_scene.scene.snapshot import CellSnapshot
 
+TOUCH_M = 1.5e-4
+"""Bodies that may touch may overlap by this much, since flush faces never agree to the last digit."""
 _POSE_LAG_M = 5e-4
 """An object that may touch gets at most this much more, since its pose lags by its thresholds."""
 
@@ -18,11 +19,11 @@ _POSE_LAG_M = 5e-4
 class Need(NamedTuple):
     """A pair must stay more than ``gap_m`` apart. A negative gap lets it touch.
 
-    doubt_m: It may start this deep in overlap, which is the declared error of its poses, if it goes no deeper.
+    end_gap_m: Holds instead in the stretch at the start of the motion, and at its end, where it is within ``gap_m``.
     """
 
     gap_m: float
-    doubt_m: float = 0.0
+    end_gap_m: float
 
 
 class Rules:
@@ -44,12 +45,12 @@ class Rules:
             gap_m = self._gap_m(a, b, snapshot)
             may_touch = frozenset((a.name, b.name)) in self._resting or self._may_touch(a, b, snapshot)
             if not may_touch or self._may_close_in(a, b, snapshot, gap_m):
-                return Need(gap_m)
+                return Need(gap_m, gap_m)
         if self._linkage.of_one_module(a.name, b.name):
-            return Need(-FIT_M)
+            return Need(-FIT_M, -FIT_M)
         objects = [self._cell.objects[name] for name in (a.name, b.name) if name in self._cell.objects]
         lag_m = min(a.padding_m + b.padding_m, _POSE_LAG_M) if objects else 0.0
-        return Need(-TOUCH_M - lag_m, sum(each.pose_error_m for each in objects))
+        return Need(-TOUCH_M - lag_m, -TOUCH_M - lag_m - sum(each.pose_error_m for each in objects))
 
     def reconsider(self, a: Member, b: Member) -> bool:
         """Whether a pair that met has only now turned out to do so by design, so that its need is another."""

@@ -7,13 +7,16 @@ import numpy as np
 
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.poses import Floats
+from cell_scene.planners.checks.bench import Bench
 from cell_scene.planners.checks.linkage import Dependencies, pinned, stale_robot, with_ranges
-from cell_scene.planners.checks.proof import Course
+from cell_scene.planners.checks.obstacles import Obstacles
+from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.results import CheckRefused
 from cell_scene.planners.checks.rig import Rig
 from cell_scene.planners.checks.rules import StrokeRules
-from cell_scene.planners.checks.watch import Bench
-from cell_scene.planners.world import World, world_of
+from cell_scene.planners.checks.verdicts import Objections
+from cell_scene.planners.checks.watch import Course
+from cell_scene.planners.world import world_of
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 
 
@@ -49,29 +52,32 @@ class Stroke:
     def key(self, snapshot: CellSnapshot) -> Hashable:
         return self._dependencies.key(snapshot)
 
-    def inner_key(self, snapshot: CellSnapshot) -> Hashable:
-        return self._dependencies.inner_key(snapshot)
+    def objections(self, snapshot: CellSnapshot) -> Objections:
+        return (), ()
 
     def waypoints(self, snapshot: CellSnapshot) -> Floats:
         """From where the joints stand to their targets; only the targets if the start is a range."""
         low, high = snapshot.joint_ranges[self._columns].T
         return np.array([self._targets if (low != high).any() else low, self._targets])
 
-    def courses(self, world: World, key: Hashable) -> Sequence[Course]:
+    def courses(self, obstacles: Obstacles) -> Sequence[Course]:
         if not self.joints:
             return []
-        snapshot, linkage = world.snapshot, self._bench.linkage
+        world = obstacles.world
+        snapshot = world.snapshot
+        linkage = self._bench.linkage
         rules = StrokeRules(world, linkage, self._bench.fits, self._verb)
         ranged = snapshot.joint_ranges[:, 0] != snapshot.joint_ranges[:, 1]
         is_placed = not ranged[self._carrier_columns].any()
         exact = world_of(pinned(snapshot, [*self.joints, *self._carriers]))
-        rig = Rig(snapshot, self.joints, linkage.riders(exact, self.joints), rules)
-        courses = [Course(rig, self.waypoints(snapshot), rig.others & is_placed)]
+        rig = Rig(obstacles.store, snapshot, self.joints, linkage.riders(exact, self.joints), rules)
+        courses = [Course(rig, Path.straight(self.waypoints(snapshot)), rig.others & is_placed)]
         if self._chained or not is_placed or ranged[self._columns].any():
             swept = world_of(with_ranges(snapshot, self._joined_ranges(snapshot)))
             bodies = [swept[name] for name in sorted(rig.names)]
             unpadded = [replace(body, padding_m=body.padding_m - world.cell.margin_m) for body in bodies]
-            courses.append(Course(Rig(snapshot, (), unpadded, rules), np.empty((1, 0))))
+            still = Rig(obstacles.store, snapshot, (), unpadded, rules)
+            courses.append(Course(still, Path.straight(np.empty((1, 0))), still.others))
         return courses
 
     def _joined_ranges(self, snapshot: CellSnapshot) -> Floats:

@@ -1,27 +1,26 @@
 """Is this path of these joints clear?"""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from types import MappingProxyType
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from cell_scene.cell.model import Cell
-from cell_scene.errors import did_you_mean
-from cell_scene.geometry.kinematics import Mimic
-from cell_scene.geometry.poses import Floats
+from cell_scene.planners.checks.bench import Bench
 from cell_scene.planners.checks.fits import Fits
-from cell_scene.planners.checks.linkage import Dependencies, Linkage, pinned, stale_robot
-from cell_scene.planners.checks.proof import Course
-from cell_scene.planners.checks.results import CheckRefused
+from cell_scene.planners.checks.linkage import Dependencies, Linkage, pinned, stale_robot, unplaced_joint
+from cell_scene.planners.checks.obstacles import Obstacles
+from cell_scene.planners.checks.paths import Path
+from cell_scene.planners.checks.reading import PathReader
+from cell_scene.planners.checks.results import Result
 from cell_scene.planners.checks.rig import Rig
 from cell_scene.planners.checks.rules import Rules
-from cell_scene.planners.checks.watch import Bench
+from cell_scene.planners.checks.stages import Inquiry, Stage
+from cell_scene.planners.checks.timing import Start
+from cell_scene.planners.checks.verdicts import Objections, result_of
+from cell_scene.planners.checks.watch import Course
 from cell_scene.planners.world import Body, World, world_of
 from cell_scene.scene.snapshot import CellSnapshot, Reason
-
-MAX_WAYPOINTS = 1_000_000
-_LIMIT_TOLERANCE = 1e-4
 
 type MakeRules = Callable[[World, Linkage, Fits], Rules]
 
@@ -29,69 +28,92 @@ type MakeRules = Callable[[World, Linkage, Fits], Rules]
 class Group:
     """The joints that a path names, with the others that it depends on. It keeps its rig while that stays the same.
 
-    leaders: The named joints, then the rest of their robots', which stay where the snapshot has them.
+    named: The columns of its paths.
+    leaders: Those, then the rest of their robots' joints, which stay where the snapshot has them.
     robot: The one robot whose planned joints they are; None if they are several robots', or a capability's too.
     """
 
-    def __init__(self, bench: Bench, names: Sequence[str], robot: str | None, rules: MakeRules = Rules) -> None:
-        self._bench, self._rules, linkage, kinematics = bench, rules, bench.linkage, bench.cell.kinematics
-        self._given = [kinematics.movable[kinematics.column[name]] for name in _resolved(bench.cell, names, robot)]
-        self._taken = [i for i, joint in enumerate(self._given) if joint.mimic is None]
-        self.named = [self._given[i].name for i in self._taken]
-        self._limits = np.array([(self._given[i].lower, self._given[i].upper) for i in self._taken]).T
-        for joint in self._given:
-            if joint.mimic is not None and joint.mimic.leader not in self.named:
-                raise CheckRefused(f"{joint.name} only follows {joint.mimic.leader}. Name that joint in the path.")
+    def __init__(
+        self,
+        bench: Bench,
+        names: Sequence[str],
+        robot: str | None,
+        rules: MakeRules = Rules,
+        clearances_m: Mapping[str, float] = MappingProxyType({}),
+    ) -> None:
+        """``clearances_m`` is as for a Rig."""
+        linkage = bench.linkage
+        self._bench = bench
+        self._rules = rules
+        self._clearances_m = clearances_m
+        self.reader = PathReader(bench.cell, names, robot)
+        self.named = self.reader.named
         owners = list(dict.fromkeys([*([robot] if robot else []), *map(linkage.owner, self.named)]))
-        leaders = list(
-            dict.fromkeys([*self.named, *(name for each in owners for name in linkage.planned.get(each, ()))])
-        )
+        planned = (name for owner in owners for name in linkage.planned.get(owner, ()))
+        leaders = list(dict.fromkeys([*self.named, *planned]))
         self.robot = owners[0] if set(leaders) == set(linkage.planned.get(owners[0], ())) else None
         self.leaders = leaders if self.robot else [*leaders, *linkage.above(leaders)]
-        self._held = [kinematics.column[name] for name in self.leaders[len(self.named) :]]
-        self._held_robots = {linkage.owner(name) for name in self.leaders[len(self.named) :]}
+        self._held = self.leaders[len(self.named) :]
+        self._held_robots = {linkage.owner(name) for name in self._held}
         self.dependencies = Dependencies(linkage, self.leaders, self.named)
-        self._rig: tuple[Hashable, Rig] | None = None
-
-    def accepted(self, waypoints: ArrayLike) -> Floats:
-        """A copy of the waypoints without their followers. Raises CheckRefused unless they can be driven."""
-        try:
-            given = np.array(waypoints, dtype=np.float64)
-        except (TypeError, ValueError) as error:
-            raise CheckRefused(f"Each waypoint must be {len(self._given)} numbers, one for each joint.") from error
-        if given.ndim != 2 or given.shape[1] != len(self._given) or not 0 < len(given) <= MAX_WAYPOINTS:
-            wanted = f"1 to {MAX_WAYPOINTS:,} waypoints of {len(self._given)} numbers each"
-            raise CheckRefused(f"A path needs {wanted}, but this one has the shape {given.shape}.")
-        if not np.isfinite(given).all():
-            self._refuse(given, ~np.isfinite(given), "which is no position")
-        taken = given if len(self._taken) == len(self._given) else self._without_followers(given)
-        if (
-            outside := (taken < self._limits[0] - _LIMIT_TOLERANCE) | (taken > self._limits[1] + _LIMIT_TOLERANCE)
-        ).any():
-            row, column = np.argwhere(outside)[0].tolist()
-            low, high = self._limits[:, column]
-            where = f"Waypoint {row} puts {self.named[column]} at {taken[row, column]:g}"
-            raise CheckRefused(f"{where}, outside its limits of {low:g} to {high:g}. Paths are in radians and metres.")
-        return taken
+        self._key: Hashable = None
+        self._stage: Stage | None = None
 
     def stale(self, snapshot: CellSnapshot) -> list[Reason]:
         """The stale robots of which the path leaves a joint unnamed."""
+        if not snapshot.stale_robots:
+            return []
         return [stale_robot(robot) for robot in sorted(snapshot.stale_robots & self._held_robots)]
 
-    def course(self, world: World, key: Hashable, waypoints: Floats) -> Course:
-        rig = self._rig[1] if self._rig is not None and self._rig[0] == key else self._new_rig(world)
-        if self._held:
-            waypoints = np.hstack([waypoints, np.tile(world.snapshot.joint_positions[self._held], (len(waypoints), 1))])
-        course, self._rig = Course(rig, waypoints), (key, rig)
-        return course
+    def start(self, snapshot: CellSnapshot) -> Start:
+        """Where the snapshot has the joints, at rest."""
+        return Start(snapshot.joint_positions[[snapshot.cell.kinematics.column[name] for name in self.reader.given]])
 
-    def _new_rig(self, world: World) -> Rig:
-        snapshot, held = world.snapshot, self._held
-        doubt = np.zeros(len(self.leaders))
+    def doubts_of_start(self, snapshot: CellSnapshot) -> list[Reason]:
+        """Why the snapshot does not say where the joints stand, if it does not."""
+        if stale := snapshot.stale_robots.intersection(map(self._bench.linkage.owner, self.leaders)):
+            return [stale_robot(robot) for robot in sorted(stale)]
+        ranges = snapshot.joint_ranges[[snapshot.cell.kinematics.column[name] for name in self.named]]
+        return [unplaced_joint(name) for name, (low, high) in zip(self.named, ranges, strict=True) if low != high]
+
+    def stage(self, snapshot: CellSnapshot) -> Stage:
+        """Its rig among the snapshot's obstacles."""
+        older = self._stage
+        if older is not None and older.obstacles.world.snapshot is snapshot:
+            return older
+        self._bench.require_own(snapshot)
+        obstacles = self._bench.obstacles(snapshot, self.robot)
+        key = obstacles.store, self.dependencies.key(snapshot)
+        if older is not None and key == self._key:
+            self._stage = Stage(older.rig, obstacles, older.rig.others, older)
+        else:
+            rig = self._rig(obstacles)
+            self._stage = Stage(rig, obstacles, rig.others)
+            self._key = key
+        return self._stage
+
+    def check(self, snapshot: CellSnapshot, path: Path) -> Result:
+        """As the first update of a Watch would answer."""
+        with self._bench.lock:
+            if reasons := self.stale(snapshot):
+                self._bench.require_own(snapshot)
+                return Result.of(snapshot, reasons=reasons)
+            inquiry = Inquiry(self.stage(snapshot), path)
+            first = inquiry.first_finding()
+            found = () if first is None else ((inquiry, first),)
+            return result_of(self._bench, snapshot, found, self.objections(snapshot, path))
+
+    def objections(self, snapshot: CellSnapshot, path: Path) -> Objections:
+        return (), path.reasons
+
+    def _rig(self, obstacles: Obstacles) -> Rig:
+        world = obstacles.world
+        snapshot = world.snapshot
+        held = [snapshot.cell.kinematics.column[name] for name in self._held]
         spread = np.abs(snapshot.joint_ranges[held] - snapshot.joint_positions[held, None]).max(axis=1)
-        doubt[len(self.named) :] = spread + snapshot.joint_stray[held]
+        doubts = dict(zip(self._held, (spread + snapshot.joint_stray[held]).tolist(), strict=True))
         rules = self._rules(world, self._bench.linkage, self._bench.fits)
-        return Rig(snapshot, self.leaders, self._bodies(world), rules, doubt)
+        return Rig(obstacles.store, snapshot, self.named, self._bodies(world), rules, doubts, self._clearances_m)
 
     def _bodies(self, world: World) -> list[Body]:
         if self.robot is not None:
@@ -100,53 +122,35 @@ class Group:
         exact = replace(pinned(world.snapshot, self.leaders), joint_stray=stray)
         return self._bench.linkage.riders(world_of(exact), self.leaders)
 
-    def _without_followers(self, given: Floats) -> Floats:
-        taken = given[:, self._taken]
-        mimics = [joint.mimic or Mimic(joint.name) for joint in self._given]
-        due = [taken[:, self.named.index(mimic.leader)] * mimic.multiplier + mimic.offset for mimic in mimics]
-        if (astray := np.abs(given - np.transpose(due)) > _LIMIT_TOLERANCE).any():
-            self._refuse(given, astray, "which is not where the joint that it follows puts it")
-        return taken
 
-    def _refuse(self, given: Floats, wrong: ArrayLike, why: str) -> None:
-        row, column = np.argwhere(wrong)[0].tolist()
-        raise CheckRefused(f"Waypoint {row} puts {self._given[column].name} at {given[row, column]:g}, {why}.")
-
-
-@dataclass(frozen=True, eq=False)
 class Trajectory:
-    group: Group
-    waypoints: Floats
+    """A path of a group, as a question to watch.
 
-    @property
-    def robot(self) -> str | None:
-        return self.group.robot
+    ``path`` may be a function of the start. It is then taken from the first snapshot that says where the joints stand.
+    """
+
+    def __init__(self, group: Group, path: Path | Callable[[Start], Path]) -> None:
+        self._group = group
+        self._path = path
+        self.robot = group.robot
+
+    def path(self, snapshot: CellSnapshot) -> Path:
+        if not isinstance(self._path, Path):
+            self._path = self._path(self._group.start(snapshot))
+        return self._path
 
     def unanswerable(self, snapshot: CellSnapshot) -> Sequence[Reason]:
-        return self.group.stale(snapshot)
+        if isinstance(self._path, Path):
+            return self._group.stale(snapshot)
+        return self._group.doubts_of_start(snapshot)
 
     def key(self, snapshot: CellSnapshot) -> Hashable:
-        return self.group.dependencies.key(snapshot)
+        return self._group.dependencies.key(snapshot)
 
-    inner_key = key
+    def courses(self, obstacles: Obstacles) -> Sequence[Course]:
+        snapshot = obstacles.world.snapshot
+        rig = self._group.stage(snapshot).rig
+        return [Course(rig, self.path(snapshot), rig.others)]
 
-    def courses(self, world: World, key: Hashable) -> Sequence[Course]:
-        return [self.group.course(world, key, self.waypoints)]
-
-
-def _resolved(cell: Cell, names: Sequence[str], robot: str | None) -> list[str]:
-    """Cell-wide names for those that are cell-wide, a JointState's, or local to the robot."""
-    if robot is not None and robot not in cell.instances:
-        raise CheckRefused(f"The cell has no instance {robot!r}.{did_you_mean(robot, cell.instances)}")
-    local = cell.instances[robot].joints if robot else {}
-    known = {**cell.joint_names, **local, **{name: name for name in cell.kinematics.column}}
-    if not names:
-        raise CheckRefused("The path names no joint.")
-    joints: list[str] = []
-    for name in names:
-        if name not in known:
-            raise CheckRefused(f"The cell has no movable joint {name!r}.{did_you_mean(name, known)}")
-        if known[name] in joints:
-            raise CheckRefused(f"The path names {known[name]} twice.")
-        joints.append(known[name])
-    return joints
+    def objections(self, snapshot: CellSnapshot) -> Objections:
+        return self._group.objections(snapshot, self.path(snapshot))

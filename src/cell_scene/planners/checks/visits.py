@@ -19,10 +19,10 @@ from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import IDENTITY, Floats, invert, pose_from_xyz_rpy, rotation_about
 from cell_scene.planners.checks.checker import Checker
 from cell_scene.planners.checks.motions import Motion
+from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.results import Verdict
 from cell_scene.planners.checks.rules import Rules
-from cell_scene.planners.checks.trajectories import Group, Trajectory
-from cell_scene.planners.checks.watch import Watch
+from cell_scene.planners.checks.trajectories import Group
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 
 _SPINS_RAD = tuple(tau * eighths / 8 for eighths in (0, 1, -1, 2, -2, 3, -3, 4))
@@ -50,6 +50,7 @@ class _Tool:
     root_from_tip: Floats
     standoff_m: Floats
     retreat_m: Floats
+    clearance_m: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,15 +149,19 @@ class Visit:
         return None
 
     def _working_group(self, tool: _Tool) -> Group:
-        """On its way in and out, the tool may touch the feature's module and the objects, but not press into them."""
+        """On its way in and out, the tool may touch the feature's module and the objects, but not press into them.
+
+        From all other obstacles, it and what it carries keep the capability's clearance.
+        """
         cell, bench = self._checker.cell, self._checker.bench
         worked_on = (*cell.instance_of_link[self._feature.link].links, *bench.linkage.movable_objects)
         resting = frozenset(frozenset((link, name)) for link in tool.instance.links for name in worked_on)
-        return Group(bench, bench.linkage.planned[tool.robot], tool.robot, partial(Rules, resting=resting))
+        clearances_m = dict.fromkeys((*tool.instance.links, *bench.linkage.movable_objects), tool.clearance_m)
+        joints = bench.linkage.planned[tool.robot]
+        return Group(bench, joints, tool.robot, partial(Rules, resting=resting), clearances_m)
 
     def _checked(self, snapshot: CellSnapshot, group: Group, waypoints: Floats) -> Motion:
-        result = Watch(self._checker.bench, Trajectory(group, waypoints)).update(snapshot)
-        return Motion(tuple(group.named), waypoints, result)
+        return Motion(tuple(group.named), waypoints, group.check(snapshot, Path.straight(waypoints)))
 
     def _world_from_feature(self, snapshot: CellSnapshot) -> Floats:
         cell, link = snapshot.cell, self._feature.link
@@ -185,7 +190,8 @@ def _tool_of(checker: Checker, snapshot: CellSnapshot, step: OpStep) -> _Tool:
     retreat_m = frame_from_tip[:3, :3].T @ retreat / np.linalg.norm(retreat) * motion.retract_mm / 1000
     robot = max(robots, key=lambda name: cell.entity_row[cell.instances[name].root_link])
     standoff_m = np.array([0.0, 0.0, -motion.approach_mm / 1000])
-    return _Tool(instance, robot, instance.frames[motion.frame] @ frame_from_tip, standoff_m, retreat_m)
+    root_from_tip = instance.frames[motion.frame] @ frame_from_tip
+    return _Tool(instance, robot, root_from_tip, standoff_m, retreat_m, motion.clearance_mm / 1000)
 
 
 def _mounted_with(frame: str, robot: str, checker: Checker, snapshot: CellSnapshot) -> Instance | None:

@@ -1,31 +1,25 @@
 """Keeps the answer to one question up to date, rechecking only against the obstacles that change."""
 
 from collections.abc import Hashable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from cell_scene.cell.model import Cell
-from cell_scene.planners.checks.fits import Fits
-from cell_scene.planners.checks.gauge import Gauge
-from cell_scene.planners.checks.linkage import Linkage, stale_robot
+from cell_scene.geometry.poses import Mask
+from cell_scene.planners.checks.bench import Bench
 from cell_scene.planners.checks.obstacles import Obstacles
-from cell_scene.planners.checks.proof import Course, Findings, Proof
-from cell_scene.planners.checks.results import CheckRefused, Contact, Result
-from cell_scene.planners.world import World
+from cell_scene.planners.checks.paths import Path
+from cell_scene.planners.checks.results import Result
+from cell_scene.planners.checks.rig import Rig
+from cell_scene.planners.checks.stages import Inquiry, Stage
+from cell_scene.planners.checks.verdicts import Found, Objections, result_of
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 
 
-class Bench:
-    """What all the checks of one cell share."""
+class Course(NamedTuple):
+    """A rig on a path. ``meets`` (E,) picks the entities that it is checked against."""
 
-    def __init__(self, cell: Cell) -> None:
-        self.cell, self.linkage, self.gauge = cell, Linkage(cell), Gauge()
-        self.fits = Fits(self.linkage, self.gauge)
-        self._obstacles: dict[str | None, Obstacles] = {}
-
-    def obstacles(self, robot: str | None) -> Obstacles:
-        if robot not in self._obstacles:
-            self._obstacles[robot] = Obstacles(self.cell, robot)
-        return self._obstacles[robot]
+    rig: Rig
+    path: Path
+    meets: Mask
 
 
 class Question(Protocol):
@@ -39,73 +33,76 @@ class Question(Protocol):
     def key(self, snapshot: CellSnapshot) -> Hashable:
         """Equal for snapshots that give the same courses."""
 
-    def inner_key(self, snapshot: CellSnapshot) -> Hashable:
-        """Equal for snapshots in which the moving bodies pass each other in the same way, wherever that is."""
+    def courses(self, obstacles: Obstacles) -> Sequence[Course]: ...
 
-    def courses(self, world: World, key: Hashable) -> Sequence[Course]: ...
+    def objections(self, snapshot: CellSnapshot) -> Objections: ...
+
+
+class _Outcome(NamedTuple):
+    """Of one course. ``found`` is None if it is proven among the stage's obstacles."""
+
+    course: Course
+    stage: Stage
+    found: Found | None
 
 
 class Watch:
     """``result`` is the latest answer; None before the first update."""
 
     def __init__(self, bench: Bench, question: Question) -> None:
-        self._bench, self._question = bench, question
+        self._bench = bench
+        self._question = question
         self.result: Result | None = None
         self._snapshot: CellSnapshot | None = None
-        self._world: World | None = None
         self._key: Hashable = None
-        self._apart_at: Hashable = None
-        self._courses: Sequence[Course] = ()
-        self._findings: list[Findings] = []
+        self._outcomes: list[_Outcome] = []
 
     def update(self, snapshot: CellSnapshot) -> Result:
-        """The answer for this snapshot, which may be any of the cell's, in any order."""
-        if snapshot is self._snapshot and self.result is not None:
-            return self.result
-        if snapshot.cell is not self._bench.cell:
-            raise CheckRefused("This snapshot is of another Cell than the checker's. Make a Checker for its cell.")
-        if reasons := self._question.unanswerable(snapshot):
-            result = Result.of(snapshot, reasons=reasons)
-        else:
-            self._recheck(snapshot)
-            result = self._summed_up(snapshot)
-        self._snapshot, self.result = snapshot, result
-        return result
+        """The answer for this snapshot, which may be any of the cell's, in any order.
+
+        Raises:
+            CheckRefused: The snapshot is of another cell, or holds something that is not a number.
+        """
+        with self._bench.lock:
+            if snapshot is self._snapshot and self.result is not None:
+                return self.result
+            self._bench.require_own(snapshot)
+            if reasons := self._question.unanswerable(snapshot):
+                result = Result.of(snapshot, reasons=reasons)
+            else:
+                self._recheck(snapshot)
+                found = [outcome.found for outcome in self._outcomes if outcome.found]
+                result = result_of(self._bench, snapshot, found, self._question.objections(snapshot))
+            self._snapshot = snapshot
+            self.result = result
+            return result
 
     def _recheck(self, snapshot: CellSnapshot) -> None:
-        obstacles, key = self._bench.obstacles(self._question.robot), self._question.key(snapshot)
-        world, older, self._world = obstacles.follow(snapshot), self._world, None
-        changed = obstacles.changed_since(older) if older is not None and key == self._key else None
-        inner_key = self._question.inner_key(snapshot) if changed is None else self._apart_at
-        own_pairs = inner_key != self._apart_at
-        if changed is None:
-            self._key, self._courses = key, self._question.courses(world, key)
-            self._findings = [Findings() for _ in self._courses]
-        for course, findings in zip(self._courses, self._findings, strict=True):
-            if changed is not None and (findings.contacts or findings.undecided):
-                findings.forget({world.cell.entity_ids[row] for row in changed[course.meets[changed]].tolist()})
-            rows = obstacles.near(course.bounds, changed)
-            if changed is None or len(rows):
-                proof = Proof(self._bench.gauge, course, findings, snapshot)
-                proof.run(obstacles, rows[course.meets[rows]], own_pairs=own_pairs)
-        if own_pairs and not any(each.contacts or each.undecided for each in self._findings):
-            self._apart_at = inner_key
-        self._world = world
+        obstacles = self._bench.obstacles(snapshot, self._question.robot)
+        key = obstacles.store, self._question.key(snapshot)
+        if key == self._key:
+            self._outcomes = [_updated(outcome, obstacles) for outcome in self._outcomes]
+        else:
+            self._outcomes = [_outcome(course, obstacles, None) for course in self._question.courses(obstacles)]
+            self._key = key
 
-    def _summed_up(self, snapshot: CellSnapshot) -> Result:
-        contacts: list[Contact] = []
-        reasons: list[Reason] = []
-        for course, findings in zip(self._courses, self._findings, strict=True):
-            for contact in findings.contacts.values():
-                # A stale robot is wherever it can reach, which says nothing about where it is.
-                carriers = (
-                    () if contact.b in course.rig.names else self._bench.linkage.robots_above(contact.b, snapshot)
-                )
-                if stale := snapshot.stale_robots.intersection(carriers):
-                    reasons += map(stale_robot, sorted(stale))
-                else:
-                    contacts.append(contact)
-            for a, b in sorted(findings.undecided):
-                text = f"{a} could not be proven clear of {b} in bounded time. Give them more room, or simpler shapes."
-                reasons.append(Reason("SCENE_CHECK_UNDECIDED", a, text))
-        return Result.of(snapshot, contacts, reasons)
+
+def _outcome(course: Course, obstacles: Obstacles, older: Stage | None) -> _Outcome:
+    inquiry = Inquiry(Stage(course.rig, obstacles, course.meets, older), course.path)
+    first = inquiry.first_finding()
+    return _Outcome(course, inquiry.stage, None if first is None else (inquiry, first))
+
+
+def _updated(outcome: _Outcome, obstacles: Obstacles) -> _Outcome:
+    course, older, found = outcome
+    if obstacles.serials is older.obstacles.serials:
+        return outcome
+    changed = (obstacles.serials != older.obstacles.serials) & course.meets
+    if not changed.any():
+        return outcome
+    if found is None:
+        stage = Stage(course.rig, obstacles, changed, older)
+        if Inquiry(stage, course.path, course.rig.mechanism.obstacle_doubts).first_finding() is None:
+            return _Outcome(course, stage, None)
+        older = stage
+    return _outcome(course, obstacles, older)

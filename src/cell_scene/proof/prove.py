@@ -1,0 +1,402 @@
+"""Proves moving bodies apart from obstacles and from each other along a path, or finds where they meet.
+
+A doubt is a pair of bodies over an interval of the path. If a plane that is fixed to the second has the first beyond it
+at both ends, by the gap plus the slack, it has it there all the way. Otherwise the far end is tested for a contact, and
+the interval is halved, which quarters its slack. Intervals are taken in order, so a pair's first contact is found.
+"""
+
+from math import ceil, inf
+from typing import NamedTuple
+
+from cell_scene.proof.compile import entry, inlined, kernel
+from cell_scene.proof.distance import is_nested, least_distance
+from cell_scene.proof.motion import MOST_KNOTS, advance_to, drift_of, relative_pose, set_knot, set_strides, world_pose
+from cell_scene.proof.records import (
+    EVERY_OBSTACLE,
+    NONE,
+    Bodies,
+    Body,
+    Curve,
+    Doubts,
+    Findings,
+    Flags,
+    Integers,
+    Motion,
+    Needs,
+    Pose,
+    Rows,
+    Scratch,
+    Scratches,
+    Shapes,
+    Tree,
+)
+from cell_scene.proof.tree import overlaps
+from cell_scene.proof.vectors import (
+    box_bounds,
+    highest,
+    length,
+    lowest,
+    minus,
+    nearest_on_segment,
+    placed,
+    placed_back,
+    pose_of,
+    store_vector,
+    vector_of,
+)
+
+RESOLUTION_M = 5e-5
+"""A pair that comes this near to its gap is in contact. Without such a band, a graze could be refined for ever."""
+CLEARANCE_ERROR_M = 8e-5
+"""No pair comes nearer than the least distance found, less this."""
+FIRST_FINDING, EVERY_FINDING, LEAST_DISTANCE = range(3)
+"""What is asked. Only the second places each pair's first contact, and measures it."""
+OUT_OF_ROOM = -1
+
+_LOCATED_M = 2.5e-4
+_LONGEST_INTERVAL = 1.6
+_COARSE_SLACK_M = 0.004
+"""With more slack, a body that fails against one obstacle is halved without trying the others."""
+
+
+class Job(NamedTuple):
+    """All that a proof reads but its path, and its room to work in.
+
+    bodies: Those that move. With the obstacles after them, they are numbered for ``doubts``, ``needs`` and findings.
+    meets: For each obstacle, whether it counts.
+    needs: Sorted by pair, which is ``a << 32 | b``. A gap of minus infinity is not checked. A pair that is not listed
+        must keep its paddings and the lesser of its margins.
+    open_doubts: Starts with the doubts to prove.
+    latest: For each moving body, its latest finding.
+    """
+
+    shapes: Shapes
+    motion: Motion
+    bodies: Bodies
+    obstacles: Bodies
+    tree: Tree
+    meets: Flags
+    needs: Needs
+    doubts: Doubts
+    open_doubts: Doubts
+    findings: Findings
+    latest: Integers
+    scratches: Scratches
+
+
+@inlined
+def _body(job: Job, number: int) -> Body:
+    return job.bodies[number] if number < len(job.bodies) else job.obstacles[number - len(job.bodies)]
+
+
+@inlined
+def _widest_gap(a: Body, b: Body) -> float:
+    return float(a.padding_m + b.padding_m + min(a.margin_m, b.margin_m))
+
+
+@kernel
+def _needed_gap(needs: Needs, pair: int, widest_m: float, start: float, end: float) -> float:
+    """The most that the pair needs anywhere between two places."""
+    first = 0
+    last = len(needs)
+    while first < last:
+        middle = (first + last) // 2
+        need = needs[middle]
+        if need.pair == pair:
+            return float(need.end_gap_m if end <= need.until or start >= need.since else need.gap_m)
+        if need.pair < pair:
+            first = middle + 1
+        else:
+            last = middle
+    return widest_m
+
+
+@kernel
+def _finding_of(findings: Findings, latest: Integers, a: int, b: int) -> int:
+    number: int = latest[a]
+    while number != NONE and findings[number].b != b:
+        number = findings[number].previous
+    return number
+
+
+@kernel
+def _note(findings: Findings, latest: Integers, scratch: Scratch, a: int, b: int, place: float) -> None:
+    """Keeps the earliest place of each pair."""
+    number = _finding_of(findings, latest, a, b)
+    if number != NONE:
+        findings[number].place = min(findings[number].place, place)
+    elif scratch.findings == len(findings):
+        scratch.is_full = True
+    else:
+        finding = findings[scratch.findings]
+        finding.a = a
+        finding.b = b
+        finding.place = place
+        finding.previous = latest[a]
+        latest[a] = scratch.findings
+        scratch.findings += 1
+
+
+@inlined
+def _note_contact(job: Job, question: int, a: int, b: int, place: float, distance_m: float) -> None:
+    scratch = job.scratches[0]
+    if question == LEAST_DISTANCE:
+        if distance_m >= scratch.least_m:
+            return
+        scratch.least_m = distance_m
+        finding = job.findings[0]
+        finding.a = a
+        finding.b = b
+        finding.place = place
+    else:
+        _note(job.findings, job.latest, scratch, a, b, place)
+
+
+@inlined
+def _test_knot(job: Job, question: int, number_a: int, number_b: int, place: float, pose: Pose) -> None:
+    scratch = job.scratches[0]
+    a = job.bodies[number_a]
+    b = _body(job, number_b)
+    gap_m = _needed_gap(job.needs, number_a << 32 | number_b, _widest_gap(a, b), place, place)
+    band_m = RESOLUTION_M
+    floor_m = inf
+    if question == LEAST_DISTANCE:
+        if gap_m < 0:
+            return
+        gap_m = scratch.least_m
+        band_m = floor_m = 0.0
+    distance_m = least_distance(job.shapes, scratch, a, b, pose, pose, False, gap_m, band_m, 0.0, floor_m)[0]
+    if distance_m < inf:
+        _note_contact(job, question, number_a, number_b, place, distance_m)
+
+
+@inlined
+def _are_spheres_apart(job: Job, a: Body, b: Body, knot: int, enough_m: float) -> bool:
+    """Most pairs of moving bodies are, and this needs no relative poses."""
+    frames = job.motion.frames
+    root_a = job.shapes.nodes[a.root]
+    root_b = job.shapes.nodes[b.root]
+    centre_a = placed(pose_of(a.pose), vector_of(root_a.centre))
+    centre_b = placed(pose_of(b.pose), vector_of(root_b.centre))
+    start = placed_back(pose_of(frames[0, b.frame].pose), placed(pose_of(frames[0, a.frame].pose), centre_a))
+    end = placed_back(pose_of(frames[knot, b.frame].pose), placed(pose_of(frames[knot, a.frame].pose), centre_a))
+    radii_m = length(vector_of(root_a.half)) + length(vector_of(root_b.half)) + root_a.radius_m + root_b.radius_m
+    return bool(length(nearest_on_segment(minus(start, centre_b), minus(end, centre_b))) > radii_m + enough_m)
+
+
+@kernel
+def _settle_pair(
+    job: Job, question: int, number_a: int, number_b: int, knot: int, at_start: bool, slack_m: float, travel_m: float
+) -> bool:
+    """Tries one doubt over the interval from knot 0 to this one. False if it needs shorter intervals."""
+    scratch = job.scratches[0]
+    a = job.bodies[number_a]
+    b = _body(job, number_b)
+    near = job.motion.knots[0]
+    far = job.motion.knots[knot]
+    gap_m = _needed_gap(job.needs, number_a << 32 | number_b, _widest_gap(a, b), near.place, far.place)
+    if gap_m == -inf or (question == LEAST_DISTANCE and gap_m < 0):
+        return True
+    if question == LEAST_DISTANCE:
+        gap_m = max(scratch.least_m - CLEARANCE_ERROR_M, 0.0)
+    finding = _finding_of(job.findings, job.latest, number_a, number_b)
+    if finding != NONE and job.findings[finding].place <= near.place:
+        return True
+    start = relative_pose(job.motion, a, b, 0)
+    end = relative_pose(job.motion, a, b, knot)
+    shapes = job.shapes
+    if least_distance(shapes, scratch, a, b, start, end, True, gap_m, slack_m, inf, inf)[0] == inf:
+        return True
+    may_halve = scratch.tests_left > 0 and knot < MOST_KNOTS - 1
+    if shapes.nodes[a.root].left != NONE or shapes.nodes[b.root].left != NONE:
+        # Halving is cheaper than opening a root, and is enough wherever the roots themselves are apart.
+        is_coarse = may_halve and slack_m > RESOLUTION_M
+        if is_coarse and least_distance(shapes, scratch, a, b, end, end, False, gap_m, 0.0, inf, inf)[0] == inf:
+            return False
+        if least_distance(shapes, scratch, a, b, start, end, True, gap_m, slack_m, 2 * slack_m, inf)[0] == inf:
+            # A body cannot get into a solid without crossing its surface, unless it may overlap it.
+            if (at_start or gap_m < 0) and is_nested(shapes, scratch, a, b, start, gap_m):
+                _note_contact(job, question, number_a, number_b, near.place, 0.0)
+            return True
+    is_short = travel_m < _LOCATED_M
+    if far.is_new or is_short or slack_m <= _COARSE_SLACK_M:
+        _test_knot(job, question, number_a, number_b, far.place, end)
+    if at_start and is_short:
+        _test_knot(job, question, number_a, number_b, near.place, start)
+    if travel_m < RESOLUTION_M / 2:  # It has met at the far end, or keeps its gap all the way there.
+        if at_start and is_nested(shapes, scratch, a, b, start, gap_m):
+            _note_contact(job, question, number_a, number_b, near.place, 0.0)
+        return True
+    finding = _finding_of(job.findings, job.latest, number_a, number_b)
+    if is_short and finding != NONE and job.findings[finding].place < inf:
+        return True
+    if not may_halve:
+        _note(job.findings, job.latest, scratch, number_a, number_b, inf)
+        return True
+    return False
+
+
+@inlined
+def _reopen(job: Job, a: int, b: int) -> None:
+    scratch = job.scratches[0]
+    if scratch.doubts == len(job.open_doubts):
+        scratch.is_full = True
+        return
+    job.open_doubts[scratch.doubts].a = a
+    job.open_doubts[scratch.doubts].b = b
+    scratch.doubts += 1
+
+
+@inlined
+def _is_answered(scratch: Scratch, question: int) -> bool:
+    if question == FIRST_FINDING:
+        return bool(scratch.findings > 0 or scratch.is_full)
+    return bool(scratch.least_m <= CLEARANCE_ERROR_M or scratch.is_full)
+
+
+@inlined
+def _try_obstacles(job: Job, question: int, number: int, knot: int, at_start: bool) -> None:
+    scratch = job.scratches[0]
+    body = job.bodies[number]
+    root = job.shapes.nodes[body.root]
+    slack_m, travel_m = drift_of(job.motion, body, 0)
+    low, high = box_bounds(world_pose(job.motion, body, 0), vector_of(root.centre), vector_of(root.half))
+    far_low, far_high = box_bounds(world_pose(job.motion, body, knot), vector_of(root.centre), vector_of(root.half))
+    low = lowest(low, far_low)
+    high = highest(high, far_high)
+    doubts_before = scratch.doubts
+    index = 0
+    while index < len(job.tree):
+        branch = job.tree[index]
+        gap_m = scratch.least_m if question == LEAST_DISTANCE else body.padding_m + body.margin_m
+        if not overlaps(branch, low, high, slack_m + gap_m + root.radius_m):
+            index = branch.after
+            continue
+        index += 1
+        if branch.item == NONE or not job.meets[branch.item] or job.obstacles[branch.item].root == NONE:
+            continue
+        obstacle = len(job.bodies) + branch.item
+        if not _settle_pair(job, question, number, obstacle, knot, at_start, slack_m, travel_m):
+            if slack_m > _COARSE_SLACK_M:
+                scratch.doubts = doubts_before
+                _reopen(job, number, EVERY_OBSTACLE)
+                return
+            _reopen(job, number, obstacle)
+        if _is_answered(scratch, question):
+            return
+
+
+@inlined
+def _try_interval(job: Job, question: int, knot: int, at_start: bool) -> None:
+    """Appends the doubts that stay open to those of the interval."""
+    scratch = job.scratches[0]
+    far = job.motion.knots[knot]
+    scratch.doubts = far.last_doubt
+    for index in range(far.first_doubt, far.last_doubt):
+        doubt = job.open_doubts[index]
+        if doubt.b == EVERY_OBSTACLE:
+            _try_obstacles(job, question, doubt.a, knot, at_start)
+        else:
+            a = job.bodies[doubt.a]
+            b = _body(job, doubt.b)
+            slack_m, travel_m = drift_of(job.motion, a, b.frame)
+            gap_m = scratch.least_m if question == LEAST_DISTANCE else _widest_gap(a, b)
+            if _are_spheres_apart(job, a, b, knot, gap_m + slack_m):
+                continue
+            if not _settle_pair(job, question, doubt.a, doubt.b, knot, at_start, slack_m, travel_m):
+                _reopen(job, doubt.a, doubt.b)
+        if _is_answered(scratch, question):
+            return
+
+
+@inlined
+def _prove_window(job: Job, curve: Curve, question: int, start: float, end: float) -> None:
+    """The knots are a stack: knot 0 is where the proof has got to, and the top one ends the interval that is next."""
+    scratch = job.scratches[0]
+    motion = job.motion
+    knots = motion.knots
+    count = max(ceil((end - start) / _LONGEST_INTERVAL), 1)
+    set_knot(motion, curve, 0, start)
+    for piece in range(count):
+        top = 1
+        set_knot(motion, curve, top, end - (end - start) * (count - piece - 1) / count)
+        knots[top].first_doubt = 0
+        knots[top].last_doubt = len(job.doubts)
+        while top:
+            set_strides(motion, curve, top)
+            _try_interval(job, question, top, knots[0].place == start)
+            if _is_answered(scratch, question):
+                return
+            if scratch.doubts == knots[top].last_doubt:
+                advance_to(motion, top)
+                top -= 1
+                continue
+            knots[top].is_new = False
+            knots[top + 1].first_doubt = knots[top].first_doubt = knots[top].last_doubt
+            knots[top + 1].last_doubt = knots[top].last_doubt = scratch.doubts
+            set_knot(motion, curve, top + 1, (knots[0].place + knots[top].place) / 2)
+            top += 1
+
+
+@inlined
+def _measure(job: Job, curve: Curve, number: int) -> None:
+    """Fills in a finding's distance and its point in the world."""
+    scratch = job.scratches[0]
+    finding = job.findings[number]
+    a = job.bodies[finding.a]
+    b = _body(job, finding.b)
+    set_knot(job.motion, curve, 0, finding.place)
+    pose = relative_pose(job.motion, a, b, 0)
+    floor_m = 0.0 if a.has_mesh and b.has_mesh else -inf  # The depth of one triangle in another says nothing.
+    distance_m, is_opened = least_distance(job.shapes, scratch, a, b, pose, pose, False, inf, 0.0, 0.0, floor_m)
+    if distance_m > 0 and is_opened and is_nested(job.shapes, scratch, a, b, pose, 0.0):
+        distance_m = -distance_m
+    finding.distance_m = distance_m
+    store_vector(finding.point, placed(world_pose(job.motion, b, 0), vector_of(scratch.point)))
+
+
+@entry
+def prove(job: Job, curve: Curve, windows: Rows, question: int, known: int, most_tests: int) -> int:
+    """Answers a question about windows (K, 2) of a curve, each from one place to another.
+
+    For FIRST_FINDING, finding ``k`` is that of window ``k``, and its ``a`` is NONE if the window is proven.
+    For EVERY_FINDING, the first ``known`` findings are contacts that were found before.
+    For LEAST_DISTANCE, finding 0 is the nearest pair, or has NONE; any others are undecided.
+
+    Returns:
+        How many findings there are, or OUT_OF_ROOM if they or the open doubts need longer arrays.
+    """
+    scratch = job.scratches[0]
+    findings = job.findings
+    scratch.is_full = False
+    scratch.least_m = inf
+    scratch.findings = 0
+    store_vector(scratch.normal, (0.0, 0.0, 0.0))
+    for number in range(len(job.doubts)):
+        job.open_doubts[number].a = job.doubts[number].a
+        job.open_doubts[number].b = job.doubts[number].b
+    for number in range(len(job.latest)):
+        job.latest[number] = NONE
+    for number in range(known):
+        _note(findings, job.latest, scratch, findings[number].a, findings[number].b, findings[number].place)
+    if question == LEAST_DISTANCE:
+        findings[0].a = NONE
+        scratch.findings = 1
+    count = 0
+    for window in range(len(windows) - 1, -1, -1):  # Backwards, since each window's search uses the first findings.
+        scratch.tests_left = most_tests
+        _prove_window(job, curve, question, windows[window, 0], windows[window, 1])
+        if scratch.is_full:
+            return OUT_OF_ROOM
+        if question == FIRST_FINDING:
+            for number in range(scratch.findings):
+                job.latest[findings[number].a] = NONE
+            findings[window].a = findings[0].a if scratch.findings else NONE
+            findings[window].b = findings[0].b
+            findings[window].place = findings[0].place
+            count += min(scratch.findings, 1)
+            scratch.findings = 0
+    for number in range(scratch.findings):
+        if findings[number].a != NONE and findings[number].place < inf:
+            _measure(job, curve, number)
+    return int(count + scratch.findings)
