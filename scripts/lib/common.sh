@@ -90,6 +90,14 @@ set_up_native_python() {
   step python 1 create_python "$NATIVE" "$platform"
 }
 
+# compile_proof NAME: compile the collision proof for the Python on the path, so that no test or node waits for it.
+compile_proof() {
+  local key
+  key=$({ command -v python && dependencies_key && cat "$ROOT"/src/cell_scene/proof/*.py; } | digest)
+  step "proof-$1-$key" compiled env PYTHONPATH="$PYTHONPATH" \
+    python -c 'from cell_scene.proof.compile import ensure_compiled; ensure_compiled()'
+}
+
 # use_native_python NAME [ARGUMENTS OF uv pip install]: put Python, the dependencies and this checkout on the paths.
 use_native_python() {
   local name=$1

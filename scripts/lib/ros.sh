@@ -85,4 +85,5 @@ use_ros() {
   done
   use_package cell_scene_ros "$(sources_key msg srv)" copy_own_package
   export PYTHONPATH=$ROOT/src:$PYTHONPATH ROS_LOG_DIR=${ROS_LOG_DIR:-$CACHE/log}
+  compile_proof ros
 }

@@ -10,10 +10,11 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from std_msgs.msg import Bool, Header
 
 from cell_scene.cell.model import Cell
+from cell_scene.proof.compile import ensure_compiled
 from cell_scene.ros import topics
 from cell_scene.ros.backends import MOVE_GROUP, PlannerAway, backend_for, served_planners
 from cell_scene.ros.cell_node import CellNode, Diagnose, declare, number
-from cell_scene.ros.checking import CheckServices, Permits, Watches
+from cell_scene.ros.checking import CheckServices, Permits, TrajectoryRequests, Watches
 from cell_scene.ros.clock import stamp_of
 from cell_scene.ros.follower import POLL_S, Follower
 from cell_scene.ros.interlock import Interlock
@@ -32,6 +33,10 @@ class BridgeNode(CellNode):
         declare(self, "lease_s", 0.5, "A planner that has not reported for this long holds nothing.")
         declare(self, "max_lag_s", 0.2, "How far a planner, a permit or a watched verdict may lag behind the snapshot.")
         declare(self, "verify_period_s", 1.0, "How often move_group's whole world is read back.")
+
+    def _configure(self) -> None:
+        super()._configure()
+        ensure_compiled()  # An active node has leases to keep.
 
     def serve(self, cell: Cell, entities: Entities) -> Diagnose:
         raw = latched_bytes(self, topics.SNAPSHOT)  # A bridge that restarts must not empty a running planner.
@@ -62,10 +67,13 @@ class _Overseer:
         self._ranges = entities.publisher(topics.JOINT_RANGES)
         self._recovery = entities.publisher(topics.RECOVERY)
         self._recovery.publish(SceneSnapshot())  # Tells a provider that there is nothing to wait for.
-        self._standing = [
-            kind(entities, cell, self._follower, number(node, "max_lag_s")) for kind in (Permits, Watches)
-        ]
-        CheckServices(entities, cell, self._follower)
+        requests = TrajectoryRequests(entities, cell, node.receiving_clock)
+        max_lag_s = number(node, "max_lag_s")
+        self._standing = (
+            Permits(entities, cell, self._follower, max_lag_s),
+            Watches(entities, cell, self._follower, max_lag_s, requests),
+        )
+        CheckServices(entities, cell, self._follower, requests)
         self._passed_on: CellSnapshot | None = None
         self._stepped_s = time.monotonic()
         self._problems: dict[str, str] = {}

@@ -2,23 +2,30 @@
 
 import time
 from collections.abc import Callable, Hashable, Mapping
-from functools import cache, partial
+from functools import cache
+from math import nan
 from typing import Any
 
-import numpy as np
 from cell_scene_ros import srv
+from cell_scene_ros.msg import Clearance as ClearanceMessage
 from cell_scene_ros.msg import Verdict as VerdictMessage
+from geometry_msgs.msg import Point
 from std_msgs.msg import Bool
 
 from cell_scene.cell.model import Cell
-from cell_scene.planners.checks import Checker, Result, Verdict
+from cell_scene.planners.checks import Checker, CheckRefused, Clearance, Result, Start, Verdict
 from cell_scene.ros import topics
+from cell_scene.ros.clock import ReceivingClock
 from cell_scene.ros.follower import POLL_S, Follower, View
 from cell_scene.ros.pump import Entities, Wait
 from cell_scene.ros.services import Fields, Refusal, Service, require_capability, unknown
+from cell_scene.ros.velocities import MeasuredVelocities
 from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.trajectories.commanded import Commanded
+from cell_scene.trajectories.watched import StartGiven, WatchedTrajectory
 
-type Question = Callable[[CellSnapshot], Result]
+type Question = Callable[[CellSnapshot], Any]
+"""Gives a Verdict message."""
 
 MAX_WATCHES = 32
 _IDLE_S = 0.5
@@ -33,7 +40,27 @@ def _message(result: Result) -> Any:
         epoch=result.epoch,
         version=result.version,
         collision_revision=result.revision,
+        reason_codes=[reason.code for reason in result.reasons],
+        contact_waypoint=[float(contact.waypoint) for contact in result.contacts],
+        contact_time_s=[_time_or_nan(contact.time_s) for contact in result.contacts],
     )
+
+
+def _clearance_message(least: Clearance) -> Any:
+    x, y, z = map(float, least.point_m)
+    return ClearanceMessage(
+        measured=True,
+        distance_m=float(least.distance_m),
+        a=least.a,
+        b=least.b,
+        waypoint=float(least.waypoint),
+        time_s=_time_or_nan(least.time_s),
+        point=Point(x=x, y=y, z=z),
+    )
+
+
+def _time_or_nan(time_s: float | None) -> float:
+    return nan if time_s is None else float(time_s)
 
 
 def _unknown(reason: str) -> Any:
@@ -41,7 +68,45 @@ def _unknown(reason: str) -> Any:
 
 
 def _untrusted(view: View) -> Any:
-    return _unknown(" ".join(map(str, view.reasons)))
+    verdict = _unknown(" ".join(map(str, view.reasons)))
+    verdict.reason_codes = [reason.code for reason in view.reasons]
+    return verdict
+
+
+class TrajectoryRequests:
+    """Reads a request as the controller would read its trajectory if it came now. Threads may share it."""
+
+    def __init__(self, entities: Entities, cell: Cell, clock: ReceivingClock) -> None:
+        self._planners = {planner.name: planner for planner in cell.planners}
+        self._clock = clock
+        self._velocities = MeasuredVelocities(entities, cell)
+
+    def question(self, checker: Checker, request: Any) -> Question:
+        if request.planner and request.planner not in self._planners:
+            raise unknown("planner", request.planner, self._planners)
+        robot = self._planners[request.planner].robot if request.planner else None
+        commanded = Commanded.of_message(request.trajectory)
+        if (start := _start_of(request)) == "current":
+            commanded = commanded.received_at(self._clock.now_ns())
+        watched = WatchedTrajectory(checker, commanded.arguments() | {"robot": robot}, start, self._velocities.latest())
+
+        def ask(snapshot: CellSnapshot) -> Any:
+            result = watched.update(snapshot)
+            verdict = _message(result)
+            if start == "current" and result.contacts and result.contacts[0].waypoint < 0:
+                verdict.reason += " That is on the way from where the robot stands. For a later motion, set `later`."
+            if request.measure_clearance:
+                verdict.clearance = _clearance_message(watched.clearance(snapshot))
+            return verdict
+
+        return ask
+
+
+def _start_of(request: Any) -> StartGiven:
+    given = request.start
+    if given.positions or given.velocities or given.accelerations:
+        return Start(given.positions, given.velocities or None, given.accelerations or None)
+    return None if request.later else "current"
 
 
 class _Judge:
@@ -54,28 +119,18 @@ class _Judge:
         view = self._follower.poll()
         if view.snapshot is None:
             return _untrusted(view)
-        result = question(view.snapshot)
+        verdict = question(view.snapshot)
         latest = self._follower.poll().snapshot
-        return _message(result if latest is view.snapshot or latest is None else question(latest))
-
-    def _trajectory_question(self, request: Any) -> Question:
-        planners = {planner.name: planner for planner in self._cell.planners}
-        if request.planner and request.planner not in planners:
-            raise unknown("planner", request.planner, planners)
-        joints, rows = list(request.trajectory.joint_names), [point.positions for point in request.trajectory.points]
-        if not rows or any(len(row) != len(joints) for row in rows):
-            text = f"A trajectory needs points, each with one position for each of its {len(joints)} joint_names."
-            raise Refusal("SCENE_REQUEST_REFUSED", text)
-        robot = planners[request.planner].robot if request.planner else None
-        return self._checker().watch(joints, np.array(rows), robot).update
+        return verdict if latest is view.snapshot or latest is None else question(latest)
 
     def _stroke_question(self, instance: str, capability: str) -> Question:
-        return partial(self._checker().check_stroke, instance=instance, capability=capability)
+        return lambda snapshot: _message(self._checker().check_stroke(snapshot, instance, capability))
 
 
 class CheckServices(_Judge):
-    def __init__(self, entities: Entities, cell: Cell, follower: Follower) -> None:
+    def __init__(self, entities: Entities, cell: Cell, follower: Follower, requests: TrajectoryRequests) -> None:
         super().__init__(cell, follower)
+        self._requests = requests
         self._services = [
             Service(entities, "scene/check_trajectory", srv.CheckTrajectory, self._check_trajectory),
             Service(entities, "scene/check_stroke", srv.CheckStroke, self._check_stroke),
@@ -88,11 +143,19 @@ class CheckServices(_Judge):
         return _IDLE_S, self._services
 
     def _check_trajectory(self, request: Any) -> Fields:
-        return {"result": self._answer(self._trajectory_question(request))}
+        return {"result": self._answer(self._requests.question(self._checker(), request))}
 
     def _check_stroke(self, request: Any) -> Fields:
         require_capability(self._cell, request.instance, request.capability)
         return {"result": self._answer(self._stroke_question(request.instance, request.capability))}
+
+
+def _answer_or_doubt(question: Question, snapshot: CellSnapshot) -> Any:
+    """The way from a start that has only now become known may be refused, when no request is left to fail."""
+    try:
+        return question(snapshot)
+    except CheckRefused as refusal:
+        return _unknown(str(refusal))
 
 
 class _Standing[Key: Hashable](_Judge):
@@ -108,7 +171,9 @@ class _Standing[Key: Hashable](_Judge):
             asked_s, snapshot = time.monotonic(), self._follower.poll().snapshot
             if snapshot is not None:
                 judged, _, verdict = self._answers.get(key, (None, 0.0, None))
-                self._answers[key] = snapshot, asked_s, verdict if judged is snapshot else _message(question(snapshot))
+                if judged is not snapshot:
+                    verdict = _answer_or_doubt(question, snapshot)
+                self._answers[key] = snapshot, asked_s, verdict
 
     def _verdict(self, key: Key, view: View) -> Any:
         judged, asked_s, verdict = self._answers.get(key, (None, 0.0, None))
@@ -149,8 +214,11 @@ class Permits(_Standing[tuple[str, str]]):
 class Watches(_Standing[tuple[str, Question]]):
     """A key holds the question as well as the name, so that a replaced trajectory never shows the old verdict."""
 
-    def __init__(self, entities: Entities, cell: Cell, follower: Follower, max_lag_s: float) -> None:
+    def __init__(
+        self, entities: Entities, cell: Cell, follower: Follower, max_lag_s: float, requests: TrajectoryRequests
+    ) -> None:
         super().__init__(cell, follower, max_lag_s)
+        self._requests = requests
         self._questions: dict[str, Question] = {}
         self._publisher = entities.publisher(topics.WATCHED)
         self._service = Service(entities, "scene/watch_trajectory", srv.WatchTrajectory, self._watch)
@@ -179,7 +247,7 @@ class Watches(_Standing[tuple[str, Question]]):
                     f"{MAX_WATCHES} trajectories are watched already. End one by sending its watch_id with no points."
                 )
                 raise Refusal("SCENE_TOO_MANY_WATCHES", text)
-            question = self._trajectory_question(request)
+            question = self._requests.question(self._checker(), request)
             fields["result"] = self._answer(question)
             self._ask({(name, question): question})
             self._questions[name] = question

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 from rclpy.node import Node
@@ -17,12 +17,15 @@ from cell_scene.ros import topics
 from cell_scene.ros.follower import POLL_S, Follower, View
 from cell_scene.ros.process import private_node
 from cell_scene.ros.pump import Entities, Wait, first_message
+from cell_scene.ros.velocities import MeasuredVelocities
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 
 if TYPE_CHECKING:
-    from cell_scene.planners.checks import Checker, Result
+    from cell_scene.planners.checks import Checker, Clearance, Result
+    from cell_scene.planners.checks.timing import Derivatives
     from cell_scene.planners.contract import Contract
     from cell_scene.planners.tesseract.backend import TesseractBackend
+    from cell_scene.trajectories.watched import StartGiven, WatchedTrajectory
 
 
 class SceneUnavailable(CellSceneError, TimeoutError):
@@ -57,6 +60,7 @@ class SceneClient:
             self.cell = cell if isinstance(cell, Cell) else load_cell(Path(cell or _file_in_use(entities, timeout_s)))
             self._tried_digest = self.cell.digest
             self._follower = Follower(entities, self.cell)
+            self._velocities = MeasuredVelocities(entities, self.cell)
             entities.pump("scene client", self._step)
             self._stack = stack.pop_all()
 
@@ -99,14 +103,46 @@ class SceneClient:
         """A snapshot at that revision or later, trusted or not. Revisions compare only within an epoch."""
         return self.wait_for(lambda snapshot: snapshot.epoch == epoch and snapshot.revision >= revision, timeout_s)
 
-    def check(self, joints: Sequence[str], waypoints: ArrayLike, robot: str | None = None) -> "Result":
-        """Checks a path here, against the latest snapshot. An untrusted scene never answers clear."""
-        from cell_scene.planners.checks import Checker
+    def check(
+        self,
+        joints: Sequence[str],
+        waypoints: ArrayLike,
+        robot: str | None = None,
+        *,
+        times_s: ArrayLike | None = None,
+        velocities: "Derivatives" = None,
+        accelerations: "Derivatives" = None,
+        start: "StartGiven" = "current",
+    ) -> "Result":
+        """Checks a motion here, against the latest snapshot. An untrusted scene never answers clear.
 
-        snapshot = self.wait_for(lambda _: True)
-        if self._checker is None or self._checker.cell is not snapshot.cell:
-            self._checker = Checker(snapshot.cell)
-        return self._checker.check_trajectory(snapshot, joints, waypoints, robot)
+        Args:
+            start: By default the motion begins where the robot stands, at its measured velocity. For a later motion,
+                give a `Start`, or None to begin at the first waypoint. The rest is as in `Checker.check_trajectory`.
+
+        Raises:
+            CheckRefused: The motion makes no sense for this cell.
+            SceneUnavailable: No snapshot came within 10 s.
+        """
+        timing = {"times_s": times_s, "velocities": velocities, "accelerations": accelerations}
+        snapshot, watched = self._watched({"joints": joints, "waypoints": waypoints, "robot": robot, **timing}, start)
+        return watched.update(snapshot)
+
+    def clearance(
+        self,
+        joints: Sequence[str],
+        waypoints: ArrayLike,
+        robot: str | None = None,
+        *,
+        times_s: ArrayLike | None = None,
+        velocities: "Derivatives" = None,
+        accelerations: "Derivatives" = None,
+        start: "StartGiven" = "current",
+    ) -> "Clearance":
+        """The least distance along the motion, in metres, with its pair and its place. Otherwise as `check`."""
+        timing = {"times_s": times_s, "velocities": velocities, "accelerations": accelerations}
+        snapshot, watched = self._watched({"joints": joints, "waypoints": waypoints, "robot": robot, **timing}, start)
+        return watched.clearance(snapshot)
 
     def mirror(self, robot: str | None = None, timeout_s: float = 10.0) -> "TesseractBackend":
         """A local Tesseract scene, brought up to a trusted snapshot. It changes only in this call.
@@ -127,6 +163,17 @@ class SceneClient:
         backend, contract = self._mirrors[robot]
         contract.sync(snapshot)
         return backend
+
+    def _watched(self, arguments: dict[str, Any], start: "StartGiven") -> tuple[CellSnapshot, "WatchedTrajectory"]:
+        from cell_scene.planners.checks import Checker
+        from cell_scene.proof.compile import ensure_compiled
+        from cell_scene.trajectories.watched import WatchedTrajectory
+
+        ensure_compiled()  # First, or the snapshot would be old by the time that it is judged.
+        snapshot = self.wait_for(lambda _: True)
+        if self._checker is None or self._checker.cell is not snapshot.cell:
+            self._checker = Checker(snapshot.cell)
+        return snapshot, WatchedTrajectory(self._checker, arguments, start, self._velocities.latest())
 
     def _step(self) -> Wait:
         view = self._follower.poll()
