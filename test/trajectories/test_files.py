@@ -94,6 +94,7 @@ REFUSED = [
     ("a.csv", "0,0.1\n1,0.2\n", 1, "Begin with a header"),
     ("a.csv", "Export of Monday\ntime,x\n0,1\n", 2, "header first"),
     ("a.csv", "time,x,z\n0,1,2\n1,2", 3, "no position for z"),
+    ("a.csv", "# A note\ntime,x\n0,1\n#REF!,2", 4, "'#REF!' is not a number"),
     ("a.csv", "time,x\n0,1\n,2", 3, "no time"),
     ("a.csv", "time,x\n0,1\n1,0,5", 3, "decimal point"),
     ("a.csv", "time;x (mm)\n0.5;1,200\n", 2, "none for thousands"),

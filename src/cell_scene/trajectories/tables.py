@@ -44,7 +44,8 @@ def table_in(path: Path, text: str) -> Found:
 
 def _rows(path: Path, text: str) -> list[tuple[str, list[str]]]:
     """Those with content, each with its place, and without empty cells at its end."""
-    text = re.sub(r"(?m)^(#.*|sep=.)$", "", text)
+    # Below the header a # begins no comment, but a spreadsheet's error such as #REF!.
+    text = re.sub(r"\A((#.*|sep=.|)\n)*", lambda comments: "\n" * comments[0].count("\n"), text)
     header = next((line for line in text.split("\n") if line.strip(f'{_DELIMITERS}" ')), "")
     reader = csv.reader(io.StringIO(text), delimiter=max(_DELIMITERS, key=header.count), skipinitialspace=True)
     rows = []
@@ -90,7 +91,7 @@ def _joints(columns: list[_Column], where: str) -> tuple[str, ...]:
         raise Unreadable(where, "No column names a joint.", f"Begin with a header such as {_EXAMPLE}.")
     for order in sorted({0, *(column.order for column in columns)}):
         for joint in (joint for joint in joints if (joint, order) not in seen):
-            remedy = "Give it for every joint." if order == 0 else "Give it for every joint, or for none."
+            remedy = "Add one, or remove that name's columns: every column but the time is taken for a joint's."
             raise Unreadable(where, f"No column gives the {_KINDS[order]} of {joint}.", remedy)
     return joints
 
