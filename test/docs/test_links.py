@@ -2,7 +2,8 @@ import re
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from support.docs import PAGES, tokens
+from support.docs import PAGES, README, tokens
+from support.shared_data import REPOSITORY
 
 
 def links(page):
@@ -30,6 +31,6 @@ def test_relative_links_resolve(page):
     assert [link for link in links(page) if not resolves(link, page)] == []
 
 
-def test_the_readme_lists_every_page():
-    readme, *manual = PAGES
-    assert {f"docs/{page.name}" for page in manual} <= {urlsplit(link).path for link in links(readme)}
+def test_every_page_is_in_the_manual_s_menu():
+    menu = set(re.findall(r"[\w/-]+\.md", (REPOSITORY / "mkdocs.yml").read_text()))
+    assert {str(page.relative_to(REPOSITORY / "docs")) for page in PAGES if page != README} == menu

@@ -4,8 +4,8 @@ import re
 
 from support.shared_data import REPOSITORY
 
-PAGE = REPOSITORY / "docs/requirements.md"
-NAMED_TEST = r"\[(\w+)\]\((\.\./test/[\w/]+\.py)\)"
+PAGE = REPOSITORY / "docs/development/requirements.md"
+NAMED_TEST = r"\[(\w+)\]\((\.\./\.\./test/[\w/]+\.py)\)"
 
 
 def test_every_statement_names_a_test():

@@ -3,7 +3,7 @@ import re
 import pytest
 from support.shared_data import REPOSITORY
 
-EXAMPLES = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs" / "registry.md").read_text(), flags=re.DOTALL)
+EXAMPLES = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/reference/registry.md").read_text(), flags=re.DOTALL)
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=["first", "mujoco"])

@@ -33,8 +33,8 @@ from support.command import refusals
 from support.shared_data import REPOSITORY
 
 README = REPOSITORY / "README.md"
-PAGES = [README, *sorted((REPOSITORY / "docs").glob("*.md"))]
-LIVE_PAGES = TUTORIAL, NODES = REPOSITORY / "docs/tutorial.md", REPOSITORY / "docs/nodes.md"
+PAGES = [README, *sorted((REPOSITORY / "docs").rglob("*.md"))]
+LIVE_PAGES = TUTORIAL, NODES = REPOSITORY / "docs/tutorial.md", REPOSITORY / "docs/reference/nodes.md"
 NOT_RUN = {
     "scripts/test": "it is this very run",
     "ros2": "the ros2 command has no wheel; test/upstream uses it where it is installed",
@@ -154,7 +154,7 @@ class Reader:
                 pass
             case "yaml", ["title"]:
                 self._to_check.append(block.save(self.folder))
-            case "xml", ["title"]:
+            case "xml" | "csv" | "json", ["title"]:
                 block.save(self.folder)
             case "yaml", ["over"]:
                 below = self.folder / block.marks["over"]

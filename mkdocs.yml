@@ -1,0 +1,66 @@
+# The manual. `mkdocs serve` shows it, and `mkdocs build --strict` fails on a broken link or docstring.
+site_name: cell_scene
+site_dir: build/manual
+exclude_docs: /tools/
+hooks: [docs/tools/hooks.py]
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.footer, navigation.sections]
+
+markdown_extensions:
+- pymdownx.highlight
+- pymdownx.superfences
+- toc:
+    permalink: true
+
+plugins:
+- search
+- mkdocstrings:
+    handlers:
+      python:
+        paths: [src]
+        options:
+          docstring_style: google
+          heading_level: 3
+          members_order: source
+          merge_init_into_class: true
+          separate_signature: true
+          show_root_heading: true
+          show_signature_annotations: true
+          show_source: false
+
+validation:
+  anchors: warn
+  omitted_files: warn
+  unrecognized_links: warn
+
+nav:
+- index.md
+- install.md
+- tutorial.md
+- glossary.md
+- Reference:
+  - reference/cell-files.md
+  - reference/scene-binding.md
+  - reference/urdf.md
+  - reference/trust.md
+  - reference/actuation.md
+  - reference/inputs.md
+  - reference/packml-sources.md
+  - reference/checks.md
+  - reference/nodes.md
+  - reference/planners.md
+  - reference/moveit.md
+  - reference/replay.md
+  - reference/viewer.md
+  - reference/registry.md
+  - reference/codes.md
+  - reference/limits.md
+  - reference/performance.md
+- Development:
+  - development/architecture.md
+  - development/plant.md
+  - development/requirements.md
+  - development/upstream.md
