@@ -40,6 +40,8 @@ nav:
 - index.md
 - install.md
 - tutorial.md
+- Guides:
+  - guides/trajectories.md
 - glossary.md
 - Reference:
   - reference/cell-files.md
