@@ -96,7 +96,10 @@ def test_a_measured_jaw_that_twitches_is_in_a_snapshot(cell, tmp_path):
         for step in range(150)
     ]
     run = Replay(cell, write_bag(tmp_path / "bag", sorted([*recording(), *jaws])))
-    assert max(each.range_of("nest1", "jaw_left")[0] for each in run) == 0.005
+    held = [each for each in run if each.stamp_ns <= at(103)][-1]
+    low, high = held.range_of("nest1", "jaw_left")
+    assert low == high
+    assert high + held.joint_stray[cell.kinematics.column["nest1__jaw_left"]] >= 0.005
 
 
 def test_detections_that_cannot_be_read_are_not_clear(cell, tmp_path):

@@ -73,12 +73,12 @@ def test_measuring_a_commanded_stroke_adds_nothing_to_its_sweep(open_nest):
     assert {each.joint_stray[JAW] for each in snapshots} == {1e-4}
 
 
-def test_a_joint_that_moves_uncommanded_is_padded_for_its_speed(open_nest):
-    assert open_nest.move_jaw(0, 0.003)[-1].joint_stray[JAW] > 0.005
+def test_a_joint_that_moves_uncommanded_is_padded_for_its_top_speed(open_nest):
+    assert open_nest.move_jaw(0, 0.003)[-1].joint_stray[JAW] == pytest.approx(0.05 * 0.02 + 1e-4)
 
 
 def test_so_is_one_whose_controller_is_unheard():
-    assert Sensors().move_jaw(0, 0.003)[-1].joint_stray[JAW] > 0.005
+    assert Sensors().move_jaw(0, 0.003)[-1].joint_stray[JAW] == pytest.approx(0.05 * 0.02 + 1e-4)
 
 
 @pytest.fixture

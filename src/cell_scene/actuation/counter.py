@@ -1,17 +1,17 @@
 """Finds missed runs from a controller's cycle counter."""
 
-from cell_scene.actuation.packml import ENDED, NOT_REPORTED, PAUSED, RUNNING, State
+from cell_scene.actuation.packml import AT_REST, ENDED, NOT_REPORTED, PAUSED, RUNNING, State
 
 _IN_A_RUN = RUNNING | PAUSED
 _EARLY = frozenset({State.STARTING, State.EXECUTE})
-_LATE = frozenset({State.COMPLETING, State.COMPLETE, State.RESETTING, State.IDLE})
+_LATE = AT_REST | {State.COMPLETING}
 
 
 class CycleCounter:
     """Controllers count a run at its start, at its end or just after, so each run that we see excuses one step.
 
     A step at a start could also be the end of a run that we missed. It is excused only once the controller has
-    shown, by keeping one value from EXECUTE to COMPLETE, that it counts early.
+    shown, by keeping one value from EXECUTE until it rests, that it counts early.
     """
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class CycleCounter:
             return
         if state in _EARLY:
             self._value_in_execute = cycle
-        elif state is State.COMPLETE and self._value_in_execute != NOT_REPORTED:
+        elif state in AT_REST and self._value_in_execute != NOT_REPORTED:
             self._counts_early = cycle == self._value_in_execute
         elif cycle != self.value:
             self._counts_early = False

@@ -10,6 +10,7 @@ from enum import Enum, auto
 from cell_scene.actuation.counter import CycleCounter
 from cell_scene.actuation.packml import (
     ABORTS,
+    AT_REST,
     ENDED,
     KNOWN_CODES,
     NOT_REPORTED,
@@ -23,8 +24,6 @@ from cell_scene.actuation.packml import (
 from cell_scene.cell.model import Capability, Instance
 from cell_scene.errors import did_you_mean
 from cell_scene.timing import NEVER, to_ns
-
-_AT_REST = frozenset({State.COMPLETE, State.RESETTING, State.IDLE})
 
 
 class Happened(Enum):
@@ -136,10 +135,10 @@ class PackMLMachine:
 
     def _names_a_new_run(self, status: Status) -> bool:
         """The name of the last run may linger. Any other may be of a run that began since the last poll."""
-        return self.phase in _AT_REST and status.capability not in ("", self._completed_name)
+        return self.phase in AT_REST and status.capability not in ("", self._completed_name)
 
     def _waits_between_runs(self, state: State, status: Status) -> bool:
-        in_a_hold = state in PAUSED or (state in RESUMING and self.phase in _AT_REST)
+        in_a_hold = state in PAUSED or (state in RESUMING and self.phase in AT_REST)
         return in_a_hold and self._run is None and not self._names_a_new_run(status)
 
     def _starts_a_run(self, state: State, status: Status) -> bool:

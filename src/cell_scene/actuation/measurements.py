@@ -1,87 +1,68 @@
 """Measured joint positions, while they are fresh."""
 
+from collections.abc import Collection
 from math import isfinite
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cell_scene.actuation.stray import StrayWatch
+from cell_scene.actuation.measured_joint import MeasuredJoint
 from cell_scene.cell.model import Cell
-from cell_scene.geometry.poses import Floats
-from cell_scene.timing import NEVER, SECOND_NS, to_ns
-
-JOINT_THRESHOLD = 1e-4
-"""Metres or radians. A smaller measured move advances no revision; links are padded for it."""
+from cell_scene.timing import NEVER, SECOND_NS
 
 
 class Measurements:
-    def __init__(self, cell: Cell) -> None:
-        movable = cell.kinematics.movable
-        owners = [cell.instance_of_link[joint.child] for joint in movable]
-        self._names = [joint.name for joint in movable]
-        self._max_age_ns = [to_ns(owner.max_age_s) for owner in owners]
-        self._values = np.zeros(len(movable))
-        self._seen_ns = np.zeros(len(movable), dtype=np.int64)
-        self._fresh_until_ns: dict[int, int] = {}
-        self._watch = StrayWatch(
-            self._values,
-            lambda before, after: np.abs(after - before),
-            np.array([owner.max_age_s for owner in owners]),
-            np.array([owner.max_joint_speed or 0.0 for owner in owners]),
-            np.full(len(movable), JOINT_THRESHOLD),
-        )
-        self._unwatched = False
+    """``planned`` are the joints that start only when a planner moves them."""
+
+    def __init__(self, cell: Cell, planned: Collection[str]) -> None:
+        self.joints: list[MeasuredJoint] = []
+        """By column."""
+        for joint, (low, high) in zip(cell.kinematics.movable, cell.kinematics.travel.tolist(), strict=True):
+            owner = cell.instance_of_link[joint.child]
+            may_lunge = joint.name not in planned or owner.max_joint_speed is not None
+            self.joints.append(MeasuredJoint(joint, owner, high - low, may_lunge=may_lunge))
+        self._deadlines_ns: dict[int, int] = {}
         self.fresh: dict[str, float] = {}
         """Position by joint name."""
         self.deadline_ns = NEVER
-        """No measurement turns stale before this."""
+        """No measurement turns stale, or needs more padding, before this."""
 
     def observe(self, columns: ArrayLike, positions: ArrayLike, now_ns: int, lag_ns: int) -> list[int]:
         """Returns the columns that changed. A position that is not finite makes its joint stale."""
-        changed, arrived = [], []
+        changed = []
         for column, position in zip(np.ravel(columns).tolist(), np.ravel(positions).tolist(), strict=True):
-            name = self._names[column]
-            if not isfinite(position):
-                changed += self._drop([column])
-                continue
-            if name not in self.fresh:
-                arrived.append(column)
-            if self.fresh.get(name) != position:
+            joint = self.joints[column]
+            if isfinite(position):
+                if joint.observe(position, now_ns, lag_ns):
+                    changed.append(column)
+            elif joint.position is not None:
+                joint.position = None
                 changed.append(column)
-            self.fresh[name] = self._values[column] = position
-            self._seen_ns[column], self._watch.lag_ns[column] = now_ns, lag_ns
-            self._fresh_until_ns[column] = now_ns + self._max_age_ns[column]
-        self.deadline_ns = min(self._fresh_until_ns.values(), default=NEVER)
-        if arrived:
-            self._watch.restart(np.array(arrived), self._values, self._seen_ns)
-        self._unwatched = True
+            self._note(column)
+        self.deadline_ns = min(self._deadlines_ns.values(), default=NEVER)
         return changed
 
     def expire(self, now_ns: int) -> list[int]:
-        """Returns the columns that have turned stale."""
+        """Returns the columns that have turned stale, or whose padding has grown."""
         if now_ns <= self.deadline_ns:
             return []
-        stale = self._drop([column for column, until_ns in self._fresh_until_ns.items() if now_ns > until_ns])
-        self.deadline_ns = min(self._fresh_until_ns.values(), default=NEVER)
-        return stale
-
-    def update_stray(self) -> bool:
-        unwatched, self._unwatched = self._unwatched, False
-        return unwatched and self._watch.update(self._values, self._seen_ns)
-
-    def stray(self) -> Floats:
-        """(J,): zero for a joint that is not measured."""
-        stray = np.zeros(len(self._names))
-        columns = list(self._fresh_until_ns)
-        stray[columns] = self._watch.stray[columns]
-        return stray
+        changed = []
+        for column in [column for column, deadline_ns in self._deadlines_ns.items() if now_ns > deadline_ns]:
+            if self.joints[column].wait(now_ns):
+                changed.append(column)
+            self._note(column)
+        self.deadline_ns = min(self._deadlines_ns.values(), default=NEVER)
+        return changed
 
     def ages_s(self, now_ns: int) -> dict[str, float]:
-        ages_s = ((now_ns - self._seen_ns) / SECOND_NS).tolist()
-        return {self._names[column]: ages_s[column] for column in self._fresh_until_ns}
+        joints = (self.joints[column] for column in self._deadlines_ns)
+        return {joint.name: (now_ns - joint.seen_ns) / SECOND_NS for joint in joints}
 
-    def _drop(self, columns: list[int]) -> list[int]:
-        dropped = [column for column in columns if self._fresh_until_ns.pop(column, None) is not None]
-        for column in dropped:
-            del self.fresh[self._names[column]]
-        return dropped
+    def _note(self, column: int) -> None:
+        joint = self.joints[column]
+        if joint.position is None:
+            self.fresh.pop(joint.name, None)
+            self._deadlines_ns.pop(column, None)
+        else:
+            self.fresh[joint.name] = joint.position
+            self._deadlines_ns[column] = joint.deadline_ns

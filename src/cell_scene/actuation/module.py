@@ -1,17 +1,15 @@
 """Where one module's joints can be. A joint is a range until it is proven a value."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from math import inf
+from math import tau
 
 from cell_scene.actuation.liveness import Liveness
 from cell_scene.actuation.machine import Event, Happened, PackMLMachine
-from cell_scene.actuation.packml import Status
+from cell_scene.actuation.packml import AT_REST, State, Status
+from cell_scene.actuation.turns import AGREEMENT, end_of_turn, turns_towards
 from cell_scene.cell.model import Capability, Condition, Evidence, Instance, Range, Signal
 from cell_scene.errors import CellSceneError
-
-_AGREEMENT = 1e-3
-"""Metres or radians. A measurement this near to a target is the target, as a real sensor sees it."""
 
 _PLAUSIBLE_OVERRUN = 0.05
 """Of the travel. A measurement further beyond a limit is in other units, or of another joint."""
@@ -34,7 +32,7 @@ class Place:
 
 
 class ModuleTracker:
-    """``travel`` has the module's joints that follow no other.
+    """``travel`` has the module's joints that follow no other, and ``continuous`` those of them that turn without end.
 
     ``signals`` (by instance) and ``measured`` (fresh positions by joint) are shared, and kept current by the owner.
     """
@@ -43,6 +41,7 @@ class ModuleTracker:
         self,
         instance: Instance,
         travel: Mapping[str, Range],
+        continuous: Collection[str],
         signals: Mapping[str, dict[str, Signal]],
         measured: Mapping[str, float],
     ) -> None:
@@ -54,6 +53,7 @@ class ModuleTracker:
         self.travel = travel
         self._signals, self._measured = signals, measured
         self.actuated = frozenset(joint for verb in instance.capabilities.values() for joint in verb.targets)
+        self._wrapping = {joint for joint in continuous if instance.turns.get(joint) != "direct"}
         self._believed = dict(travel)
         self._settled_by: dict[str, Capability] = {}
         self._heading_for: dict[str, float] = {}
@@ -131,14 +131,22 @@ class ModuleTracker:
     def places(self) -> dict[str, Place]:
         return {joint: self._place(joint) for joint in self.travel}
 
-    def greatest_stray(self, joint: str, covered: Range) -> float:
-        """A measured joint that obeys its controller gets no further than it would be covered if it were unmeasured."""
-        believed, position = self._believed[joint], self._measured[joint]
-        unknown = believed == self.travel[joint] and not self._is_stroking(joint)
-        if unknown or _gap((position, position), believed) > _AGREEMENT:
-            return inf
-        declared = (self.instance.max_joint_speed or 0.0) * self.instance.max_age_s
-        return max(covered[0] - believed[0], believed[1] - covered[1], declared)
+    def leeway(self, joint: str, covered: Range) -> float | None:
+        """How far outside ``covered`` a measured joint can get while it obeys its controller.
+
+        None if nothing is known to command it, so that it may start at any time.
+        """
+        believed = self._believed[joint]
+        phase = self.machine.phase
+        if joint not in self.actuated or joint in self._refuted:
+            return None
+        if phase is State.RESETTING and self.instance.reset_runs:
+            return None
+        is_in_hand = self.machine.is_moving or phase in AT_REST or believed != self.travel[joint]
+        measured = self._proven(joint, believed)
+        if not is_in_hand or measured is None or _gap(measured, believed) > AGREEMENT:
+            return None
+        return max(covered[0] - believed[0], believed[1] - covered[1], 0.0)
 
     def _is_met(self, capability: Capability) -> bool | None:
         verdicts = self.verdicts(capability.postconditions)
@@ -154,29 +162,42 @@ class ModuleTracker:
         believed = self._believed[joint]
         if confirmed := self._confirmed.get(joint):
             believed = _end_of_stroke(confirmed, joint, self.travel[joint])
-        position = self._measured.get(joint)
-        proven = self._proven(joint, position)
+        position = self._position(joint, believed)
+        proven = self._proven(joint, believed)
         if proven is None:
             covered = self.travel[joint] if joint in self._refuted else believed
             likely = confirmed.targets[joint] if confirmed else self._heading_for.get(joint, 0.0)
             return Place(covered, _clip(likely, covered))
         place = Place(proven, _clip(0.0 if position is None else position, proven))
         low, high = self.travel[joint]
-        if _gap(proven, (low, high)) > _PLAUSIBLE_OVERRUN * (high - low) + _AGREEMENT and high - low < _FULL_TURN:
+        if _gap(proven, (low, high)) > _PLAUSIBLE_OVERRUN * (high - low) + AGREEMENT and high - low < _FULL_TURN:
             text = f"{joint} is measured at {place.position:g}, far outside its limits [{low:g}, {high:g}]"
             return Place(_join(proven, (low, high)), place.position, ("SCENE_JOINT_OUT_OF_LIMIT", text))
         if self._is_stroking(joint):
             return replace(place, range=_join(believed, proven))
-        if believed == (low, high) or _gap(proven, believed) <= _AGREEMENT:
+        if believed == (low, high) or _gap(proven, believed) <= AGREEMENT:
             self._refuted.discard(joint)
             return place
         self._refuted.add(joint)
         text = f"{joint} is seen in {_text(proven)}, but its last capability left it in {_text(believed)}"
         return Place(_join(believed, proven), place.position, ("SCENE_JOINT_CONTRADICTED", text))
 
-    def _proven(self, joint: str, position: float | None) -> Range | None:
+    def _position(self, joint: str, believed: Range) -> float | None:
+        """As measured. A driven joint's encoder may wrap, so its value is taken in the turn where we believe it."""
+        position = self._measured.get(joint)
+        if position is None or joint not in self.actuated:
+            return position
+        return self._in_the_turn_of(joint, (position, position), sum(believed) / 2)[0]
+
+    def _in_the_turn_of(self, joint: str, span: Range, angle: float) -> Range:
+        shift = turns_towards(sum(span) / 2, angle) if joint in self._wrapping else 0.0
+        return span[0] + shift, span[1] + shift
+
+    def _proven(self, joint: str, believed: Range) -> Range | None:
         """What a measurement or the end switches show. Where they disagree, all of them are covered."""
-        claims = [evidence.proves for evidence in self._evidence_held if evidence.joint == joint]
+        position = self._position(joint, believed)
+        near = sum(believed) / 2 if position is None else position
+        claims = [self._in_the_turn_of(joint, each.proves, near) for each in self._evidence_held if each.joint == joint]
         if position is not None:
             claims.append((position, position))
         if len(claims) < 2:
@@ -209,8 +230,12 @@ class ModuleTracker:
     def _cover_stroke(self, capability: Capability, *, began: bool) -> None:
         for joint, target in capability.targets.items():
             start = self._start_of_stroke(joint) if began else self._believed[joint]
-            self._believed[joint] = _join(_join(start, (target, target)), capability.settles_within.get(joint, start))
-            self._heading_for[joint] = target
+            end = end_of_turn(start, target, self.instance.turns.get(joint)) if joint in self._wrapping else target
+            settled = self._in_the_turn_of(joint, capability.settles_within.get(joint, (end, end)), end)
+            low, high = _join(_join(start, (end, end)), settled)
+            goes_round = joint in self._wrapping and high - low >= tau
+            self._believed[joint] = self.travel[joint] if goes_round else (low, high)
+            self._heading_for[joint] = end
             self._settled_by.pop(joint, None)
             self._confirmed.pop(joint, None)
         self.basis = f"{capability.name} {'runs' if began else 'may have run'}"
@@ -218,12 +243,12 @@ class ModuleTracker:
 
     def _start_of_stroke(self, joint: str) -> Range:
         believed = self._believed[joint]
-        proven = self._proven(joint, self._measured.get(joint))
+        proven = self._proven(joint, believed)
         refuted = joint in self._refuted
         self._refuted.discard(joint)
         if proven is None:
             return self.travel[joint] if refuted else believed
-        return proven if _gap(proven, believed) <= _AGREEMENT else _join(believed, proven)
+        return proven if _gap(proven, believed) <= AGREEMENT else _join(believed, proven)
 
     def _finish(self, capability: Capability) -> None:
         for joint in capability.targets:

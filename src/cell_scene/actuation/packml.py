@@ -27,6 +27,7 @@ class State(IntEnum):
     COMPLETE = 17
 
 
+AT_REST = frozenset({State.COMPLETE, State.RESETTING, State.IDLE})
 RUNNING = frozenset({State.STARTING, State.EXECUTE, State.COMPLETING, State.UNHOLDING, State.UNSUSPENDING})
 PAUSED = frozenset({State.HOLDING, State.HELD, State.SUSPENDING, State.SUSPENDED})
 """Interrupted, and the run may resume."""

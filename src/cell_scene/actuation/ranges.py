@@ -3,15 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import ceil, log2
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cell_scene.actuation.machine import Event
-from cell_scene.actuation.measurements import JOINT_THRESHOLD, Measurements
+from cell_scene.actuation.measured_joint import MeasuredJoint
+from cell_scene.actuation.measurements import Measurements
 from cell_scene.actuation.module import ModuleTracker, Place
 from cell_scene.actuation.packml import Status
+from cell_scene.actuation.speedometer import JOINT_THRESHOLD
+from cell_scene.actuation.turns import turns_towards
 from cell_scene.cell.model import Cell, Signal
+from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
 from cell_scene.timing import NEVER
 
@@ -30,33 +35,25 @@ class JointRanges:
 
     def __init__(self, cell: Cell) -> None:
         self._cell, self._kinematics = cell, cell.kinematics
-        self.measurements = Measurements(cell)
+        self._own_joints = joints_of_the_only_planned_robot(cell)
+        self.measurements = Measurements(cell, self._own_joints)
         signals: dict[str, dict[str, Signal]] = {name: {} for name in cell.instances}
-        self.trackers = {
-            name: ModuleTracker(instance, self._travel_of(name), signals, self.measurements.fresh)
-            for name, instance in cell.instances.items()
-        }
+        self.trackers = {name: self._new_tracker(name, signals) for name in cell.instances}
         self.events: list[tuple[ModuleTracker, Event]] = []
         """What happened since the owner last emptied this list."""
         self.doubts: dict[str, dict[str, tuple[str, str]]] = {}
         """By instance and joint: a code and a text."""
         self._owner = [cell.instance_of_link[joint.child].name for joint in cell.kinematics.movable]
-        self._followers = [joint.name for joint in cell.kinematics.movable if joint.mimic]
-        self._actuated = {
-            joint for tracker in self.trackers.values() for joint in tracker.actuated & tracker.travel.keys()
-        }
+        self._columns = {name: cell.columns_of(name) for name in cell.instances}
         self._readers = _signal_readers(cell)
-        self._own_joints = self._joints_of_the_only_planned_robot()
-        self._own_columns = [self._kinematics.column[joint] for joint in self._own_joints]
         self._ranges, self._positions = cell.kinematics.travel.copy(), np.zeros(len(self._owner))
         self._published: dict[str, Place] = {}
         self.stray = np.zeros(len(self._owner))
         """(J,): how far each joint may be outside its range."""
-        self.seen_stray = self.stray
+        self.seen_stray = np.zeros(len(self._owner))
         """(J,): the part of ``stray`` that follows from motion that was seen, with nothing for a start from rest."""
         self.reasons: list[tuple[str, str, str]] = []
         """What ends trust, each as a code, a subject and a text."""
-        self._straying: set[str] = set()
         self._dirty = dict.fromkeys(self.trackers)  # Ordered, so that a replay takes the same course.
         self._modules_due_ns = NEVER
 
@@ -130,8 +127,7 @@ class JointRanges:
                 if self._publish(joint, place):
                     changes.joints = True
                     changes.obstacles |= joint not in self._own_joints
-        if self.measurements.update_stray() or any(map(self._is_or_was_measured, changes.modules)):
-            self._settle_stray(changes)
+            self._settle_stray(tracker, changes)
         return changes
 
     def is_stale_robot(self, tracker: ModuleTracker) -> bool:
@@ -140,45 +136,53 @@ class JointRanges:
         return tracker.instance.kind == "robot" and any(low != high for low, high in spans)
 
     def _publish(self, joint: str, place: Place) -> bool:
-        before = self._published.get(joint)
-        threshold = JOINT_THRESHOLD if joint in self.measurements.fresh and joint not in self._own_joints else 0.0
-        if before is not None and _alike(before, place, threshold):
-            return False
+        """A measured obstacle stays where it was published while it keeps within its noise."""
         column = self._kinematics.column[joint]
+        measured = self.measurements.joints[column]
+        noise = measured.meter.noise if measured.position is not None and joint not in self._own_joints else 0.0
+        if joint in self._published and _alike(self._published[joint], place, noise, wraps=measured.is_endless):
+            return False
         self._published[joint], self._ranges[column], self._positions[column] = place, place.range, place.position
         return True
 
-    def _is_or_was_measured(self, tracker: ModuleTracker) -> bool:
-        joints = tracker.instance.joints.values()
-        return not (self.measurements.fresh.keys().isdisjoint(joints) and self._straying.isdisjoint(joints))
+    def _settle_stray(self, tracker: ModuleTracker, changes: JointChanges) -> None:
+        for column in self._columns[tracker.instance.name]:
+            joint = self._kinematics.movable[column]
+            strays = self._strays_of_follower(tracker, column) if joint.mimic else self._strays(tracker, column)
+            if strays != (self.stray.item(column), self.seen_stray.item(column)):
+                self.stray[column], self.seen_stray[column] = strays
+                changes.joints = True
+                changes.obstacles |= joint.name not in self._own_joints
 
-    def _settle_stray(self, changes: JointChanges) -> None:
-        stray, self._straying = self.measurements.stray(), set(self.measurements.fresh)
-        for joint in self._actuated & self.measurements.fresh.keys():
-            column = self._kinematics.column[joint]
-            greatest = self.trackers[self._owner[column]].greatest_stray(joint, self._published[joint].range)
-            stray[column] = min(stray[column], greatest)
-        stray[[self._kinematics.column[joint] for joint in self.measurements.fresh]] += JOINT_THRESHOLD
-        for follower in self._followers:
-            self._stray_of_follower(follower, stray)
-        differs = stray != self.stray
-        if differs.any():
-            differs[self._own_columns] = False
-            self.stray = self.seen_stray = stray
-            changes.joints = True
-            changes.obstacles |= bool(differs.any())
+    def _strays(self, tracker: ModuleTracker, column: int) -> tuple[float, float]:
+        """The values of ``stray`` and ``seen_stray`` for a joint that follows no other."""
+        joint = self.measurements.joints[column]
+        if joint.position is None:
+            return 0.0, 0.0
+        leeway = tracker.leeway(joint.name, self._published[joint.name].range)
+        seen = joint.seen_reach if leeway is None else min(joint.seen_reach, leeway)
+        may_start = leeway is None and joint.name not in self._own_joints
+        full = max(seen, joint.top_reach) if may_start or tracker.instance.max_joint_speed else seen
+        if may_start and joint.top_speed > joint.stated_speed:
+            self.doubts[tracker.instance.name].setdefault(joint.name, _too_fast(joint))
+        return full + joint.meter.noise, seen + joint.meter.noise
 
-    def _stray_of_follower(self, follower: str, stray: Floats) -> None:
+    def _strays_of_follower(self, tracker: ModuleTracker, column: int) -> tuple[float, float]:
         """A follower strays with its leader, and further if it is measured where its leader does not put it."""
-        column = self._kinematics.column[follower]
+        follower = self.measurements.joints[column]
         mimic = self._kinematics.movable[column].mimic
         assert mimic is not None
-        stray[column] = abs(mimic.multiplier) * stray[self._kinematics.column[mimic.leader]]
-        if (measured := self.measurements.fresh.get(follower)) is not None:
-            low, high = sorted(mimic.multiplier * end + mimic.offset for end in self._published[mimic.leader].range)
-            outside = max(low - measured, measured - high)
-            if outside > stray[column]:  # Rounded up to a power of two, so that noise seldom changes it.
-                stray[column] += 2.0 ** np.ceil(np.log2(max(outside, JOINT_THRESHOLD)))
+        full, seen = (
+            abs(mimic.multiplier) * each for each in self._strays(tracker, self._kinematics.column[mimic.leader])
+        )
+        if follower.position is None:
+            return full, seen
+        low, high = sorted(mimic.multiplier * end + mimic.offset for end in self._published[mimic.leader].range)
+        outside = abs(follower.difference(follower.position, (low + high) / 2)) - (high - low) / 2
+        if outside <= seen:
+            return full, seen
+        extra = 2.0 ** ceil(log2(max(outside, JOINT_THRESHOLD)))  # A power of two, so that noise seldom changes it.
+        return full + extra, seen + extra
 
     def _expire(self, now_ns: int) -> None:
         if now_ns > self.measurements.deadline_ns:
@@ -190,24 +194,37 @@ class JointRanges:
         for column in columns:
             self._dirty[self._owner[column]] = None
 
-    def _travel_of(self, instance: str) -> dict[str, tuple[float, float]]:
-        movable, travel = self._kinematics.movable, self._kinematics.travel
+    def _new_tracker(self, instance: str, signals: Mapping[str, dict[str, Signal]]) -> ModuleTracker:
+        movable = self._kinematics.movable
         leaders = [column for column in self._cell.columns_of(instance) if movable[column].mimic is None]
-        return {movable[column].name: (float(travel[column, 0]), float(travel[column, 1])) for column in leaders}
-
-    def _joints_of_the_only_planned_robot(self) -> frozenset[str]:
-        """With two planned robots, each is an obstacle to the other's planner, so both advance the revision."""
-        robots = {planner.robot for planner in self._cell.planners}
-        if len(robots) != 1 or (robot := robots.pop()) is None:
-            return frozenset()
-        return frozenset(self._cell.instances[robot].joints.values()) - self.trackers[robot].actuated
+        travel = {movable[column].name: tuple(self._kinematics.travel[column].tolist()) for column in leaders}
+        continuous = [movable[column].name for column in leaders if movable[column].kind is JointKind.CONTINUOUS]
+        return ModuleTracker(self._cell.instances[instance], travel, continuous, signals, self.measurements.fresh)
 
 
-def _alike(before: Place, after: Place, threshold: float) -> bool:
+def joints_of_the_only_planned_robot(cell: Cell) -> frozenset[str]:
+    """Those that no capability drives. With two planned robots, each is an obstacle to the other, so there are none."""
+    robots = {planner.robot for planner in cell.planners}
+    if len(robots) != 1 or (robot := robots.pop()) is None:
+        return frozenset()
+    instance = cell.instances[robot]
+    return frozenset(instance.joints.values()).difference(*(verb.targets for verb in instance.capabilities.values()))
+
+
+def _alike(before: Place, after: Place, noise: float, *, wraps: bool) -> bool:
     """A range that has closed to one value is always news."""
     (old_low, old_high), (low, high) = before.range, after.range
-    moved = max(abs(low - old_low), abs(high - old_high), abs(after.position - before.position))
-    return moved <= threshold and (low == high) == (old_low == old_high)
+    shift = turns_towards(low, old_low) if wraps and noise and low == high else 0.0
+    moves = low - old_low, high - old_high, after.position - before.position
+    return max([abs(move + shift) for move in moves]) <= noise and (low == high) == (old_low == old_high)
+
+
+def _too_fast(joint: MeasuredJoint) -> tuple[str, str]:
+    text = (
+        f"{joint.name} has moved faster than its limit of {joint.stated_speed:g} a second, and is now padded for more. "
+        "Correct the URDF's velocity, or give max_joint_speed"
+    )
+    return "SCENE_JOINT_TOO_FAST", text
 
 
 def _signal_readers(cell: Cell) -> dict[str, list[str]]:
