@@ -141,7 +141,7 @@ def test_one_stray_waypoint_among_many_is_found(where, tmp_path):
     assert trial.verdict(path) is CLEAR
     path[where, 2] = -5.1e-4
     (contact,) = trial.result(path).contacts
-    assert where - 1 < contact.waypoint <= where
+    assert contact.waypoint == pytest.approx(where, abs=0.5)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
