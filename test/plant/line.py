@@ -16,12 +16,13 @@ from plant.layouts import Layout
 from plant.machines import ARM_JOINTS
 from plant.messages import Network
 from plant.motions import Actuation, Travel
-from plant.physics import TICK_S, Physics
+from plant.physics import SUBSTEPS, TICK_S, Physics
 from plant.plc import Plc
 
 type Motion = Travel | Actuation
 
 _TICKS_A_FRAME = 2
+_SUBSTEPS_A_REPORT = 2
 
 
 class Crash(Exception):
@@ -60,6 +61,8 @@ class Line:
         self.silent: set[str] = set()
         self.findings = Findings()
         self._containment = Containment(self.physics)
+        self._drivers = [[f"{arm}__{joint}" for joint in ARM_JOINTS] for arm in layout.arms]
+        self._drivers += [[dial] for dial in layout.dials]
         self._tell = tell
         self._told: dict[str, object] = {}
         self._ticks = 0
@@ -114,21 +117,17 @@ class Line:
         self.plc.complete(motion.step, signals, self.time_s, linger=homing)
 
     def _report(self) -> None:
-        physics = self.physics
-        time_s = self.time_s
-        if "joints" not in self.silent:
-            drivers = [
-                {f"{arm}__{joint}": physics.position(f"{arm}__{joint}") for joint in ARM_JOINTS}
-                for arm in physics.layout.arms
-            ]
-            drivers += [{joint: remainder(physics.position(joint), tau)} for joint in physics.layout.dials]
-            for positions in drivers:
-                self._network.send(time_s, "joint_states", messages.joint_state(time_s, positions))
+        """Drivers report, and the product makes a snapshot, at 100 Hz, as the live provider does."""
         if "camera" not in self.silent and self._ticks % _TICKS_A_FRAME == 0:
-            self.say(self.camera.shoot(time_s))
-        for topic, raw, arrival_ns in self._network.arrived(time_s):
-            self.product.hear(topic, raw, arrival_ns)
-        self.product.tick(messages.to_ns(time_s))
+            self.say(self.camera.shoot(self.time_s))
+        for substep in range(_SUBSTEPS_A_REPORT - 1, SUBSTEPS, _SUBSTEPS_A_REPORT):
+            time_s = self.time_s - TICK_S * (SUBSTEPS - 1 - substep) / SUBSTEPS
+            for joints in () if "joints" in self.silent else self._drivers:
+                angles = [remainder(angle, tau) for angle in self.physics.positions_after(substep, joints)]
+                self._network.send(time_s, "joint_states", messages.joint_state(time_s, joints, angles))
+            for topic, raw, arrival_ns in self._network.arrived(time_s):
+                self.product.hear(topic, raw, arrival_ns)
+            self.product.tick(messages.to_ns(time_s))
 
     def _judge(self) -> None:
         ticks = self.findings.ticks

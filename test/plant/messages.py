@@ -56,9 +56,9 @@ def _quaternion(wxyz: np.ndarray):
     return _new("geometry_msgs/Quaternion", *wxyz[1:], wxyz[0])
 
 
-def joint_state(time_s: float, positions: dict[str, float]) -> bytes:
-    values = np.array(list(positions.values()))
-    return _serialised("sensor_msgs/JointState", _header(time_s), list(positions), values, np.empty(0), np.empty(0))
+def joint_state(time_s: float, joints: list[str], positions: list[float]) -> bytes:
+    values = np.array(positions)
+    return _serialised("sensor_msgs/JointState", _header(time_s), joints, values, np.empty(0), np.empty(0))
 
 
 def transform(time_s: float, parent: str, child: Sighting) -> bytes:

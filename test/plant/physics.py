@@ -72,11 +72,16 @@ class Physics:
         self._axis_speeds = np.array([joint.dofadr[0] for joint in axes])
         self._commands = np.zeros(len(self._column))
         self._rewound = np.zeros(len(axes))
+        self._trail = np.empty((SUBSTEPS, model.nq))
         self._set_up(rng)
 
     def position(self, joint: str) -> float:
         rewound = self._rewound[self._column[joint]] if joint in self.layout.belts else 0.0
         return float(self.data.qpos[self._address[joint]] + rewound)
+
+    def positions_after(self, substep: int, joints: list[str]) -> list[float]:
+        """As they were in the last tick."""
+        return self._trail[substep, [self._address[joint] for joint in joints]].tolist()
 
     def pose(self, body: str) -> np.ndarray:
         """``world_from_body``."""
@@ -125,11 +130,13 @@ class Physics:
         gain = model.dof_armature[self._axis_speeds] / _STEP_S
         geoms = []
         distances = []
-        for axes, fingers in zip(commands[:, :count] - self._rewound, commands[:, count:], strict=True):
+        for substep, command in enumerate(commands):
+            axes = command[:count] - self._rewound
             speeds = (axes - data.qpos[self._axis_positions]) / _STEP_S
             data.qfrc_applied[self._axis_speeds] = gain * (speeds - data.qvel[self._axis_speeds])
-            data.ctrl = fingers
+            data.ctrl = command[count:]
             mujoco.mj_step(model, data)
+            self._trail[substep] = data.qpos
             geoms += data.contact.geom.tolist()
             distances += data.contact.dist.tolist()
         for belt in self.layout.belts:
