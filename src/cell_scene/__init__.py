@@ -1,5 +1,11 @@
 """Keeps a robot cell's collision world true.
 
+Describe a cell with `load_cell`. Follow it with `OfflineScene` or `CellProvider`, which give a `CellSnapshot`. Check
+motions against a snapshot with `Checker` or `verify_plan`. Hand it to a planner with `world_of` and `create_backend`.
+
+The rest is one level down, in `cell_scene.actuation`, `.registry`, `.planners`, `.replay` and `.ros`. The registry's
+names, `CuroboWorldCfg` and `load_scene_registry` can be imported from here too.
+
 Names are imported on first use, so that the command line and the nodes load only what they need.
 """
 
@@ -8,41 +14,79 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cell_scene.cell.binding.load import load_scene_registry as load_scene_registry
-    from cell_scene.cell.findings import CellRefused as CellRefused
-    from cell_scene.cell.load import load_cell as load_cell
-    from cell_scene.cell.model import Cell as Cell
-    from cell_scene.errors import CellSceneError as CellSceneError
+    from cell_scene.cell.load import CellRefused, load_cell
+    from cell_scene.cell.model import Cell
+    from cell_scene.errors import CellSceneError
+    from cell_scene.planners.backend import create_backend
+    from cell_scene.planners.checks.checker import Checker
+    from cell_scene.planners.checks.plans import verify_plan
+    from cell_scene.planners.checks.results import CheckRefused, Contact, Result, Verdict
+    from cell_scene.planners.contract import Contract, ContractBroken
     from cell_scene.planners.curobo import CuroboWorldCfg as CuroboWorldCfg
+    from cell_scene.planners.world import world_of
     from cell_scene.registry import *  # noqa: F403
-    from cell_scene.scene.offline import OfflineScene as OfflineScene
-    from cell_scene.scene.provider import CellProvider as CellProvider
-    from cell_scene.scene.snapshot import CellSnapshot as CellSnapshot
+    from cell_scene.scene.offline import OfflineScene
+    from cell_scene.scene.provider import CellProvider
+    from cell_scene.scene.snapshot import CellSnapshot, Reason
 
-_MODULES = {
-    "Cell": "cell.model",
-    "CellProvider": "scene.provider",
-    "CellRefused": "cell.findings",
-    "CellSceneError": "errors",
-    "CellSnapshot": "scene.snapshot",
-    "Contract": "planners.contract",
-    "CuroboWorldCfg": "planners.curobo",
-    "OfflineScene": "scene.offline",
-    "create_backend": "planners.backend",
-    "load_cell": "cell.load",
-    "world_of": "planners.world",
-    "load_scene_registry": "cell.binding.load",
+__version__ = "0.1.0"
+
+__all__ = [
+    "Cell",
+    "CellProvider",
+    "CellRefused",
+    "CellSceneError",
+    "CellSnapshot",
+    "CheckRefused",
+    "Checker",
+    "Contact",
+    "Contract",
+    "ContractBroken",
+    "OfflineScene",
+    "Reason",
+    "Result",
+    "Verdict",
+    "__version__",
+    "create_backend",
+    "load_cell",
+    "verify_plan",
+    "world_of",
+]
+
+_HOMES = {
+    "Cell": "cell_scene.cell.model",
+    "CellProvider": "cell_scene.scene.provider",
+    "CellRefused": "cell_scene.cell.load",
+    "CellSceneError": "cell_scene.errors",
+    "CellSnapshot": "cell_scene.scene.snapshot",
+    "CheckRefused": "cell_scene.planners.checks.results",
+    "Checker": "cell_scene.planners.checks.checker",
+    "Contact": "cell_scene.planners.checks.results",
+    "Contract": "cell_scene.planners.contract",
+    "ContractBroken": "cell_scene.planners.contract",
+    "CuroboWorldCfg": "cell_scene.planners.curobo",
+    "OfflineScene": "cell_scene.scene.offline",
+    "Reason": "cell_scene.scene.snapshot",
+    "Result": "cell_scene.planners.checks.results",
+    "Verdict": "cell_scene.planners.checks.results",
+    "create_backend": "cell_scene.planners.backend",
+    "load_cell": "cell_scene.cell.load",
+    "load_scene_registry": "cell_scene.cell.binding.load",
+    "verify_plan": "cell_scene.planners.checks.plans",
+    "world_of": "cell_scene.planners.world",
 }
 
 
 def __dir__() -> list[str]:
-    return sorted([*_MODULES, *import_module("cell_scene.registry").__all__])
+    return list(__all__)
 
 
-def __getattr__(name: str) -> Any:
-    if name == "__all__":
-        return __dir__()
-    # Lower-case names that are not listed are submodules, which the import system looks for here first.
-    if name in _MODULES or (name[:1].isupper() and name in __dir__()):
-        globals()[name] = getattr(import_module(f"cell_scene.{_MODULES.get(name, 'registry')}"), name)
+if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
+
+    def __getattr__(name: str) -> Any:
+        # A lower-case name that is not listed is a submodule, which the import system looks for here first.
+        is_class = name[:1].isupper()
+        if name not in _HOMES and not (is_class and name in import_module("cell_scene.registry").__all__):
+            raise AttributeError(f"module 'cell_scene' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_HOMES.get(name, "cell_scene.registry")), name)
         return globals()[name]
-    raise AttributeError(f"module 'cell_scene' has no attribute {name!r}")

@@ -56,15 +56,15 @@ class Machine:
         for name, target in verb.targets.items():
             self.truth[self.column[name]] += share * (target - self.truth[self.column[name]])
 
-    def drift(self):
+    def drift(self, joints):
         if not self.instance.holds_position:
-            for name in self.instance.joints.values():
+            for name in joints:
                 self.truth[self.column[name]] = self.rng.uniform(*self.travel[self.column[name]])
 
-    def interruption(self, *states):
+    def interruption(self, joints, *states):
         for state in states:
             yield self.status(state), False
-            self.drift()
+            self.drift(joints)
             yield self.status(state), False
 
     def __iter__(self):
@@ -81,13 +81,15 @@ class Machine:
         for _ in range(self.rng.randint(1, 3)):
             self.approach(verb, self.rng.random())
             luck = self.rng.random()
-            # No counter shows a run that is aborted before any poll has seen it.
-            yield self.status(State.EXECUTE, verb.name), luck >= 0.06
+            # No counter shows a run that is aborted, or held without its name, before any poll has seen it.
+            yield self.status(State.EXECUTE, verb.name), luck >= 0.12
             if luck < 0.06:
-                yield from self.interruption(State.ABORTING, State.ABORTED, State.CLEARING, State.STOPPED)
+                yield from self.interruption(
+                    self.instance.joints.values(), State.ABORTING, State.ABORTED, State.CLEARING, State.STOPPED
+                )
                 return
             if luck < 0.12:
-                yield from self.interruption(State.HOLDING, State.HELD)
+                yield from self.interruption(verb.targets, State.HOLDING, State.HELD)
                 yield self.status(State.UNHOLDING, verb.name), False
         self.approach(verb, 1.0)
         self.cycle += not self.counts_at_start

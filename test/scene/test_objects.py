@@ -76,7 +76,7 @@ def test_a_region_stands_in_for_an_unknown_pose(provider_of):
 
 
 def test_a_still_object_publishes_once(provider_of):
-    provider = provider_of(rigid_object("part"))
+    provider = provider_of(rigid_object("part", max_speed_mm_s=0))
     first = see(provider, 0)
     assert all(see(provider, step / 10) is first for step in range(1, 50))
 
@@ -87,23 +87,41 @@ def test_noise_below_the_threshold_soon_stops_publishing(provider_of):
 
 
 def test_small_moves_add_up_and_are_padded_for_meanwhile(provider_of):
-    provider = provider_of(rigid_object("part"))
+    provider = provider_of(rigid_object("part", pose_error_mm=0))
     for step in range(40):
         snapshot = see(provider, step / 10, x=step * 3e-5)
         assert step * 3e-5 - snapshot.pose_of("part")[0, 3] <= min(1e-4 + 1e-12, snapshot.padding_m[0])
 
 
-def test_padding_covers_the_observed_speed_and_shrinks_at_rest(provider_of):
-    provider = provider_of(rigid_object("part", pose_error_mm=2))
+def test_a_free_body_is_padded_for_the_default_speed_and_error_even_at_rest(provider_of):
+    provider = provider_of(rigid_object("part"))
     moving = [see(provider, step / 20, x=0.2 * step / 20) for step in range(21)][-1]
-    assert 0.002 + 0.2 * 0.5 <= moving.padding_m[0] < 0.14
     at_rest = [see(provider, 1 + step / 20, x=0.2) for step in range(1, 21)][-1]
-    assert 0.002 < at_rest.padding_m[0] < 0.0025
+    assert (moving.trusted, moving.moving, at_rest.trusted, at_rest.moving) == (True, {"part"}, True, set())
+    assert 0.002 + 0.25 * 0.5 <= moving.padding_m[0] <= at_rest.padding_m[0] < 0.145
+    assert 0.002 < at_rest.error_m[0] < 0.0025
+
+
+def test_a_first_sighting_does_not_show_that_a_body_stands_still(provider_of):
+    provider = provider_of(rigid_object("part"))
+    assert [bool(see(provider, seconds).moving) for seconds in (1, 1.2, 1.4, 1.6)] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(("stated_m", "least_m", "most_m"), [(0.001, 0.002, 0.0022), (0.009, 0.009, 0.012)])
+def test_the_larger_of_the_declared_and_the_stated_error_counts(provider_of, stated_m, least_m, most_m):
+    provider = provider_of(rigid_object("part", max_speed_mm_s=0))
+    provider.observe_poses([0], np.eye(4)[None], 0, now_ns=0, error_m=stated_m)
+    assert least_m <= provider.tick(0).padding_m[0] <= most_m
+
+
+def test_an_error_of_orientation_counts_at_the_farthest_point(provider_of):
+    provider = provider_of(rigid_object("part", (600, 800, 0.1), pose_error_mm=1, pose_error_deg=1))
+    assert provider.cell.objects["part"].pose_error_m == pytest.approx(0.001 + 0.5 * np.radians(1))
 
 
 def test_a_declared_speed_is_padded_for_from_the_start(provider_of):
     snapshot = see(provider_of(rigid_object("part", max_speed_mm_s=100, max_age_s=0.2)), 1)
-    assert snapshot.padding_m[0] == pytest.approx(0.02, abs=2e-4)
+    assert snapshot.padding_m[0] == pytest.approx(0.002 + 1.1 * 0.02, abs=2e-4)
 
 
 def test_a_static_obstacle_that_moves_ends_trust(provider_of):
@@ -222,8 +240,27 @@ def test_a_reason_that_was_not_listed_ends_trust_until_it_is_itself_withdrawn(pr
 
 
 @pytest.mark.parametrize("rate_hz", [3, 10, 30, 200])
-def test_from_its_first_moved_sighting_a_body_is_covered_until_the_next(provider_of, rate_hz):
+@pytest.mark.parametrize(("speed", "trusted"), [(0.25, True), (0.35, False), (2.0, False)])
+def test_a_body_that_starts_from_rest_is_covered_or_ends_trust_by_its_speed(provider_of, rate_hz, speed, trusted):
     provider = provider_of(rigid_object("part"))
-    for step in range(2 * rate_hz):
-        snapshot = see(provider, 1 + step / rate_hz, x=max(step / rate_hz - 1, 0))
-        assert step <= rate_hz or snapshot.padding_m[0] >= 1 / rate_hz
+    for step in range(3 * rate_hz):
+        snapshot = see(provider, 1 + step / rate_hz, x=speed * max(step / rate_hz - 1, 0))
+        assert snapshot.padding_m[0] >= 0.25 * 0.5
+        if step >= 2 * rate_hz or trusted:
+            assert why(snapshot) == ["SCENE_TOO_FAST"] * (not trusted)
+
+
+def test_a_hidden_part_keeps_its_id_when_a_neighbour_appears(provider_of):
+    provider = provider_of(*(rigid_object(name, pool="cube", max_speed_mm_s=0) for name in "ab"))
+    for step in range(10):
+        see_pool(provider, 1 + step / 10, 0.0)
+    snapshot = [see_pool(provider, 2 + step / 10, 0.041) for step in range(10)][-1]
+    assert ([snapshot.pose_of(name)[0, 3] for name in "ab"], why(snapshot)) == ([0.0, 0.041], ["SCENE_STALE"])
+
+
+def test_a_part_that_a_camera_shows_only_once_was_a_ghost(provider_of):
+    provider = provider_of(*(rigid_object(name, pool="cube") for name in "ab"))
+    assert see_pool(provider, 1, 0.0, 0.5).pose_of("b") is not None
+    snapshots = [see_pool(provider, 1 + step / 10, 0.0) for step in range(1, 10)]
+    assert all(snapshot.trusted for snapshot in snapshots)
+    assert snapshots[-1].pose_of("b") is None

@@ -53,7 +53,9 @@ def test_a_foreign_cut_or_inconsistent_snapshot_is_refused(cell, tmp_path):
     raw = codec.encode(busy(cell).tick())
     with pytest.raises(ForeignSnapshot):
         SnapshotCodec(fed_cell(tmp_path, nest_x_mm=401)).decode(raw)
-    wrongs = [raw[:length] for length in range(0, len(raw), 5)]
+    error_m = busy(cell).tick().error_m
+    old_end = raw.rindex(error_m.tobytes())  # Release 0.1.0 ended its messages just before this array.
+    wrongs = [raw[:length] for length in range(0, len(raw), 5) if not old_end - 12 <= length <= old_end]
     for field, change in (("trusted", lambda _: True), ("poses", lambda p: p[7:]), ("padding_m", lambda p: p * np.nan)):
         message = typestore().deserialize_cdr(raw, SNAPSHOT)
         setattr(message, field, change(getattr(message, field)))

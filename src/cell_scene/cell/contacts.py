@@ -104,7 +104,8 @@ def _joined(
     joints: list[tuple[str, Joint]] = []
     handed_on: set[str] = set()
     for joint in kinematics.joints:
-        parent, child = joint.parent, joint.child
+        parent = joint.parent
+        child = joint.child
         is_weld = parent is not None and joint.kind is JointKind.FIXED and owners[parent] == owners[child]
         hub[child] = hub[parent] if parent and is_weld and parent not in solid and child not in solid else child
         if child in solid:

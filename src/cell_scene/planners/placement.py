@@ -131,9 +131,9 @@ class Placer:
             if (ranges[:, 0] != ranges[:, 1]).any() or now.joint_stray[self._riding].any():
                 touched[links:] |= (before.poses[links:] != now.poses[links:]).any(axis=(1, 2))
         touched[:links] = cell.kinematics.links_below(joints & self._unplanned)
-        for name in {*before.attachments, *now.attachments}:
-            grip = now.attachments.get(name)
-            regripped = grip is None or grip is not before.attachments.get(name)
+        for name in {*before.riders, *now.riders}:
+            grip = now.riders.get(name)
+            regripped = grip is None or grip is not before.riders.get(name)
             touched[cell.entity_row[name]] |= regripped or (grip is not None and touched[cell.entity_row[grip.link]])
         return touched
 
@@ -164,8 +164,9 @@ class Placer:
         link, link_from_body = None, None
         if name in cell.kinematics.link_row:
             link, link_from_body = name, IDENTITY
-        elif grip := snapshot.attachments.get(name):
-            link, link_from_body = grip.link, grip.link_from_object
+        elif (rider := snapshot.riders.get(name)) and presence <= Presence.STALE:
+            link, link_from_body = rider.link, rider.link_from_object
+            kind = BodyKind.STALE if presence is Presence.STALE else kind
         elif presence is Presence.IN_REGION:
             shapes, link_from_body, padding_m, kind = cell.objects[name].region, IDENTITY, 0.0, BodyKind.REGION
         elif presence is Presence.STALE:
@@ -224,9 +225,9 @@ def _same_but_for_poses(a: CellSnapshot, b: CellSnapshot) -> bool:
 
 
 def _same_grips(a: CellSnapshot, b: CellSnapshot) -> bool:
-    return a.attachments == b.attachments and a.engaged == b.engaged
+    return a.riders == b.riders and a.engaged == b.engaged
 
 
 def _exempt_pairs(snapshot: CellSnapshot) -> frozenset[frozenset[str]]:
-    held = {frozenset((name, grip.link)) for name, grip in snapshot.attachments.items()}
+    held = {frozenset((name, grip.link)) for name, grip in snapshot.riders.items()}
     return snapshot.cell.allowed_contacts | snapshot.engaged | held

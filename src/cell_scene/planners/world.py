@@ -91,7 +91,7 @@ class World(Mapping[str, Body]):
     @cached_property
     def mounted(self) -> Mapping[str, Body]:
         """What rides on the robot: its tool, the fingers over their ranges, a carried part."""
-        riders = (name for name in (*self._placer.mounted_links, *self.snapshot.attachments) if name in self)
+        riders = (name for name in (*self._placer.mounted_links, *self.snapshot.riders) if name in self)
         return {name: body for name in riders if (body := self[name]).carrier is not None}
 
     @property

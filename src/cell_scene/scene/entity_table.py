@@ -7,7 +7,7 @@ import numpy as np
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import IDENTITY, Floats, Mask
 from cell_scene.registry.relative import placed_on_parents
-from cell_scene.scene.objects import ObjectTracker
+from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.snapshot import Attachment, Presence, joint_state
 
 
@@ -16,14 +16,17 @@ class EntityTable:
 
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
-        count, link_count = len(cell.entity_ids), len(cell.kinematics.link_ids)
-        self._links, self._objects = slice(link_count), slice(link_count, link_count + len(cell.objects))
+        count = len(cell.entity_ids)
+        link_count = len(cell.kinematics.link_ids)
+        self._links = slice(link_count)
+        self._objects = slice(link_count, link_count + len(cell.objects))
         self.poses = np.tile(IDENTITY, (count, 1, 1))
         self.presence = np.full(count, Presence.UNSEEN, dtype=np.uint8)
-        self.confidence, self.padding_m = np.zeros(count), np.zeros(count)
-        self.presence[self._links], self.confidence[self._links] = Presence.KNOWN, 1.0
+        self.confidence, self.padding_m, self.error_m = np.zeros((3, count))
+        self.presence[self._links] = Presence.KNOWN
+        self.confidence[self._links] = 1.0
         self.changed = np.ones(count, dtype=bool)
-        self._joint_state = np.full((4, len(cell.kinematics.movable)), np.nan)
+        self._joint_state = np.full((5, len(cell.kinematics.movable)), np.nan)
 
         # An instance stands where its root link does, and an affordance at an offset from its owner.
         anchors = {name: (instance.root_link, IDENTITY, False) for name, instance in cell.instances.items()}
@@ -38,22 +41,27 @@ class EntityTable:
         self._offsets = np.reshape([offset for _, offset, _ in anchors.values()], (-1, 4, 4))
         self._in_world_axes = np.flatnonzero([world_axes for _, _, world_axes in anchors.values()])
 
-    def set_links(self, ranges: Floats, positions: Floats, stray: Floats) -> None:
+    def set_links(self, ranges: Floats, positions: Floats, stray: Floats, seen_stray: Floats) -> None:
         kinematics = self._cell.kinematics
-        before, self._joint_state = self._joint_state, joint_state(ranges, positions, stray)
+        before = self._joint_state
+        self._joint_state = np.concatenate([joint_state(ranges, positions, stray), seen_stray[None]])
         self.poses[self._links] = kinematics.forward(positions)
         self.changed[self._links] |= kinematics.links_below(np.logical_or.reduce(before != self._joint_state))
 
     def set_objects(self, objects: ObjectTracker, changed: Mask) -> None:
         rows = self._objects
         self.changed[rows] |= changed | (self.confidence[rows] != objects.confidence)
-        self.poses[rows], self.presence[rows] = objects.poses, objects.presence
-        self.confidence[rows], self.padding_m[rows] = objects.confidence, objects.padding_m
+        self.poses[rows] = objects.poses
+        self.presence[rows] = objects.presence
+        self.confidence[rows] = objects.confidence
+        self.padding_m[rows] = objects.settled.padding_m
+        self.error_m[rows] = objects.settled.error_m
 
-    def carry_along(self, attachments: Mapping[str, Attachment]) -> None:
-        """Held objects follow their links, then instances and affordances their owners."""
-        for name, attachment in attachments.items():
-            row, link_row = self._cell.entity_row[name], self._cell.entity_row[attachment.link]
+    def carry_along(self, riders: Mapping[str, Attachment]) -> None:
+        """Riders follow their links, then instances and affordances their owners."""
+        for name, attachment in riders.items():
+            row = self._cell.entity_row[name]
+            link_row = self._cell.entity_row[attachment.link]
             self.poses[row] = self.poses[link_row] @ attachment.link_from_object
             self.changed[row] |= self.changed[link_row]
         if not self._followers.size:

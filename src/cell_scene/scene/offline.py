@@ -23,7 +23,7 @@ class OfflineScene(CellProvider):
                 self._objects.place(row, spec.nominal_pose, NEVER_AGES)
         for name in cell.instances:
             self.observe_status(Status(name, State.IDLE), 0)
-            self._gripping.settle_doubt(name)
+            self._gripping.hands.settle(name)
         self.move(dict(zip(cell.kinematics.column, cell.initial_positions.tolist(), strict=True)))
 
     @classmethod

@@ -13,12 +13,12 @@ from cell_scene.cell.model import Capability, Cell
 from cell_scene.errors import CellSceneError, did_you_mean
 from cell_scene.geometry.poses import Floats, Indices, invert
 from cell_scene.registry.motion import rigid
-from cell_scene.scene.attachments import Attachments
-from cell_scene.scene.gripping import Gripping
-from cell_scene.scene.objects import NEVER_AGES, ObjectTracker, selected
-from cell_scene.scene.pools import match_members
+from cell_scene.scene.objects.freshness import NEVER_AGES
+from cell_scene.scene.objects.tracker import ObjectTracker, selected
+from cell_scene.scene.parts.carriers import Carriers
 from cell_scene.scene.publisher import Publisher
 from cell_scene.scene.recovery import take_over
+from cell_scene.scene.sightings import Sighted, Sightings
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.timing import SECOND_NS
 
@@ -39,15 +39,15 @@ class CellProvider:
     """
 
     def __init__(self, cell: Cell, epoch: int = 0) -> None:
-        self.cell, self.epoch = cell, epoch
-        self._joints, self._objects = JointRanges(cell), ObjectTracker(cell)
-        self._attachments = Attachments(cell, self._joints, self._objects)
-        self._gripping = Gripping(cell, self._objects, self._attachments)
-        self._publisher = Publisher(cell, self._joints, self._objects, self._attachments, self._gripping)
-        self._pools: dict[str, list[int]] = {}
-        for row, spec in enumerate(cell.objects.values()):
-            if spec.pool is not None:
-                self._pools.setdefault(spec.pool, []).append(row)
+        self.cell = cell
+        self.epoch = epoch
+        self._joints = JointRanges(cell)
+        self._objects = ObjectTracker(cell)
+        self._carriers = Carriers(cell, self._joints, self._objects)
+        self._attachments = self._carriers.attachments
+        self._gripping = self._carriers.gripping
+        self._sightings = Sightings(cell, self._joints, self._objects, self._carriers)
+        self._publisher = Publisher(cell, self._joints, self._objects, self._carriers)
         self._reports: dict[tuple[str, str], tuple[Reason, bool]] = {}
         self._unlisted: dict[str, set[str]] = {}
         self._witnesses: dict[tuple[str, str], set[str]] = {}
@@ -61,10 +61,9 @@ class CellProvider:
         self._now_ns = self._ticked_ns = now_ns
         self._joints.advance(now_ns)
         self._act_on_events()
-        self._gripping.follow(now_ns)
-        for name in list(self._gripping.doubts):
-            self._gripping.review(self._joints.trackers[name], now_ns)
-        stroke_began, self._stroke_began = self._stroke_began, False
+        self._carriers.follow(now_ns)
+        stroke_began = self._stroke_began
+        self._stroke_began = False
         return self._publisher.publish(self.epoch, now_ns, dict(self._reports.values()), stroke_began=stroke_began)
 
     @property
@@ -83,18 +82,22 @@ class CellProvider:
     @property
     def follows_links(self) -> bool:
         """Whether the motion of a planned robot can now change more than its own pose."""
-        return self._gripping.follows_links or bool(self._attachments.by_object)
+        return self._carriers.follows_links
 
     def ages_s(self, now_ns: int) -> dict[str, float]:
         """Seconds since each observed object, measured joint and PackML instance was last heard of."""
         heard = {name: tracker.liveness.heard_ns for name, tracker in self._joints.trackers.items()}
         modules = {name: (now_ns - heard_ns) / SECOND_NS for name, heard_ns in heard.items() if heard_ns is not None}
-        return self._objects.ages_s(now_ns) | self._joints.measurements.ages_s(now_ns) | modules
+        return (
+            self._objects.freshness.ages_s(now_ns, self._objects.held)
+            | self._joints.measurements.ages_s(now_ns)
+            | modules
+        )
 
     def last_seen(self) -> dict[str, Floats]:
         """The newest good pose of each free object. A snapshot's pose lags it by at most the thresholds."""
         objects = self._objects
-        rows = np.flatnonzero(objects.located & ~objects.held).tolist()
+        rows = np.flatnonzero(objects.freshness.located & ~objects.held).tolist()
         return {objects.specs[row].entity_id: objects.latest[row].copy() for row in rows}
 
     def observe_poses(
@@ -112,29 +115,28 @@ class CellProvider:
         """``rows`` index ``list(cell.objects)``. ``fresh_ns``: when each source's stamp advanced, or NEVER_AGES.
 
         ``lag_ns``: how old each pose may have been by then.
+        ``error_m``: how far each may be off, if its message says so. The declared error counts where that is larger.
+        ``viewpoint``: where in the world the camera is, if that is known.
         """
         self._now_ns = now_ns
         indices: Indices = np.asarray(rows, dtype=np.intp)
-        if self._attachments.by_object and (held := self._objects.held[indices]).any():
-            sightings = zip(indices[held], world_poses[held], *selected(held, confidence, lag_ns), strict=True)
-            for row, pose, sureness, late_ns in sightings:
-                self._attachments.note_sighting(self._objects.specs[row].entity_id, pose, sureness, late_ns, now_ns)
-            indices, world_poses = indices[~held], world_poses[~held]
-            fresh_ns, confidence, lag_ns = selected(~held, fresh_ns, confidence, lag_ns)
-        self._objects.observe(indices, world_poses, fresh_ns, confidence, lag_ns)
+        if viewpoint is not None:
+            self._carriers.hiding.note_viewpoint(indices, viewpoint)
+        self._sightings.take(indices, Sighted(world_poses, fresh_ns, confidence, lag_ns, error_m), now_ns)
 
     def is_absent(self, row: int) -> bool:
         """As of the latest input, which no snapshot need show yet."""
-        return bool(self._objects.absent[row])
+        return bool(self._objects.freshness.absent[row])
 
     def may_be_hidden(self, row: int) -> bool:
         """Whether a moving link stands between an object and the camera that saw it last."""
-        return False
+        return self._carriers.may_be_hidden(row)
 
     def suspect(self, rows: Iterable[int]) -> None:
         """A source shows these objects but gives no pose. One that was absent is so no more."""
         for row in rows:
-            self._objects.suspect(row)
+            if self._objects.freshness.absent[row]:
+                self._objects.lose(row)
 
     def observe_class(
         self,
@@ -149,23 +151,30 @@ class CellProvider:
         viewpoint: Floats | None = None,
     ) -> None:
         """All the parts of one class that one message shows. What a camera reports, only that camera withdraws."""
-        objects, members = self._objects, np.array(self._pools[pool])
         valid = np.isfinite(world_poses).all(axis=(1, 2))
         text = f"A {pool} came with a pose that is not valid."
         self._report_while(not valid.all(), camera, Reason("SCENE_POSE_INVALID", pool, text))
-        world_poses, confidence = world_poses[valid], np.broadcast_to(confidence, valid.shape)[valid]
-        known_xyz = objects.latest[members, :3, 3]
-        for i in np.flatnonzero(objects.held[members]).tolist():
-            known_xyz[i] = self._attachments.object_pose(objects.specs[members[i]].entity_id, now_ns)[0][:3, 3]
-        gate_m = 2 * objects.radius_m[members] + objects.padding_m[members]
-        present = objects.located[members] & ~objects.absent[members]
-        member_of = match_members(known_xyz, gate_m, present, world_poses[:, :3, 3])
-        matched = member_of >= 0
-        text = f"More parts of class {pool!r} are seen than its {len(members)} registered IDs. Add IDs to the pool."
-        self._report_while(not matched.all(), camera, Reason("SCENE_POOL_EXHAUSTED", pool, text))
-        self.observe_poses(
-            members[member_of[matched]], world_poses[matched], now_ns, confidence[matched], now_ns=now_ns, lag_ns=lag_ns
-        )
+        rows = np.full(len(valid), -1, dtype=np.intp)
+        rows[valid] = self._sightings.match(pool, world_poses[valid], camera, lag_ns, now_ns)
+        text = f"More parts of class {pool!r} are seen than it has registered IDs. Add IDs to the pool."
+        self._report_while(bool((rows[valid] < 0).any()), camera, Reason("SCENE_POOL_EXHAUSTED", pool, text))
+        if (matched := rows >= 0).any():
+            confidence, error_m = selected(matched, confidence, error_m)
+            self.observe_poses(
+                rows[matched],
+                world_poses[matched],
+                now_ns,
+                confidence,
+                now_ns=now_ns,
+                lag_ns=lag_ns,
+                error_m=error_m,
+                viewpoint=viewpoint,
+            )
+
+    def set_time(self, now_ns: int) -> None:
+        """Lets time pass without a new snapshot, so that the next command finds stale what has gone stale."""
+        self._now_ns = now_ns
+        self._joints.measure((), (), now_ns, 0)
 
     def observe_joints(self, columns: ArrayLike, positions: ArrayLike, now_ns: int, lag_ns: int = 0) -> None:
         self._now_ns = now_ns
@@ -176,7 +185,7 @@ class CellProvider:
         self._now_ns = now_ns
         self._joints.hear(status, now_ns)
         self._act_on_events()
-        self._gripping.review(tracker, now_ns)
+        self._gripping.hands.review(tracker, now_ns)
 
     def source_alive(self, instance: str, now_ns: int, watchdog_s: float | None = None) -> None:
         """A keep-alive from a source that sends values only when they change."""
@@ -208,7 +217,8 @@ class CellProvider:
 
     def attach(self, entity: str, link: str, link_from_object: Floats | None = None) -> None:
         """Fix an object to a link: where it is now, unless ``link_from_object`` is given."""
-        name, link = self._movable_object(entity), self._resolve(link)
+        name = self._movable_object(entity)
+        link = self._resolve(link)
         if link not in self.cell.kinematics.link_row:
             raise CommandRefused(f"{link} is not a module's link.{did_you_mean(link, self.cell.kinematics.link_ids)}")
         is_given = link_from_object is not None
@@ -225,7 +235,7 @@ class CellProvider:
         self._attachments.attach(name, link, link_from_object)
         if is_given:
             self._objects.set_slip(self._objects.index[name], 0.0)
-        self._gripping.settle_doubt(self.cell.instance_of_link[link].name)
+        self._gripping.hands.settle(self.cell.instance_of_link[link].name)
 
     def detach(self, entity: str) -> None:
         """Leave an attached object in the world, where it is now."""
@@ -235,27 +245,29 @@ class CellProvider:
         self._act_on_events()
         self._attachments.let_go(name, holders, self._now_ns)
         for link in holders:
-            self._gripping.settle_doubt(self.cell.instance_of_link[link].name)
+            self._gripping.give_up(self.cell.instance_of_link[link].name, name, self._now_ns)
 
     def set_presence(self, entity: str, present: bool) -> None:
         """Take an object out of the cell, attached or not, or put it back. A sighting puts it back too.
 
         A part that nothing watches, and that was absent or lost, comes back where the cell file has it.
         """
-        name, objects = self._movable_object(entity), self._objects
-        row, home = objects.index[name], self.cell.objects[name].pose
+        name = self._movable_object(entity)
+        objects = self._objects
+        row = objects.index[name]
+        home = self.cell.objects[name].pose
         if not present and self._attachments.holders_of(name):
             self.detach(name)
-        is_unwatched = not objects.held[row] and not objects.was_sighted(np.array([row]))[0]
+        is_unwatched = not objects.held[row] and not objects.freshness.observed[row]
         if present and home is not None and is_unwatched and not self._attachments.object_pose(name, self._now_ns)[1]:
             objects.place(row, home, NEVER_AGES)
             objects.set_slip(row, 0.0)
-        objects.absent[row] = not present
-        objects.review()
+        objects.set_absent(row, not present)
 
     def confirm_state(self, instance: str, capability: str) -> None:
         """An operator's word that a module stands as this capability leaves it, holding what that makes it hold."""
-        tracker, verb = self._tracker(instance), self.capability(instance, capability)
+        tracker = self._tracker(instance)
+        verb = self.capability(instance, capability)
         tracker.confirm(verb)
         self._joints.record(tracker)
         self._act_on_events()
@@ -263,8 +275,10 @@ class CellProvider:
 
     def recover(self, previous: CellSnapshot) -> None:
         """Take over what an earlier provider knew and no source will say again. What it held stays in doubt."""
-        for link in take_over(self.cell, self._objects, self._attachments, previous, self._now_ns):
-            self._gripping.doubt(self.cell.instance_of_link[link].name, "the provider was restarted", self._now_ns)
+        for link in take_over(self.cell, self._objects, self._carriers, previous, self._now_ns):
+            self._gripping.hands.doubt(
+                self.cell.instance_of_link[link].name, "the provider was restarted", self._now_ns
+            )
 
     def lose_objects(self, names: Iterable[str]) -> None:
         """These are in the cell, but not where the file or an earlier sighting has them. Unknown names are skipped."""
@@ -286,7 +300,10 @@ class CellProvider:
         return known[name]
 
     def _act_on_events(self) -> None:
-        events, self._joints.events = self._joints.events, []
+        events = self._joints.events
+        self._joints.events = []
+        if events:
+            self._carriers.follow_supports(self._now_ns)  # Jaws close on a part where its support has put it.
         for tracker, event in events:
             self._gripping.handle(tracker.instance, event, self._now_ns)
             if event.happened is Happened.BEGAN and event.capability and event.capability.targets:

@@ -10,19 +10,20 @@ from numpy.typing import NDArray
 from cell_scene.actuation.module import ModuleTracker
 from cell_scene.actuation.ranges import JointRanges
 from cell_scene.cell.model import Cell
-from cell_scene.scene.attachments import Attachments
 from cell_scene.scene.entity_table import EntityTable
-from cell_scene.scene.gripping import Gripping
-from cell_scene.scene.objects import ObjectTracker
+from cell_scene.scene.objects.tracker import ObjectTracker
+from cell_scene.scene.parts.carriers import Carriers
 from cell_scene.scene.snapshot import CellSnapshot, ModuleState, Reason
 
 
 class Publisher:
-    def __init__(
-        self, cell: Cell, joints: JointRanges, objects: ObjectTracker, attachments: Attachments, gripping: Gripping
-    ) -> None:
-        self._cell, self._joints, self._objects = cell, joints, objects
-        self._attachments, self._gripping = attachments, gripping
+    def __init__(self, cell: Cell, joints: JointRanges, objects: ObjectTracker, carriers: Carriers) -> None:
+        self._cell = cell
+        self._joints = joints
+        self._objects = objects
+        self._carriers = carriers
+        self._moving: frozenset[str] = frozenset()
+        self._moving_rows = objects.settled.moving
         self._table = EntityTable(cell)
         self._modules: MappingProxyType[str, ModuleState] = MappingProxyType({})
         self._notices: dict[str, tuple[Reason, ...]] = {}
@@ -36,29 +37,34 @@ class Publisher:
         """``reported`` has what the sources say, each with whether it ends trust."""
         last = self.last if self.last is not None and self.last.epoch == epoch else None
         reshaped = self._settle(now_ns) or stroke_began
-        attachments, engaged = self._attachments.by_object, self._gripping.engaged
-        reasons = [*self._objects.reasons, *self._attachments.reasons(), *self._gripping.reasons()]
+        carriers = self._carriers
+        attachments = carriers.attachments.by_object
+        engaged = carriers.gripping.holds.pairs
+        supports = carriers.supports.by_object
+        riders = carriers.supports.riders
+        reasons = [*self._objects.reasons, *carriers.reasons()]
         notices = [notice for each in self._notices.values() for notice in each]
         for reason, ends_trust in reported.items():
             (reasons if ends_trust else notices).append(reason)
         if (reasons, notices) != self._said:
-            self._said, self._sorted = (reasons, notices), (tuple(sorted(reasons)), tuple(sorted(notices)))
+            self._said = (reasons, notices)
+            self._sorted = (tuple(sorted(reasons)), tuple(sorted(notices)))
         words = *self._sorted, self._modules, self._stale_robots
 
         table = self._table
         if last is None:
             table.changed[:] = True
         else:
-            if attachments != last.attachments:
-                regripped = {name for name, _ in attachments.items() ^ last.attachments.items()}
-                table.changed[[self._cell.entity_row[name] for name in regripped]] = reshaped = True
+            for now, before in ((riders, last.riders), (supports, last.supports)):
+                if now is not before and (handed_over := {name for name, _ in now.items() ^ before.items()}):
+                    table.changed[[self._cell.entity_row[name] for name in handed_over]] = reshaped = True
             reshaped = reshaped or engaged != last.engaged
             same_words = words == (last.reasons, last.notices, last.modules, last.stale_robots)
             if same_words and not reshaped and not table.changed.any():
                 return last
-        table.carry_along(attachments)
+        table.carry_along(riders)
         for name in attachments:
-            self._attachments.note_carried(name, table.poses[self._cell.entity_row[name]], now_ns)
+            carriers.trails.note(name, table.poses[self._cell.entity_row[name], :3, 3], now_ns)
         entity_ids = self._cell.entity_ids
         self.last = CellSnapshot(
             cell=self._cell,
@@ -70,16 +76,16 @@ class Publisher:
             confidence=_sealed(table.confidence),
             presence=_sealed(table.presence),
             padding_m=_sealed(table.padding_m),
-            error_m=_sealed(table.padding_m),
-            moving=frozenset(),
-            seen_joint_stray=self._joint_arrays[2],
-            supports=MappingProxyType({}),
-            riders=MappingProxyType(dict(attachments)),
+            error_m=_sealed(table.error_m),
+            moving=self._moving,
             joint_ranges=self._joint_arrays[0],
             joint_positions=self._joint_arrays[1],
             joint_stray=self._joint_arrays[2],
+            seen_joint_stray=self._joint_arrays[3],
             stale_robots=self._stale_robots,
             attachments=MappingProxyType(dict(attachments)),
+            supports=supports,
+            riders=riders,
             engaged=engaged,
             modules=self._modules,
             reasons=words[0],
@@ -100,15 +106,20 @@ class Publisher:
             return changes.obstacles
         changed, reshaped = objects
         self._table.set_objects(self._objects, changed)
+        if self._objects.settled.moving is not self._moving_rows:
+            self._moving_rows = self._objects.settled.moving
+            self._moving = frozenset(self._objects.specs[row].entity_id for row in np.flatnonzero(self._moving_rows))
         return changes.obstacles or bool(reshaped.any())
 
-    def _sealed_joints(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-        return _sealed(self._joints.ranges), _sealed(self._joints.positions), _sealed(self._joints.stray)
+    def _sealed_joints(self) -> list[NDArray[np.float64]]:
+        joints = self._joints
+        return [_sealed(each) for each in (joints.ranges, joints.positions, joints.stray, joints.seen_stray)]
 
     def _describe(self, trackers: Iterable[ModuleTracker]) -> None:
         news = {}
         for tracker in trackers:
-            name, running = tracker.instance.name, tracker.machine.running
+            name = tracker.instance.name
+            running = tracker.machine.running
             is_stale = self._joints.is_stale_robot(tracker)
             basis = "it has no fresh joint states" if is_stale else tracker.basis
             state = ModuleState(int(tracker.machine.state or 0), running.name if running else "", basis)

@@ -130,6 +130,11 @@ class CellSnapshot(SnapshotContents):
         pose: Floats = self.poses[row]
         return pose if self.presence[row] <= Presence.STALE else None
 
+    def link_pose(self, link: str) -> Floats:
+        """A link's pose (4, 4) in the world, at ``joint_positions``. Raises KeyError for an unknown canonical ID."""
+        pose: Floats = self.poses[self.cell.entity_row[link]]
+        return pose
+
     def range_of(self, instance: str, local_joint: str) -> tuple[float, float]:
         joint = self.cell.instances[instance].joints[local_joint]
         low, high = self.joint_ranges[self.cell.kinematics.column[joint]].tolist()

@@ -12,7 +12,8 @@ def entities_json(
     snapshot: CellSnapshot, last_seen: Mapping[str, Floats] | None = None
 ) -> dict[str, dict[str, object]]:
     """Every entity in registration order. ``last_seen`` replaces published poses with newer ones."""
-    cell, poses = snapshot.cell, snapshot.poses.copy()
+    cell = snapshot.cell
+    poses = snapshot.poses.copy()
     for entity_id, pose in (last_seen or {}).items():
         poses[cell.entity_row[entity_id]] = pose
     rows = (np.round(xyz_xyzw_from_pose(poses), 12) + 0.0).tolist()

@@ -48,7 +48,7 @@ def hand_beside_a_part(**options):
     draft = Draft()
     draft.kinds["bot"] = "robot"
     draft.link("bot__base", None, at((0.025 + 0.005, 0, 0)))
-    draft.link("bot__finger", "bot__base", at(), box((0.01,) * 3), kind=SLIDES, axis=Z, limits=(0, 1))
+    draft.link("bot__finger", "bot__base", at(), box((0.01,) * 3), kind=SLIDES, axis=Z, limits=(-1, 1))
     draft.object("part", at(), box((0.04,) * 3), **options)
     draft.resting.add(frozenset(("part", "bot__finger")))
     provider = CellProvider(cell := draft.cell(margin_m=0.01))
@@ -63,20 +63,32 @@ def see_part(provider, places_m):
 
 
 def test_a_hand_waits_for_a_part_that_it_may_touch_until_that_has_stopped():
-    provider, watch = hand_beside_a_part()
+    provider, watch = hand_beside_a_part(pose_error_m=0.001)
     places_m = [*np.linspace(-0.05, 0, 11), *[0] * 15]
     verdicts = [watch.update(snapshot).verdict for snapshot in see_part(provider, places_m)]
     assert (verdicts[10], verdicts[-1]) == (Verdict.BLOCKED, Verdict.CLEAR)
 
 
-def test_a_part_that_is_declared_to_lunge_is_never_safe_to_touch():
-    provider, watch = hand_beside_a_part(max_speed_m_s=0.05)
-    assert {watch.update(snapshot).verdict for snapshot in see_part(provider, [0] * 15)} == {Verdict.BLOCKED}
+def test_a_declared_speed_does_not_block_the_pick_of_a_part_that_has_been_seen_to_stand():
+    provider, watch = hand_beside_a_part(max_speed_m_s=0.25)
+    verdicts = [watch.update(snapshot).verdict.value for snapshot in see_part(provider, [0] * 8)]
+    assert verdicts == ["blocked"] * 5 + ["clear"] * 3
 
 
-@pytest.mark.parametrize(("noise_m", "error_m"), [(0.0005, 0), (0.002, 0.002)])
+@pytest.mark.parametrize(
+    ("path", "verdict"),
+    [([0.3, 0], "clear"), ([0, 0.3], "clear"), ([0.3, -0.3], "blocked"), ([0.3, -0.3, 0], "blocked")],
+)
+def test_a_hand_may_arrive_at_a_part_and_leave_it_but_not_pass_it(path, verdict):
+    provider, _ = hand_beside_a_part(max_speed_m_s=0)
+    *_, snapshot = see_part(provider, [0] * 3)
+    result = Checker(snapshot.cell).check_trajectory(snapshot, ["bot__finger_joint"], np.transpose([path]))
+    assert result.verdict == verdict
+
+
+@pytest.mark.parametrize(("noise_m", "error_m"), [(0.0005, 0.0005), (0.002, 0.002)])
 def test_noise_is_not_taken_for_motion(noise_m, error_m):
-    provider, watch = hand_beside_a_part(pose_error_m=error_m)
+    provider, watch = hand_beside_a_part(pose_error_m=error_m, max_speed_m_s=0)
     places_m = np.random.default_rng(1).choice([-noise_m, noise_m], 40)
     assert {watch.update(snapshot).verdict for snapshot in see_part(provider, places_m)} == {Verdict.CLEAR}
 
@@ -108,7 +120,8 @@ def test_a_carried_part_waits_for_the_nest_that_it_may_touch_to_stop(speed, verd
     draft.object("part", at(), box((0.04,) * 3))
     draft.resting.add(frozenset(("part", "nest__seat")))
     snapshot = shuttle_at(draft, speed)
-    held = replace(snapshot, attachments={"part": Attachment("bot__hand", at())}, presence=0 * snapshot.presence)
+    grips = {"part": Attachment("bot__hand", at())}
+    held = replace(snapshot, attachments=grips, riders=grips, presence=0 * snapshot.presence)
     result = Checker(held.cell).check_trajectory(replace(held, reasons=()), ["bot__hand_joint"], [[0.3], [0]])
     assert result.verdict is verdict
 
@@ -126,7 +139,7 @@ def test_a_stroke_on_a_moving_carrier_waits_for_what_it_is_carried_towards(speed
     assert Checker(snapshot.cell).check_stroke(snapshot, "press", "advance").verdict is verdict
 
 
-def test_a_part_that_a_fixture_has_let_go_is_padded_again():
+def test_a_part_keeps_its_error_from_a_stroke_whether_a_fixture_holds_it_or_not():
     draft = Draft()
     draft.link("press__ram", None, at(), box((0.02,) * 3), kind=SLIDES, axis=X, limits=(0, 0.2))
     draft.verb("press", "advance", {"press__ram_joint": 0.2})
@@ -134,9 +147,10 @@ def test_a_part_that_a_fixture_has_let_go_is_padded_again():
     draft.object("part", at((0.1, 0.021, 0)), box((0.02,) * 3), pose_error_m=0.002)
     scene = OfflineScene(draft.cell())
     free, checker = scene.snapshot, Checker(scene.cell)
-    held = replace(free, attachments={"part": Attachment("vice__body", at())})
+    grips = {"part": Attachment("vice__body", at())}
+    held = replace(free, attachments=grips, riders=grips)
     verdicts = [checker.check_stroke(each, "press", "advance").verdict for each in (held, free, held)]
-    assert verdicts == [Verdict.CLEAR, Verdict.BLOCKED, Verdict.CLEAR]
+    assert verdicts == [Verdict.BLOCKED] * 3
 
 
 def hand_on_an_arm():
@@ -157,7 +171,8 @@ def hand_on_an_arm():
     [((0.5, 0), Verdict.CLEAR), ((0.5, 0.015), Verdict.CLEAR), ((0.5, 0.025), Verdict.BLOCKED)],
 )
 def test_a_hand_is_padded_against_its_own_arm_only_for_the_joints_between_them(stray_m, verdict):
-    snapshot = replace(hand_on_an_arm(), joint_stray=np.array([*stray_m, 0.0]))
+    stray = np.array([*stray_m, 0.0])
+    snapshot = replace(hand_on_an_arm(), joint_stray=stray, seen_joint_stray=stray)
     assert Checker(snapshot.cell).check_stroke(snapshot, "hand", "close").verdict is verdict
 
 

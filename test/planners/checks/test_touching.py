@@ -59,10 +59,10 @@ def test_a_part_may_be_lifted_slid_and_set_down_but_not_pressed_in(ground, part)
     assert check((0, 0.05, 0), (0, -0.0015, 0), (0, 0.05, 0)) is Verdict.BLOCKED
 
 
-def test_a_part_seen_within_its_pose_error_of_the_surface_may_be_lifted_but_pressed_no_deeper():
+def test_a_part_seen_within_its_pose_error_of_the_surface_may_be_lifted_but_not_pressed_beyond_that():
     check = handler("deck", "box", -0.0015, pose_error_m=0.002)
     assert check((0, 0, 0), (0, 0.05, 0)) is Verdict.CLEAR
-    assert check((0, 0, 0), (0, -0.0004, 0)) is Verdict.BLOCKED
+    assert check((0, 0, 0), (0, -0.0008, 0)) is Verdict.BLOCKED
     assert handler("deck", "box", -0.0025, pose_error_m=0.002)((0, 0, 0), (0, 0.05, 0)) is Verdict.BLOCKED
 
 

@@ -108,7 +108,7 @@ def test_a_carried_part_is_checked():
     scene.attach("part", "bot__tip")
     assert pairs(watch.update(scene.snapshot)) == [("part", "post")]
     scene.detach("part")
-    assert watch.update(scene.snapshot).verdict is Verdict.CLEAR
+    assert not watch.update(scene.snapshot).contacts
 
 
 def two_robots():

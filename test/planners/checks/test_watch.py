@@ -66,6 +66,7 @@ def test_after_any_history_the_answer_is_that_of_a_new_checker(seed):
     def regrip():
         if "part" in scene.snapshot.attachments:
             scene.detach("part")
+            scene.set_presence("part", True)  # It fell, so it is put back.
         else:
             scene.attach("part", "hand__palm", at(rng.normal(size=3) * 0.05))
 

@@ -92,8 +92,11 @@ class _Binder:
         defaults: ObjectDefaults | None,
         geometry_providers: Mapping[str, SceneGeometryProvider],
     ) -> None:
-        self._binding, self._findings, self._package_paths = binding, findings, package_paths
-        self._defaults, self._geometry_providers = defaults or ObjectDefaults(), geometry_providers
+        self._binding = binding
+        self._findings = findings
+        self._package_paths = package_paths
+        self._defaults = defaults or ObjectDefaults()
+        self._geometry_providers = geometry_providers
         self.declared = [Declared(item) for item in modules]
         self._articulations = dict.fromkeys(entry.entity_id for entry in binding.articulations)
         self._module_links: dict[str, dict[str, int]] = {}
@@ -111,7 +114,8 @@ class _Binder:
         if entry.articulation_id in self._module_links:
             return self._amend_module_link(entry)
         if not self._binding.damaged:
-            what, known = "There is no articulation or module instance", [*self._articulations, *self._module_links]
+            what = "There is no articulation or module instance"
+            known = [*self._articulations, *self._module_links]
             place = entry.place("articulation_id")
             self._findings.unknown("SCENE_PARENT_UNKNOWN", place, what, entry.articulation_id, known)
         return None
@@ -147,7 +151,8 @@ class _Binder:
 
     def _amend_module_link(self, entry: LinkEntry) -> SceneEntityRef | None:
         """Its module says where it is and what shape it has. The binding can only add names and affordances."""
-        findings, links = self._findings, self._module_links[entry.articulation_id]
+        findings = self._findings
+        links = self._module_links[entry.articulation_id]
         if entry.native_link_name not in links:
             what = f"The instance {entry.articulation_id!r} has no link"
             findings.unknown("SCENE_LINK_UNKNOWN", entry.place("native_link_name"), what, entry.native_link_name, links)

@@ -25,7 +25,9 @@ class ObjectDefaults:
 
 def collision_role(entry: BodyEntry, has_geometry: bool, findings: Findings) -> SceneCollisionRole:
     """The role to register: the one stated, unless that is refused."""
-    name, role, place = repr(entry.entity_id), entry.collision_role, entry.place("collision_role")
+    name = repr(entry.entity_id)
+    role = entry.collision_role
+    place = entry.place("collision_role")
     if entry.geometry and "collision_role" not in entry.model_fields_set and not entry.damaged:
         cause = f"{name} has geometry but no collision_role, so no planner would see it."
         remedy = "Add `collision_role: dynamic` if it can move, `static` if it cannot, or `none` to leave it out."
@@ -116,7 +118,8 @@ def check_region(entry: BodyEntry, tracked: SceneObject, shapes: tuple[Shape, ..
     from cell_scene.geometry.containment import Enclosure
     from cell_scene.geometry.solids import NotASolid
 
-    place, code = entry.place("region"), "SCENE_REGION_INVALID"
+    place = entry.place("region")
+    code = "SCENE_REGION_INVALID"
     try:
         enclosure = Enclosure(tracked.region)
     except NotASolid as error:

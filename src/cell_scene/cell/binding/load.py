@@ -43,7 +43,8 @@ class _Sources:
     def add_simulated(self, binding: SceneBindingFile, simulation: Simulation) -> None:
         for entry in binding.rigid_objects:
             body = find_entity(simulation.get_rigid_object, "rigid object", entry.entity_id, entry.uid)
-            self.poses[entry.entity_id], self.geometry[entry.entity_id] = SimulatedPose(body), geometry_source(body)
+            self.poses[entry.entity_id] = SimulatedPose(body)
+            self.geometry[entry.entity_id] = geometry_source(body)
         mechanisms = {
             entry.entity_id: find_entity(simulation.get_articulation, "articulation", entry.entity_id, entry.uid)
             for entry in (*binding.rigidized_articulations, *binding.articulations)
@@ -57,7 +58,8 @@ class _Sources:
                 locked.link_transform_tolerance,
             )
         for name in (entry.entity_id for entry in binding.articulations):
-            self.poses[name], self.joints[name] = SimulatedPose(mechanisms[name]), SimulatedJoints(mechanisms[name])
+            self.poses[name] = SimulatedPose(mechanisms[name])
+            self.joints[name] = SimulatedJoints(mechanisms[name])
         for link in binding.links:
             if (mechanism := mechanisms.get(link.articulation_id)) is not None:
                 self.poses[link.entity_id] = SimulatedLinkPose(mechanism, link.native_link_name)
@@ -78,7 +80,9 @@ def load_scene_registry(
     these it is a fault of every snapshot. Geometry comes from the file, else `geometry_providers`, else the
     `simulation`. The mappings are keyed by canonical ID.
     """
-    path, findings, sources = Path(path), Findings(), _Sources()
+    path = Path(path)
+    findings = Findings()
+    sources = _Sources()
     file = _read(path, findings)
     binding = file.scene_binding
     check_contract(binding, file.requires, findings)
@@ -86,7 +90,8 @@ def load_scene_registry(
         check_environment(binding, Path(environment), findings)
     if simulation is not None and not findings.refusal_count:
         sources.add_simulated(binding, simulation)
-    poses, joints = {**sources.poses, **(state_providers or {})}, {**sources.joints, **(joint_state_providers or {})}
+    poses = {**sources.poses, **(state_providers or {})}
+    joints = {**sources.joints, **(joint_state_providers or {})}
     geometry = {**sources.geometry, **(geometry_providers or {})}
     bound = bind_scene(binding, (), findings, geometry_providers=geometry)
     if findings.refusal_count:

@@ -76,7 +76,8 @@ def _canonical_ids(declared: list[Declared]) -> dict[str, str]:
 
 def check_pools(declared: list[Declared], findings: Findings) -> None:
     """A detection of the class may be given to any member, so all must have one shape."""
-    names, first_members = _canonical_ids(declared), dict[str, Declared]()
+    names = _canonical_ids(declared)
+    first_members = dict[str, Declared]()
     for each in declared:
         if not isinstance(entry := each.entry, BodyEntry) or entry.pool is None or entry.damaged:
             continue
@@ -92,7 +93,8 @@ def check_pools(declared: list[Declared], findings: Findings) -> None:
 
 def supports_of(declared: list[Declared], binding: SceneBindingFile, findings: Findings) -> dict[str, tuple[str, ...]]:
     """What each entity may rest on. An articulation, a module instance or a pool stands for each of its bodies."""
-    names, bodies_of = _canonical_ids(declared), defaultdict(list)
+    names = _canonical_ids(declared)
+    bodies_of = defaultdict(list)
     for each in declared:
         item = each.registration
         if item.collision_role is not SceneCollisionRole.NONE:

@@ -73,6 +73,7 @@ def srdf_pairs(entry: Entry, fragment: Fragment, findings: Findings) -> tuple[Di
     path = _file_at(entry, "srdf", fragment.package_paths, findings) if "srdf" in entry.written else None
     if path is None:
         return ()
+    findings.files.add(path)
     pairs, found = read_srdf(path, fragment)
     findings.extend(found)
     return pairs

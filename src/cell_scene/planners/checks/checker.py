@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Mask
 from cell_scene.planners.checks.bench import Bench
-from cell_scene.planners.checks.linkage import stale_robot
+from cell_scene.planners.checks.linkage import as_seen, stale_robot
 from cell_scene.planners.checks.obstacles import Obstacles
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.results import CheckRefused, Clearance, Result
@@ -173,7 +173,7 @@ class Checker:
         """
         if (instance, capability) not in self._strokes:
             self._strokes[instance, capability] = Watch(self.bench, Stroke(self.bench, instance, capability))
-        return self._strokes[instance, capability].update(snapshot)
+        return self._strokes[instance, capability].update(as_seen(snapshot))
 
     def check_state(self, snapshot: CellSnapshot) -> Result:
         """Checks whether any body overlaps another, or any robot stands within a padding."""

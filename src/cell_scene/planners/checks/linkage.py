@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class Linkage:
         """The bodies of a world without a robot that these joints move, each on its link and without the margin."""
         snapshot, link_ids, bodies = world.snapshot, self._kinematics.link_ids, []
         links = [link_ids[row] for row in np.flatnonzero(self.below(leaders))]
-        for name in (*links, *(name for name, grip in snapshot.attachments.items() if grip.link in links)):
+        for name in (*links, *(name for name, grip in snapshot.riders.items() if grip.link in links)):
             if (body := world.get(name)) is not None:
                 link = link_of(name, snapshot)
                 pose = invert(snapshot.poses[self.cell.entity_row[link]]) @ body.pose
@@ -86,10 +87,10 @@ class Dependencies:
         return self._key(snapshot, self._inner_columns)
 
     def _key(self, snapshot: CellSnapshot, columns: Indices) -> Hashable:
-        joints = snapshot.joint_ranges, snapshot.joint_positions, snapshot.joint_stray
+        joints = snapshot.joint_ranges, snapshot.joint_positions, snapshot.joint_stray, snapshot.seen_joint_stray
         carried = {
-            name: (grip.link, grip.link_from_object.tobytes(), float(snapshot.padding_m[self._cell.entity_row[name]]))
-            for name, grip in snapshot.attachments.items()
+            name: (grip.link, grip.link_from_object.tobytes(), _state_of(name, snapshot))
+            for name, grip in snapshot.riders.items()
             if grip.link in self._links
         }
         engaged = (pair for pair in snapshot.engaged if any(each in self._links or each in carried for each in pair))
@@ -101,8 +102,15 @@ class Dependencies:
 
 
 def link_of(name: str, snapshot: CellSnapshot) -> str:
-    """The link that holds an object, or else the name itself."""
-    return snapshot.attachments[name].link if name in snapshot.attachments else name
+    """The link that an object rides on, or else the name itself."""
+    return snapshot.riders[name].link if name in snapshot.riders else name
+
+
+def _state_of(name: str, snapshot: CellSnapshot) -> Hashable:
+    """All that decides an object's body and rules, but for its pose."""
+    row = snapshot.cell.entity_row[name]
+    numbers = snapshot.padding_m.item(row), snapshot.error_m.item(row), snapshot.presence.item(row)
+    return numbers, name in snapshot.moving, snapshot.supports.get(name)
 
 
 def with_ranges(snapshot: CellSnapshot, ranges: Floats) -> CellSnapshot:
@@ -115,6 +123,17 @@ def pinned(snapshot: CellSnapshot, leaders: Collection[str]) -> CellSnapshot:
     """What the snapshot would be if these joints were known to stand at their positions."""
     columns = snapshot.cell.kinematics.driven_by(leaders)[:, None]
     return with_ranges(snapshot, np.where(columns, snapshot.joint_positions[:, None], snapshot.joint_ranges))
+
+
+@lru_cache(maxsize=4)
+def as_seen(snapshot: CellSnapshot) -> CellSnapshot:
+    """The snapshot with its joints padded only for the motion that they have shown.
+
+    A permit is for everything where it is now: a robot that starts off must have a clear path of its own.
+    """
+    if np.array_equal(snapshot.joint_stray, snapshot.seen_joint_stray):
+        return snapshot
+    return replace(snapshot, joint_stray=snapshot.seen_joint_stray)
 
 
 def stale_robot(robot: str) -> Reason:

@@ -57,6 +57,15 @@ class Obstacles(NamedTuple):
 
 def _judged_otherwise(now: CellSnapshot, before: CellSnapshot) -> list[str]:
     """A body that turns stale or changes hands is the same to a planner, but other rules then hold for it."""
-    names = [now.cell.entity_ids[row] for row in (now.presence != before.presence).nonzero()[0].tolist()]
-    names += [name for name in {*now.attachments, *before.attachments} if link_of(name, now) != link_of(name, before)]
+    differs = (now.presence != before.presence) | (now.error_m != before.error_m)
+    if now.seen_joint_stray is not before.seen_joint_stray:
+        below = now.cell.kinematics.links_below(now.seen_joint_stray != before.seen_joint_stray)
+        differs[: len(below)] |= below
+        for name, rider in now.riders.items():
+            differs[now.cell.entity_row[name]] |= below[now.cell.entity_row[rider.link]]
+    names = [now.cell.entity_ids[row] for row in differs.nonzero()[0].tolist()]
+    names += [name for name in {*now.riders, *before.riders} if link_of(name, now) != link_of(name, before)]
+    names += now.moving ^ before.moving
+    if now.supports is not before.supports:
+        names += [name for name, _ in now.supports.items() ^ before.supports.items()]
     return names

@@ -67,7 +67,6 @@ class Rig:
 
     def need(self, a: Member, b: Member, snapshot: CellSnapshot) -> Need | None:
         """What the rules ask of a pair that has come near, as it applies to the shapes that stand for the two."""
-        self._rules.reconsider(a, b)
         need = self._rules.need(a, b, snapshot)
         if need is None:
             return None

@@ -8,6 +8,7 @@ import numpy as np
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.poses import Floats
 from cell_scene.planners.checks.bench import Bench
+from cell_scene.planners.checks.holds import stroke_objections
 from cell_scene.planners.checks.linkage import Dependencies, pinned, stale_robot, with_ranges
 from cell_scene.planners.checks.obstacles import Obstacles
 from cell_scene.planners.checks.paths import Path
@@ -37,6 +38,7 @@ class Stroke:
             hint = did_you_mean(capability, known) or f" It has: {', '.join(known) or 'none'}."
             raise CheckRefused(f"{instance} has no capability {capability!r}.{hint}")
         self._bench, self._verb = bench, known[capability]
+        self._instance = cell.instances[instance]
         self.joints = tuple(self._verb.targets)
         self._columns = [kinematics.column[joint] for joint in self.joints]
         self._targets = np.array(list(self._verb.targets.values()))
@@ -53,7 +55,9 @@ class Stroke:
         return self._dependencies.key(snapshot)
 
     def objections(self, snapshot: CellSnapshot) -> Objections:
-        return (), ()
+        if not snapshot.engaged and not self._verb.touches + self._verb.attaches + self._verb.releases:
+            return (), ()
+        return stroke_objections(snapshot, self._instance, self._verb, Path.straight(self.waypoints(snapshot)))
 
     def waypoints(self, snapshot: CellSnapshot) -> Floats:
         """From where the joints stand to their targets; only the targets if the start is a range."""

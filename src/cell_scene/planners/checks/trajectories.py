@@ -8,6 +8,7 @@ import numpy as np
 
 from cell_scene.planners.checks.bench import Bench
 from cell_scene.planners.checks.fits import Fits
+from cell_scene.planners.checks.holds import partings
 from cell_scene.planners.checks.linkage import Dependencies, Linkage, pinned, stale_robot, unplaced_joint
 from cell_scene.planners.checks.obstacles import Obstacles
 from cell_scene.planners.checks.paths import Path
@@ -104,7 +105,7 @@ class Group:
             return result_of(self._bench, snapshot, found, self.objections(snapshot, path))
 
     def objections(self, snapshot: CellSnapshot, path: Path) -> Objections:
-        return (), path.reasons
+        return partings(snapshot, self.named, path) if snapshot.engaged else (), path.reasons
 
     def _rig(self, obstacles: Obstacles) -> Rig:
         world = obstacles.world

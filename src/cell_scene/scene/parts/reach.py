@@ -1,6 +1,7 @@
 """Which object a capability closes on: the one between its jaws, or against its face."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,8 +9,8 @@ from cell_scene.cell.contacts import hand_links
 from cell_scene.cell.model import Capability, Cell, Instance
 from cell_scene.geometry.poses import Floats, invert, transform_points
 from cell_scene.geometry.shapes import outline_of
-from cell_scene.scene.attachments import Attachments
-from cell_scene.scene.objects import ObjectTracker
+from cell_scene.scene.objects.tracker import ObjectTracker
+from cell_scene.scene.parts.attachments import Attachments
 
 REACH_M = 0.005
 """An object this near to the grip, beyond its own padding, is at hand."""
@@ -28,11 +29,11 @@ def links_moved_by(cell: Cell, instance: Instance, capability: Capability) -> li
 
 def grips_of_the_same_hand(instance: Instance, capability: Capability) -> set[str]:
     """The module's attaching capabilities that work the same jaws or cup. A dual gripper has two hands."""
-    grips = [verb for verb in instance.capabilities.values() if verb.attaches]
-    by_joint = {verb.name for verb in grips if verb.targets.keys() & capability.targets.keys()}
-    by_link = {verb.name for verb in grips if verb.attach_link == capability.attach_link}
-    by_object = {verb.name for verb in grips if set(verb.attaches) & set(capability.releases)}
-    return by_joint or by_link or by_object or {verb.name for verb in grips}
+    grips = [capability for capability in instance.capabilities.values() if capability.attaches]
+    by_joint = {capability.name for capability in grips if capability.targets.keys() & capability.targets.keys()}
+    by_link = {capability.name for capability in grips if capability.attach_link == capability.attach_link}
+    by_object = {capability.name for capability in grips if set(capability.attaches) & set(capability.releases)}
+    return by_joint or by_link or by_object or {capability.name for capability in grips}
 
 
 class Grip:
@@ -55,7 +56,8 @@ class Grip:
             for link in self.moved_links
         ]
         corners = np.concatenate([each.reshape(-1, 3) for each in points]) if points else np.zeros((1, 3))
-        self._low, self._high = corners.min(axis=0), corners.max(axis=0)
+        self._low = corners.min(axis=0)
+        self._high = corners.max(axis=0)
 
     def gaps_m(self, world_from_link: Floats, names: Sequence[str], world_from_objects: Floats) -> Floats:
         """The gap between the grip's box and each object's box; negative where they overlap."""
@@ -67,18 +69,21 @@ class Grip:
         return np.array(gaps)
 
 
+@lru_cache(maxsize=256)
+def grip_of(cell: Cell, instance: str, capability: str) -> Grip:
+    return Grip(cell, cell.instances[instance], cell.instances[instance].capabilities[capability])
+
+
 class Reach:
     """Measures from grips to objects, as both stand now."""
 
     def __init__(self, cell: Cell, objects: ObjectTracker, attachments: Attachments) -> None:
-        self._cell, self._objects, self._attachments = cell, objects, attachments
-        self._grips: dict[tuple[str, str], Grip] = {}
+        self._cell = cell
+        self._objects = objects
+        self._attachments = attachments
 
     def grip(self, instance: Instance, capability: Capability) -> Grip:
-        key = instance.name, capability.name
-        if key not in self._grips:
-            self._grips[key] = Grip(self._cell, instance, capability)
-        return self._grips[key]
+        return grip_of(self._cell, instance.name, capability.name)
 
     def gaps_m(self, grip: Grip, names: Sequence[str], now_ns: int) -> dict[str, float]:
         """From the grip to each of these objects whose place is known; to none if the grip's own place is not."""
@@ -95,4 +100,7 @@ class Reach:
         return inside or [name for name, gap_m in gaps.items() if gap_m <= REACH_M + self.padding_m(name)]
 
     def padding_m(self, name: str) -> float:
-        return float(self._objects.padding_m[self._objects.index[name]])
+        """Of a part at rest only its error counts, whatever speed it could start off with."""
+        objects = self._objects
+        row = self._objects.index[name]
+        return float(objects.settled.padding_m[row] if objects.settled.moving[row] else objects.settled.error_m[row])

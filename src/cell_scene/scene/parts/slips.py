@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from cell_scene.cell.model import Capability, Instance
 from cell_scene.geometry.poses import Floats, displacement_bound, invert
-from cell_scene.scene.attachments import Attachments
-from cell_scene.scene.objects import ObjectTracker
-from cell_scene.scene.reach import Reach
+from cell_scene.scene.objects.tracker import ObjectTracker
+from cell_scene.scene.parts.attachments import Attachments
+from cell_scene.scene.parts.reach import Reach
 
 _STEP_M = 5e-4
 """Motion is counted in steps of at least this, so that an encoder's noise does not add up."""
@@ -23,7 +23,9 @@ class _Run:
 
 class Slips:
     def __init__(self, objects: ObjectTracker, attachments: Attachments, reach: Reach) -> None:
-        self._objects, self._attachments, self._reach = objects, attachments, reach
+        self._objects = objects
+        self._attachments = attachments
+        self._reach = reach
         self.runs: dict[str, _Run] = {}
 
     def begin(self, instance: Instance, capability: Capability, releases: list[str], now_ns: int) -> None:
@@ -44,11 +46,12 @@ class Slips:
     def _follow(self, run: _Run, now_ns: int) -> None:
         for name, (link, before) in list(run.anchors.items()):
             after, exact = self._attachments.link_pose(link)
-            pose, row = self._attachments.object_pose(name, now_ns)[0], self._objects.index[name]
+            pose = self._attachments.object_pose(name, now_ns)[0]
+            row = self._objects.index[name]
             step = before @ invert(after) if self._objects.held[row] else after @ invert(before)
             moved_m = float(displacement_bound(pose, step @ pose, self._objects.radius_m[row]))
             if exact and moved_m > _STEP_M:
-                self._objects.set_slip(row, self._objects.slip_m[row] + moved_m)
+                self._objects.set_slip(row, self._objects.padding.slip_m[row] + moved_m)
                 run.anchors[name] = link, after
         if not run.anchors and run.capability.attaches:
             grip = self._reach.grip(run.instance, run.capability)

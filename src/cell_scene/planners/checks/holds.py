@@ -1,0 +1,167 @@
+"""What a motion can do wrong to a part without any two bodies meeting: tear it from jaws, jam on it, or drop it."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from cell_scene.cell.model import Capability, Cell, Instance
+from cell_scene.geometry.poses import Floats, Mask, displacement_bound, invert
+from cell_scene.geometry.shapes import radius_of
+from cell_scene.planners.checks.paths import Path, Spot
+from cell_scene.planners.checks.results import Contact
+from cell_scene.planners.checks.verdicts import Objections
+from cell_scene.scene.objects.doubts import dropped
+from cell_scene.scene.parts.attachments import EXACT_RANGE
+from cell_scene.scene.parts.ground import ground_of
+from cell_scene.scene.parts.pushing import jaws_of
+from cell_scene.scene.parts.reach import grip_of, links_moved_by
+from cell_scene.scene.snapshot import CellSnapshot, Presence, Reason
+
+PLAY_M = 1e-3
+"""Jaws give by this much. It is also more than the noise of an arm's encoders."""
+
+_SAMPLES_PER_LINE = 4
+_SAMPLES_AT_ONCE = 64
+
+
+def stroke_objections(snapshot: CellSnapshot, instance: Instance, verb: Capability, path: Path) -> Objections:
+    """What speaks against running a capability, whose joints follow ``path``."""
+    contacts = [*partings(snapshot, tuple(verb.targets), path), *_jams(snapshot, instance, verb)]
+    return contacts, list(_drops(snapshot, instance, verb))
+
+
+def partings(snapshot: CellSnapshot, joints: Sequence[str], path: Path) -> list[Contact]:
+    """Where a path of these joints first moves a part, and a link that holds it, apart."""
+    cell = snapshot.cell
+    found = dict[tuple[str, str], Contact]()
+    kinematics = cell.kinematics
+    for link, part in _holds(snapshot):
+        holder = cell.instance_of_link[link]
+        rider = snapshot.riders.get(part)
+        carried_by = kinematics.moved_by[kinematics.link_row[rider.link]] if rider else False
+        between = (kinematics.moved_by[kinematics.link_row[link]] != carried_by) & ~_jaw_joints(cell, holder.name)
+        if (holder.name, part) in found or not (between & kinematics.driven_by(joints)).any():
+            continue
+        if (spot := _first_parting(snapshot, link, part, joints, path)) is not None:
+            other = cell.instance_of_link[rider.link].name if rider else snapshot.supports.get(part, "the ground")
+            cause = f"is {'held' if part in snapshot.attachments else 'carried'} by {other}, and is torn from"
+            found[holder.name, part] = _contact(snapshot, part, link, PLAY_M, cause, joints, spot)
+    return list(found.values())
+
+
+def _jams(snapshot: CellSnapshot, instance: Instance, verb: Capability) -> Iterator[Contact]:
+    """The parts that a stroke would have to press into, since they are too wide or since another module has them."""
+    cell = snapshot.cell
+    names = [name for name in dict.fromkeys(verb.touches + verb.attaches) if _is_placed(snapshot, name)]
+    if not names or not verb.targets:
+        return
+    grip = grip_of(cell, instance.name, verb.name)
+    rows = [cell.entity_row[name] for name in names]
+    gaps_m = grip.gaps_m(snapshot.poses[cell.entity_row[grip.link]], names, snapshot.poses[rows])
+    for name in (name for name, gap_m in zip(names, gaps_m.tolist(), strict=True) if gap_m < 0):
+        row = cell.entity_row[name]
+        others = _holders(snapshot, name) - {instance.name}
+        if not others and not verb.settles_within:
+            continue
+        jaws = jaws_of(cell, instance.name, verb.name)
+        push = jaws.push(name, snapshot.poses[row], snapshot.joint_positions, least=True)
+        at_the_end = tuple(verb.targets), Spot(1.0, 1.0, None, list(verb.targets.values()))
+        play_m = PLAY_M + snapshot.error_m.item(row)
+        if others and push.moved_m > play_m:
+            cause = f"is held by {min(others)}, and is pushed {push.moved_m * 1e3:.1f} mm by"
+            yield _contact(snapshot, name, push.link, push.moved_m, cause, *at_the_end)
+        elif verb.settles_within and push.overlap_m > play_m:
+            cause = f"stops {push.overlap_m * 1e3:.1f} mm short of its settles_within, on"
+            yield _contact(snapshot, push.link, name, push.overlap_m, cause, *at_the_end)
+
+
+def _drops(snapshot: CellSnapshot, instance: Instance, verb: Capability) -> Iterator[Reason]:
+    """The parts that a stroke would let go with nothing under them. One with a region may fall within that."""
+    cell = snapshot.cell
+    for name in _let_go_by(snapshot, instance, verb):
+        if cell.objects[name].region or _holders(snapshot, name) - {instance.name} or name not in cell.shapes:
+            continue
+        ground = ground_of(cell)
+        among = (~ground.on_robot | ground.supports_of(name)) & (snapshot.presence <= Presence.STALE)
+        among[[cell.entity_row[each] for each, body in snapshot.supports.items() if body == name]] = False
+        is_loose = snapshot.joint_ranges[:, 1] - snapshot.joint_ranges[:, 0] > EXACT_RANGE
+        among[: len(cell.kinematics.link_ids)] &= ~cell.kinematics.links_below(is_loose)
+        below = ground.below(name, snapshot.poses, among, snapshot.error_m)
+        if not below.is_resting:
+            yield dropped(name, below.body, below.drop_m)
+
+
+def _contact(
+    snapshot: CellSnapshot, a: str, b: str, depth_m: float, cause: str, joints: Sequence[str], spot: Spot
+) -> Contact:
+    part = a if a in snapshot.cell.objects else b
+    x, y, z = snapshot.poses[snapshot.cell.entity_row[part], :3, 3].tolist()
+    positions = dict(zip(joints, spot.positions, strict=True))
+    return Contact(a, b, spot.waypoint, spot.fraction, -depth_m, (x, y, z), positions, False, spot.time_s, cause)
+
+
+def _let_go_by(snapshot: CellSnapshot, instance: Instance, verb: Capability) -> list[str]:
+    holds = [(link, part) for link, part in _holds(snapshot) if link in instance.links]
+    if not holds and not snapshot.attachments:
+        return []
+    opened = links_moved_by(snapshot.cell, instance, verb) if verb.targets or verb.releases else []
+    names = [part for link, part in holds if link in opened and part not in verb.touches + verb.attaches]
+    names = [name for name in names if name in verb.releases or name not in snapshot.attachments]
+    for name in verb.releases:  # Those that a command attached.
+        grip = snapshot.attachments.get(name)
+        if grip is not None and grip.link in instance.links and all(name != part for _, part in holds):
+            names.append(name)
+    return list(dict.fromkeys(names))
+
+
+def _holds(snapshot: CellSnapshot) -> list[tuple[str, str]]:
+    """Each link with the part that it holds."""
+    links = snapshot.cell.instance_of_link
+    return sorted((a, b) if a in links else (b, a) for a, b in snapshot.engaged)
+
+
+def _holders(snapshot: CellSnapshot, part: str) -> set[str]:
+    links = [link for link, held in _holds(snapshot) if held == part]
+    if part in snapshot.attachments:
+        links.append(snapshot.attachments[part].link)
+    return {snapshot.cell.instance_of_link[link].name for link in links}
+
+
+def _is_placed(snapshot: CellSnapshot, name: str) -> bool:
+    return name in snapshot.cell.shapes and snapshot.presence[snapshot.cell.entity_row[name]] == Presence.KNOWN
+
+
+@lru_cache(maxsize=256)
+def _jaw_joints(cell: Cell, instance: str) -> Mask:
+    """(J,): the joints that close on a part. Opening them lets it go, and does not tear it out."""
+    verbs = [verb for verb in cell.instances[instance].capabilities.values() if verb.touches or verb.attaches]
+    return cell.kinematics.driven_by([joint for verb in verbs for joint in verb.targets])
+
+
+def _first_parting(snapshot: CellSnapshot, link: str, part: str, joints: Sequence[str], path: Path) -> Spot | None:
+    """The first place at which the part, as the link sees it, has moved by more than the jaws give."""
+    cell = snapshot.cell
+    rider = snapshot.riders.get(part)
+    kinematics = cell.kinematics
+    radius_m = radius_of(cell.shapes.get(part, ()))
+    world_from_part = snapshot.poses[cell.entity_row[part]]
+    held_at = invert(snapshot.poses[cell.entity_row[link]]) @ world_from_part
+    columns = [kinematics.column[joint] for joint in joints]
+    is_jaw = _jaw_joints(cell, cell.instance_of_link[link].name)
+
+    def are_parted(places: Floats) -> Mask:
+        postures = np.tile(snapshot.joint_positions, (len(places), 1))
+        postures[:, columns] = [path.spot(place).positions for place in places.tolist()]
+        links = kinematics.forward(np.where(is_jaw, snapshot.joint_positions, postures))
+        poses = links[:, kinematics.link_row[rider.link]] @ rider.link_from_object if rider else world_from_part
+        return displacement_bound(held_at, invert(links[:, kinematics.link_row[link]]) @ poses, radius_m) > PLAY_M
+
+    knots = np.unique(np.clip(path.curve.places, *path.window[0]))
+    places = np.interp(np.arange(0, len(knots) - 0.99, 1 / _SAMPLES_PER_LINE), np.arange(len(knots)), knots)
+    for first in range(0, len(places), _SAMPLES_AT_ONCE):
+        if (parted := are_parted(places[first : first + _SAMPLES_AT_ONCE])).any():
+            index = first + int(parted.argmax())
+            closer = np.linspace(places[max(index - 1, 0)], places[index], _SAMPLES_AT_ONCE)
+            return path.spot(closer.item(are_parted(closer).argmax()))
+    return None

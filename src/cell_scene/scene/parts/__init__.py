@@ -1,0 +1,1 @@
+"""What carries each part: a support, one or more modules, or nothing."""

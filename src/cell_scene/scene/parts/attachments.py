@@ -1,0 +1,99 @@
+"""Which link carries each part that a module has taken."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cell_scene.actuation.ranges import JointRanges
+from cell_scene.cell.model import Cell
+from cell_scene.geometry.poses import Floats, Mask, frozen, invert
+from cell_scene.scene.objects.tracker import ObjectTracker
+from cell_scene.scene.snapshot import Attachment, Reason
+
+EXACT_RANGE = 1e-3
+"""A link stands at one place if no joint above it has a wider range than this, in metres or radians."""
+
+
+class Attachments:
+    """An object follows the last link that took it. If that lets go, an earlier one that still grips has it again.
+
+    released: The objects that were let go at a known place, since the owner last emptied this list.
+    seen_elsewhere: Attached objects that a camera shows away from their link.
+    """
+
+    def __init__(self, cell: Cell, joints: JointRanges, objects: ObjectTracker) -> None:
+        self._cell = cell
+        self._joints = joints
+        self._objects = objects
+        self.by_object: dict[str, Attachment] = {}
+        self.released: list[str] = []
+        self.seen_elsewhere: set[str] = set()
+        self._holders: dict[str, list[str]] = {}
+        self._links: tuple[bytes, Floats, Mask] = b"", cell.initial_poses, np.zeros(0, dtype=bool)
+
+    def positions(self) -> Floats:
+        """(J,): the likeliest position of each joint now."""
+        return self._joints.current()[1]
+
+    def link_poses(self) -> tuple[Floats, Mask]:
+        """The likeliest world pose (L, 4, 4) of each link now, and whether (L,) that is exact."""
+        ranges, positions = self._joints.current()
+        key = b"@" + ranges.tobytes() + positions.tobytes()
+        if key != self._links[0]:
+            kinematics = self._cell.kinematics
+            is_loose = ~(ranges[:, 1] - ranges[:, 0] <= EXACT_RANGE)
+            self._links = key, frozen(kinematics.forward(positions)), ~kinematics.links_below(is_loose)
+        return self._links[1:]
+
+    def link_pose(self, link: str) -> tuple[Floats, bool]:
+        row = self._cell.kinematics.link_row[link]
+        if not self._cell.kinematics.moved_by[row].any():
+            return self._cell.initial_poses[row], True
+        poses, is_exact = self.link_poses()
+        return poses[row], bool(is_exact[row])
+
+    def object_pose(self, name: str, now_ns: int) -> tuple[Floats, bool]:
+        """The object's likeliest world pose now, and whether that is known."""
+        if attachment := self.by_object.get(name):
+            world_from_link, exact = self.link_pose(attachment.link)
+            return world_from_link @ attachment.link_from_object, exact
+        row = self._objects.index[name]
+        return self._objects.poses[row].copy(), bool(self._objects.freshness.is_fresh(row, now_ns))
+
+    def holders_of(self, name: str) -> list[str]:
+        return self._holders.get(name, [])
+
+    def held_by(self, instance: str) -> list[str]:
+        links = self._cell.instances[instance].links
+        return [name for name, holders in self._holders.items() if any(link in links for link in holders)]
+
+    def attach(self, name: str, link: str, link_from_object: Floats) -> None:
+        self.by_object[name] = Attachment(link, frozen(link_from_object))
+        self._holders[name] = [*(holder for holder in self.holders_of(name) if holder != link), link]
+        self.seen_elsewhere.discard(name)
+        self._objects.pick_up(self._objects.index[name])
+
+    def let_go(self, name: str, links: list[str], now_ns: int, *, sure: bool = True) -> None:
+        """These links release the object. It keeps its world pose, and is stale unless that is exact and ``sure``."""
+        pose, known = self.object_pose(name, now_ns)
+        known = known and sure
+        self._holders[name] = holders = [link for link in self._holders[name] if link not in links]
+        if holders and holders[-1] == self.by_object[name].link:
+            return
+        if holders:
+            world_from_link, exact = self.link_pose(holders[-1])
+            self.attach(name, holders[-1], invert(world_from_link) @ pose)
+            if not (known and exact):
+                self.seen_elsewhere.add(name)
+            return
+        del self.by_object[name], self._holders[name]
+        self.seen_elsewhere.discard(name)
+        self._objects.put_down(self._objects.index[name], pose, now_ns if known else None)
+        if known:
+            self.released.append(name)
+
+    def reasons(self) -> Iterator[Reason]:
+        for name in self.seen_elsewhere:
+            link = self.by_object[name].link
+            text = f"{name} is attached to {link} but seems to be elsewhere. If it was dropped, detach it."
+            yield Reason("SCENE_ATTACHED_ELSEWHERE", name, text)

@@ -1,0 +1,59 @@
+"""All that can carry or hold a part, brought up to date in the right order."""
+
+from collections.abc import Iterator
+
+from cell_scene.actuation.ranges import JointRanges
+from cell_scene.cell.model import Cell
+from cell_scene.scene.objects.tracker import ObjectTracker
+from cell_scene.scene.parts.attachments import Attachments
+from cell_scene.scene.parts.gripping import Gripping
+from cell_scene.scene.parts.hiding import Hiding
+from cell_scene.scene.parts.supports import Supports
+from cell_scene.scene.parts.trails import Trails
+from cell_scene.scene.snapshot import Reason
+
+
+class Carriers:
+    def __init__(self, cell: Cell, joints: JointRanges, objects: ObjectTracker) -> None:
+        self._joints = joints
+        self._objects = objects
+        self.trails = Trails(cell)
+        self.attachments = Attachments(cell, joints, objects)
+        self.gripping = Gripping(cell, objects, self.attachments)
+        self.supports = Supports(cell, objects, self.attachments, self.trails)
+        self.hiding = Hiding(cell, objects, self.attachments)
+        self._locks = {row: spec.locked_when for row, spec in enumerate(objects.specs) if spec.locked_when}
+        self._clamped: set[int] = set()
+
+    @property
+    def follows_links(self) -> bool:
+        """Whether the motion of a link can now change what is held, exempt or padded."""
+        return self.gripping.follows_links or bool(self.supports.riders or self.attachments.by_object)
+
+    def follow(self, now_ns: int) -> None:
+        self.follow_supports(now_ns)
+        self.gripping.follow(now_ns)
+        for name in self.gripping.hands.in_doubt:
+            self.gripping.hands.review(self._joints.trackers[name], now_ns)
+        self._follow_locks(now_ns)
+        self.hiding.excuse_hidden(now_ns, self.supports.by_object, self.gripping.holds.clamps)
+
+    def follow_supports(self, now_ns: int) -> None:
+        self.supports.follow(now_ns, self.gripping.holds.clamps)
+
+    def may_be_hidden(self, row: int) -> bool:
+        return self.hiding.may_be_hidden(row, self.supports.by_object.get(self._objects.specs[row].entity_id))
+
+    def reasons(self) -> Iterator[Reason]:
+        yield from self.attachments.reasons()
+        yield from self.gripping.hands.reasons()
+
+    def _follow_locks(self, now_ns: int) -> None:
+        """Closed jaws lock a part too."""
+        before = self._clamped
+        self._clamped = {self._objects.index[name] for name in self.gripping.holds.clamps}
+        for row in self._locks.keys() | before | self._clamped:
+            lock = self._locks.get(row)
+            is_signalled = lock is not None and self._joints.trackers[lock.instance].verdicts([lock]) == [True]
+            is_clamped = row in self._clamped
+            self._objects.set_locked(row, is_signalled or is_clamped, None if is_clamped else now_ns)

@@ -1,0 +1,100 @@
+"""Acts on the `touches`, `attaches` and `releases` of capabilities as they run."""
+
+from cell_scene.actuation.machine import Event, Happened
+from cell_scene.cell.model import Capability, Cell, Instance
+from cell_scene.geometry.poses import invert
+from cell_scene.scene.objects.tracker import ObjectTracker
+from cell_scene.scene.parts.attachments import Attachments
+from cell_scene.scene.parts.hands import Hands, handles_parts
+from cell_scene.scene.parts.holds import Holds
+from cell_scene.scene.parts.reach import Reach, grips_of_the_same_hand
+from cell_scene.scene.parts.slips import Slips
+
+
+class Gripping:
+    def __init__(self, cell: Cell, objects: ObjectTracker, attachments: Attachments) -> None:
+        self._cell = cell
+        self._objects = objects
+        self._attachments = attachments
+        self._reach = Reach(cell, objects, attachments)
+        self._slips = Slips(objects, attachments, self._reach)
+        self.holds = Holds(cell, objects, attachments, self._reach)
+        self.hands = Hands(cell, objects, attachments, self._reach)
+
+    @property
+    def follows_links(self) -> bool:
+        """Whether the motion of a link can now change what is held, exempt or padded."""
+        return bool(self._slips.runs or self.holds.pairs or self.hands.in_doubt)
+
+    def follow(self, now_ns: int) -> None:
+        self._slips.follow(now_ns)
+        for instance, name in list(self.holds.follow(now_ns)):
+            self._part_torn(instance, name, now_ns)
+
+    def handle(self, instance: Instance, event: Event, now_ns: int) -> None:
+        capability = event.capability
+        if event.happened is not Happened.MAY_HAVE_RUN:
+            self._slips.end(instance.name, now_ns)
+        match event.happened:
+            case Happened.BEGAN if capability:
+                self.holds.begin(instance, capability, now_ns)
+                if instance.name in self.hands.can_carry and handles_parts(capability):
+                    self._slips.begin(instance, capability, self.hands.released_by(instance, capability), now_ns)
+            case Happened.FINISHED if capability:
+                self.complete(instance, capability, now_ns)
+            case Happened.FOUND_COMPLETE if capability and capability.releases and not capability.attaches:
+                self._release(instance, capability, now_ns)
+            case Happened.MAY_HAVE_RUN if capability and handles_parts(capability):
+                if capability.attaches or self._attachments.held_by(instance.name):
+                    self.hands.doubt(instance.name, f"{capability.name} may have run", now_ns)
+            case Happened.INTERRUPTED if instance.holds_position or event.in_order:
+                if capability and handles_parts(capability):
+                    self.hands.doubt(instance.name, f"{capability.name} was interrupted", now_ns)
+            case Happened.INTERRUPTED | Happened.LOST_TRACK:
+                self.holds.loosen(instance.name, now_ns)
+                self.hands.doubt(instance.name, event.why, now_ns)
+
+    def complete(self, instance: Instance, capability: Capability, now_ns: int) -> None:
+        released = grips_of_the_same_hand(instance, capability) if capability.releases else set()
+        for other in instance.capabilities.values():
+            is_undone = other.name in released or not other.targets.keys().isdisjoint(capability.targets)
+            if is_undone and other is not capability:
+                self.holds.end(instance.name, other.name, now_ns)
+        if capability.releases:
+            self._release(instance, capability, now_ns)
+        self.holds.complete(instance, capability, now_ns)
+        if capability.attaches:
+            self._take(instance, capability, now_ns)
+
+    def give_up(self, instance: str, name: str, now_ns: int) -> None:
+        """An operator's word that the module no longer has the part."""
+        self.holds.end_on(name, instance, now_ns)
+        self.hands.settle(instance)
+
+    def _part_torn(self, instance: str, name: str, now_ns: int) -> None:
+        """Closed jaws and what carries their part have moved apart, so either may have it, or neither."""
+        row = self._objects.index[name]
+        for link in self._attachments.holders_of(name):
+            why = f"it and {instance} moved apart while both held {name}"
+            self.hands.doubt(self._cell.instance_of_link[link].name, why, now_ns)
+        if not self._objects.held[row] and not self._objects.is_seen_since_handled(row):
+            self._objects.lose(row)
+
+    def _take(self, instance: Instance, capability: Capability, now_ns: int) -> None:
+        grip = self._reach.grip(instance, capability)
+        at_hand = self._reach.at_hand(grip, capability.attaches, now_ns)
+        if len(at_hand) != 1:
+            found = f"{' and '.join(at_hand)} all" if at_hand else "no object known to be"
+            self.hands.note_taken_unknown(instance, capability, f"{capability.name} completed with {found} at hand")
+            return
+        world_from_object, _ = self._attachments.object_pose(at_hand[0], now_ns)
+        world_from_link, _ = self._attachments.link_pose(grip.link)
+        self._attachments.attach(at_hand[0], grip.link, invert(world_from_link) @ world_from_object)
+        self.hands.note_taken(instance, capability, at_hand[0])
+
+    def _release(self, instance: Instance, capability: Capability, now_ns: int) -> None:
+        names = self.hands.released_by(instance, capability)
+        for name in names:
+            is_sure = self.hands.knows_place_of(name, instance, capability, now_ns)
+            self._attachments.let_go(name, list(instance.links), now_ns, sure=is_sure)
+        self.hands.note_released(instance, capability, names)

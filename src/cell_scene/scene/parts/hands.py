@@ -1,0 +1,188 @@
+"""Whether it is known what each module holds, and what its signals and the cameras say about that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+
+from cell_scene.actuation.module import ModuleTracker
+from cell_scene.cell.model import Capability, Cell, Instance
+from cell_scene.geometry.poses import Floats, displacement_bound
+from cell_scene.scene.objects.tracker import ObjectTracker
+from cell_scene.scene.parts.attachments import Attachments
+from cell_scene.scene.parts.reach import Reach, grips_of_the_same_hand
+from cell_scene.scene.snapshot import Reason
+
+_CLEARLY_APART_M = 0.02
+_UNMOVED_M = 5e-4
+
+
+@dataclass
+class _Doubt:
+    """It is not known what one module holds.
+
+    grips: The capabilities whose hand is still in doubt. A dual gripper has two hands.
+    last_sure: Where its parts were when the doubt began.
+    holds_something_unknown: A grip completed with no part, or several, at hand. No signal or camera can clear that.
+    """
+
+    why: str
+    grips: set[str] = field(default_factory=set)
+    last_sure: dict[str, Floats] = field(default_factory=dict)
+    holds_something_unknown: bool = False
+
+
+class _Signals(Enum):
+    """What a capability's postconditions, being true, say about our belief."""
+
+    AGREE = auto()
+    DISAGREE = auto()
+    SAY_NOTHING = auto()
+
+
+class Hands:
+    """A module that can carry a part about is in doubt until we know what it holds, and that ends trust."""
+
+    def __init__(self, cell: Cell, objects: ObjectTracker, attachments: Attachments, reach: Reach) -> None:
+        self._cell = cell
+        self._objects = objects
+        self._attachments = attachments
+        self._reach = reach
+        self._doubts: dict[str, _Doubt] = {}
+        self._taken_by: dict[tuple[str, str], str] = {}
+        self._refuted: dict[str, set[str]] = {}
+        self.can_carry = frozenset(name for name, instance in cell.instances.items() if _can_carry(cell, instance))
+        for name in sorted(self.can_carry):
+            self.doubt(name, "nothing has shown it since the start", 0)
+
+    @property
+    def in_doubt(self) -> list[str]:
+        return list(self._doubts)
+
+    def doubt(self, instance: str, why: str, now_ns: int) -> None:
+        held = self._attachments.held_by(instance)
+        if instance not in self.can_carry and not held:
+            return
+        if instance not in self._doubts:
+            places = {name: self._attachments.object_pose(name, now_ns) for name in held}
+            self._doubts[instance] = _Doubt(why, last_sure={name: at for name, (at, known) in places.items() if known})
+        capabilities = self._cell.instances[instance].capabilities.values()
+        self._doubts[instance].grips = {each.name for each in capabilities if each.attaches}
+
+    def settle(self, instance: str) -> None:
+        self._doubts.pop(instance, None)
+
+    def note_taken(self, instance: Instance, capability: Capability, name: str) -> None:
+        self._taken_by[instance.name, name] = capability.name
+        self._settle_hand(instance, capability)
+
+    def note_taken_unknown(self, instance: Instance, capability: Capability, why: str) -> None:
+        if instance.name in self.can_carry:
+            doubt = self._doubts.setdefault(instance.name, _Doubt(why))
+            doubt.why = why
+            doubt.grips.add(capability.name)
+            doubt.holds_something_unknown = True
+
+    def note_released(self, instance: Instance, capability: Capability, names: list[str]) -> None:
+        for name in names:
+            self._taken_by.pop((instance.name, name), None)
+        if not self._in_hand(instance, capability):
+            self._settle_hand(instance, capability)
+
+    def released_by(self, instance: Instance, capability: Capability) -> list[str]:
+        """The parts that this capability would let go."""
+        return [name for name in self._in_hand(instance, capability) if name in capability.releases]
+
+    def knows_place_of(self, name: str, instance: Instance, capability: Capability, now_ns: int) -> bool:
+        """If the hand has moved while it was in doubt, its part may have been left anywhere on the way."""
+        hand = grips_of_the_same_hand(instance, capability)
+        doubt = self._doubts.get(instance.name)
+        if doubt is None or (hand and hand.isdisjoint(doubt.grips)):
+            return True
+        if name not in doubt.last_sure:
+            return False
+        pose, _ = self._attachments.object_pose(name, now_ns)
+        radius_m = self._objects.radius_m[self._objects.index[name]]
+        return bool(displacement_bound(doubt.last_sure[name], pose, radius_m) <= _UNMOVED_M)
+
+    def review(self, tracker: ModuleTracker, now_ns: int) -> None:
+        """Signals and sightings can show, while the module is at rest, that what we believe is so or is not."""
+        instance = tracker.instance
+        name = instance.name
+        capabilities = [each for each in instance.capabilities.values() if handles_parts(each)]
+        verdicts = {each.name: tracker.verdicts(each.postconditions) for each in capabilities}
+        refuted_before = self._refuted.get(name, set())
+        self._refuted[name] = refuted = {each for each in verdicts if False in verdicts[each]}
+        if tracker.machine.is_moving:
+            return
+        for capability in capabilities:
+            if not verdicts[capability.name] or not all(verdicts[capability.name]):
+                continue
+            signals = self._compare(instance, capability)
+            if signals is _Signals.AGREE:
+                self._settle_hand(instance, capability)
+            elif signals is _Signals.DISAGREE and capability.name in refuted_before:
+                self.doubt(name, f"its signals show that {capability.name} has run unseen", now_ns)
+        held = self._attachments.held_by(name)
+        for part in held:
+            grips = {each.name for each in capabilities if part in each.attaches}
+            if grips and grips <= refuted:
+                self.doubt(name, "a postcondition of its grip is false", now_ns)
+        if name in self._doubts and not held and (name not in self.can_carry or self._is_seen_empty(tracker, now_ns)):
+            self.settle(name)
+
+    def reasons(self) -> Iterator[Reason]:
+        for name, doubt in self._doubts.items():
+            text = f"It is not known what {name} holds: {doubt.why}."
+            yield Reason(
+                "SCENE_ATTACHMENT_UNKNOWN", name, f"{text} Release it, or use confirm_state, attach or detach."
+            )
+
+    def _compare(self, instance: Instance, capability: Capability) -> _Signals:
+        in_hand = self._in_hand(instance, capability)
+        if capability.releases and self.released_by(instance, capability):
+            return _Signals.DISAGREE
+        if not in_hand:
+            return _Signals.AGREE if capability.releases else _Signals.DISAGREE
+        doubt = self._doubts.get(instance.name)
+        if set(in_hand).isdisjoint(capability.attaches) or (doubt is not None and doubt.holds_something_unknown):
+            return _Signals.SAY_NOTHING
+        return _Signals.AGREE
+
+    def _settle_hand(self, instance: Instance, capability: Capability) -> None:
+        if (doubt := self._doubts.get(instance.name)) is not None:
+            doubt.grips -= grips_of_the_same_hand(instance, capability)
+            if not doubt.grips:
+                self.settle(instance.name)
+
+    def _in_hand(self, instance: Instance, capability: Capability) -> list[str]:
+        """What the module holds, but for what another of its hands took."""
+        hand = grips_of_the_same_hand(instance, capability) | {""}
+        held = self._attachments.held_by(instance.name)
+        return [name for name in held if self._taken_by.get((instance.name, name), "") in hand]
+
+    def _is_seen_empty(self, tracker: ModuleTracker, now_ns: int) -> bool:
+        """Every object that it could hold is seen well away from it. A pool may always have one more part."""
+        instance = tracker.instance
+        if tracker.machine.state is None or self._doubts[instance.name].holds_something_unknown:
+            return False
+        for capability in (each for each in instance.capabilities.values() if each.attaches):
+            names = capability.attaches
+            rows = np.array([self._objects.index[name] for name in names])
+            if any(self._cell.objects[name].pool for name in names) or not self._objects.freshness.observed[rows].all():
+                return False
+            gaps = self._reach.gaps_m(self._reach.grip(instance, capability), names, now_ns)
+            if any(gaps.get(name, 0.0) <= _CLEARLY_APART_M + self._reach.padding_m(name) for name in names):
+                return False
+        return True
+
+
+def handles_parts(capability: Capability) -> bool:
+    return bool(capability.attaches or capability.releases)
+
+
+def _can_carry(cell: Cell, instance: Instance) -> bool:
+    """Whether a joint can move a link to which it attaches parts."""
+    links = [each.attach_link or instance.root_link for each in instance.capabilities.values() if each.attaches]
+    return any(cell.kinematics.moved_by[cell.kinematics.link_row[link]].any() for link in links)
