@@ -26,9 +26,9 @@ def seconds_for(node, obstacles, folder):
     from support.worlds import crowded_cell
 
     from cell_scene.planners.contract import Contract
-    from cell_scene.planners.world import world_of
-    from cell_scene.ros.moveit.diff import scene_diff
+    from cell_scene.planners.moveit.diff import scene_diff
     from cell_scene.scene.offline import OfflineScene
+    from cell_scene.world.world import world_of
 
     cell = crowded_cell(obstacles)
     first, steps = OfflineScene(cell).snapshot, count(1)
@@ -80,7 +80,7 @@ def measure():
 
 
 if __name__ == "__main__":
-    from cell_scene.ros.process import private_node
+    from cell_scene.ros.runtime.process import private_node
 
     with private_node() as node, TemporaryDirectory() as folder:
         print(json.dumps({obstacles: seconds_for(node, obstacles, Path(folder)) for obstacles in (100, 1000)}))

@@ -20,8 +20,8 @@ from cell_scene.geometry.poses import pose_from_xyz_rpy
 from cell_scene.planners.backend import create_backend
 from cell_scene.planners.contract import Contract
 from cell_scene.planners.tesseract.environment import build_environment
-from cell_scene.planners.world import world_of
 from cell_scene.scene.offline import OfflineScene
+from cell_scene.world.world import world_of
 
 # isort: split
 from tesseract_robotics.tesseract_common import Isometry3d

@@ -18,7 +18,7 @@ from harness import Ratio, best_seconds
 from support.large_cell import write_cell
 
 from cell_scene import OfflineScene, load_cell
-from cell_scene.geometry.decomposition import decompose
+from cell_scene.geometry.convex.decomposition import decompose
 from cell_scene.geometry.solids import solid_of
 from cell_scene.planners.checks import Checker, Verdict
 

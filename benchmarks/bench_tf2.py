@@ -53,7 +53,7 @@ def seconds_per_message(rig, folder):
     from support.live import xyz_of
     from tf2_msgs.msg import TFMessage
 
-    from cell_scene.sources.tf_message import encode_transforms
+    from cell_scene.messages.tf import encode_transforms
 
     provider = rig.launch_node("scene_provider", objects_cell(folder, FRAMES[:5])).process
     command = [sys.executable, __file__, "listen", "--ros-args", "-r", f"/tf:=/{rig.namespace}/tf"]

@@ -20,8 +20,8 @@ from live_observer import EMULATED, Observer, print_ratios
 from support.live import Rig, trajectory
 from support.live_cell import STROKE, ZIGZAG, write_cell
 
-from cell_scene.ros.process import private_node
-from cell_scene.sources.tf_message import encode_transforms
+from cell_scene.messages.tf import encode_transforms
+from cell_scene.ros.runtime.process import private_node
 
 SAMPLES = 300 if EMULATED else 1000
 FLOOD = 100_000 if EMULATED else 1_000_000

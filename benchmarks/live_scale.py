@@ -17,8 +17,8 @@ from support.live import Rig, trajectory
 
 from cell_scene.cell.load import load_cell
 from cell_scene.geometry.poses import xyz_xyzw_from_pose
-from cell_scene.ros.process import private_node
-from cell_scene.sources.tf_message import encode_transforms
+from cell_scene.messages.tf import encode_transforms
+from cell_scene.ros.runtime.process import private_node
 
 TF_PERIOD_S = 0.05
 TRIES = 21

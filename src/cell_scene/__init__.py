@@ -15,19 +15,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cell_scene.cell.binding.load import load_scene_registry as load_scene_registry
     from cell_scene.cell.load import CellRefused, load_cell
-    from cell_scene.cell.model import Cell
     from cell_scene.errors import CellSceneError
+    from cell_scene.model.cell import Cell
     from cell_scene.planners.backend import create_backend
     from cell_scene.planners.checks.checker import Checker
-    from cell_scene.planners.checks.plans import verify_plan
     from cell_scene.planners.checks.results import CheckRefused, Contact, Result, Verdict
     from cell_scene.planners.contract import Contract, ContractBroken
     from cell_scene.planners.curobo import CuroboWorldCfg as CuroboWorldCfg
-    from cell_scene.planners.world import world_of
+    from cell_scene.programs.verify import verify_plan
     from cell_scene.registry import *  # noqa: F403
     from cell_scene.scene.offline import OfflineScene
     from cell_scene.scene.provider import CellProvider
     from cell_scene.scene.snapshot import CellSnapshot, Reason
+    from cell_scene.world.world import world_of
 
 __version__ = "0.1.0"
 
@@ -54,7 +54,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Cell": "cell_scene.cell.model",
+    "Cell": "cell_scene.model.cell",
     "CellProvider": "cell_scene.scene.provider",
     "CellRefused": "cell_scene.cell.load",
     "CellSceneError": "cell_scene.errors",
@@ -72,8 +72,8 @@ _HOMES = {
     "create_backend": "cell_scene.planners.backend",
     "load_cell": "cell_scene.cell.load",
     "load_scene_registry": "cell_scene.cell.binding.load",
-    "verify_plan": "cell_scene.planners.checks.plans",
-    "world_of": "cell_scene.planners.world",
+    "verify_plan": "cell_scene.programs.verify",
+    "world_of": "cell_scene.world.world",
 }
 
 

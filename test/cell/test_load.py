@@ -16,11 +16,11 @@ from support.cells import (
     write_yaml,
 )
 
-from cell_scene.cell import placement
-from cell_scene.cell.findings import CellRefused
+from cell_scene.cell.build import placement
 from cell_scene.cell.load import check_file, load_cell
-from cell_scene.cell.model import Condition, Evidence, Planner
 from cell_scene.example import EXAMPLE_CELL
+from cell_scene.model.cell import Condition, Evidence, Planner
+from cell_scene.model.findings import CellRefused
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@ import pytest
 import yaml
 from support.plc import plc_cell
 
+from cell_scene.cell.files.packml_sources import PackMLSource, check_sources
 from cell_scene.cell.files.validation import validate
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.cell.findings import Findings
-from cell_scene.cell.packml_sources import PackMLSource, check_sources
+from cell_scene.model.findings import Findings
 
 NAMED = {"nest": {"capability": "verb"}}
 TOPIC = {"topic": "/plc", "type": "a/msg/B", "codes": "standard", "state": "state", "modules": NAMED}

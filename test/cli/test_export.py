@@ -11,8 +11,8 @@ from cell_scene.cell.load import load_cell
 from cell_scene.cli.main import main
 from cell_scene.example import EXAMPLE_CELL
 from cell_scene.geometry.poses import invert, pose_from_xyz_xyzw
-from cell_scene.planners.world import world_of
 from cell_scene.scene.offline import OfflineScene
+from cell_scene.world.world import world_of
 
 JAW = "nest1__jaw_left"
 CART = "{entity_id: cart, collision_role: dynamic, frame: cart, geometry: [{shape: box, size: [1, 1, 1], units: m}]}"

@@ -5,8 +5,8 @@ from support.shared_data import shared_data
 from support.volumes import channel, holds, surface_points
 
 from cell_scene.cell.urdf import load_mesh
-from cell_scene.geometry.convex import convex_pieces, grown, one_mesh
-from cell_scene.geometry.hulls import Hull
+from cell_scene.geometry.convex.hulls import Hull
+from cell_scene.geometry.convex.pieces import convex_pieces, grown, one_mesh
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Sphere
 from cell_scene.geometry.solids import mesh_of

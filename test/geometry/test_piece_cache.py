@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cell_scene.geometry import piece_cache
-from cell_scene.geometry.hulls import Hull
+from cell_scene.geometry.convex.hulls import Hull
 from cell_scene.geometry.piece_cache import cached_pieces
 from cell_scene.geometry.shapes import digest_of
 
@@ -32,7 +32,7 @@ def test_a_second_process_gets_the_same_pieces_and_loads_no_cutter(folder):
     script = """
 import sys
 import numpy as np
-from cell_scene.geometry.convex import convex_pieces
+from cell_scene.geometry.convex.pieces import convex_pieces
 from cell_scene.geometry.shapes import Mesh, digest_of
 pieces = convex_pieces(Mesh(np.vstack([np.eye(3), np.zeros(3)]), [[0, 1, 3], [1, 2, 3]]))
 print(len(pieces), digest_of(pieces), "manifold3d" in sys.modules or "scipy" in sys.modules)

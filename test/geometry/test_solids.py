@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support.meshes import block, mesh_from
 
-from cell_scene.geometry.convex import closed_mesh
+from cell_scene.geometry.convex.pieces import closed_mesh
 from cell_scene.geometry.overlap import reaches_into
 from cell_scene.geometry.poses import pose_from_xyz_rpy, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Sphere

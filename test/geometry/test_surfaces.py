@@ -4,7 +4,7 @@ from manifold3d import Manifold
 from support.meshes import block, mesh_from
 from support.volumes import holds, surface_points
 
-from cell_scene.geometry.convex import convex_pieces
+from cell_scene.geometry.convex.pieces import convex_pieces
 from cell_scene.geometry.shapes import Mesh
 from cell_scene.geometry.solids import mesh_of
 from cell_scene.geometry.surfaces import surface_of

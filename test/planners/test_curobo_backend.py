@@ -7,8 +7,8 @@ from cell_scene.errors import CellSceneError
 from cell_scene.planners.contract import Contract, ContractBroken
 from cell_scene.planners.curobo.backend import CuroboBackend
 from cell_scene.planners.export.urdf import UrdfExport
-from cell_scene.planners.world import world_of
 from cell_scene.scene.offline import OfflineScene
+from cell_scene.world.world import world_of
 
 TIP = "arm__link6"
 

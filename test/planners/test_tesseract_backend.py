@@ -12,12 +12,12 @@ from support.volumes import channel
 from support.worlds import ARM_JOINTS, IN_NEST, SLIDES, Draft, X, box, crowded_cell, moved, workcell, workcell_draft
 
 from cell_scene.cell.load import load_cell
-from cell_scene.cell.model import Planner
 from cell_scene.errors import CellSceneError
 from cell_scene.example import EXAMPLE_CELL, PROBE_JOINTS, PROBE_PATH
-from cell_scene.geometry.hulls import Hull
+from cell_scene.geometry.convex.hulls import Hull
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.geometry.shapes import Mesh, Sphere
+from cell_scene.model.cell import Planner
 from cell_scene.planners.backend import create_backend
 from cell_scene.planners.contract import Contract, ContractBroken
 from cell_scene.planners.tesseract.loading import TesseractUnavailable

@@ -9,15 +9,15 @@ from cell_scene.geometry.poses import invert, transform_points
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.planners.export.urdf import UrdfExport
 from cell_scene.planners.tesseract.geometry import shapes_of
-from cell_scene.planners.world import world_of
 from cell_scene.scene.offline import OfflineScene
+from cell_scene.world.world import world_of
 
 # isort: split
 from tesseract_robotics import tesseract_geometry
 from tesseract_robotics.tesseract_common import GeneralResourceLocator
 from tesseract_robotics.tesseract_environment import Environment
 
-from cell_scene.geometry.hulls import Hull
+from cell_scene.geometry.convex.hulls import Hull
 
 
 def shapes_in(link):

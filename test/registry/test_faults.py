@@ -8,7 +8,7 @@ from support.registry import BatchSource, Observer, Source, affordance, at, coun
 
 from cell_scene import ObservedArticulationJointState, SceneArticulationRef, UntrustedSceneError
 from cell_scene.geometry.poses import pose_from_xyz_xyzw
-from cell_scene.registry import baselines
+from cell_scene.registry.polling import baselines
 
 
 @pytest.fixture(autouse=True, params=[0, math.inf], ids=["compiled", "arrays"])

@@ -10,7 +10,7 @@ from support.registry import BatchSource, Source, counters
 
 import cell_scene
 from cell_scene.geometry.poses import pose_from_xyz_xyzw, rotation_about
-from cell_scene.registry import baselines
+from cell_scene.registry.polling import baselines
 
 STEPS = 40
 

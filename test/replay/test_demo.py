@@ -4,9 +4,9 @@ import tempfile
 from cell_scene.cell.load import load_cell
 from cell_scene.cli.main import main
 from cell_scene.example import EXAMPLE_CELL
+from cell_scene.messages.definitions import typestore
 from cell_scene.planners.tesseract.loading import require_tesseract
 from cell_scene.replay.simulation import simulate_cycle
-from cell_scene.sources.definitions import typestore
 from cell_scene.sources.feed import SceneFeed
 
 

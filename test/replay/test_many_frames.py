@@ -10,8 +10,8 @@ from support.fed_cell import objects_cell
 from support.messages import TF, ns, row
 
 from cell_scene.cell.load import load_cell
+from cell_scene.messages.tf import encode_transforms
 from cell_scene.replay import Replay
-from cell_scene.sources.tf_message import encode_transforms
 
 FRAMES = [f"crate{number}" for number in range(120)]
 

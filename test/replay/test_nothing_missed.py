@@ -13,7 +13,7 @@ from cell_scene.cell.load import load_cell
 from cell_scene.geometry.poses import displacement_bound
 from cell_scene.replay import Replay, replay
 from cell_scene.sources.stamps import Timebase
-from cell_scene.sources.tf_tree import TfTree
+from cell_scene.sources.tf_tree.tree import TfTree
 
 ON_THE_TOOL = row(0.0, 0.0, 0.35)
 

@@ -7,9 +7,9 @@ from support.cells import copy_example, edit
 from support.fed_cell import WALL_S
 
 from cell_scene.cell.load import load_cell
+from cell_scene.messages.detections import decode_detections, encode_detections
 from cell_scene.replay import replay
 from cell_scene.replay.simulation import simulate_cycle
-from cell_scene.sources.detection_message import decode_detections, encode_detections
 from cell_scene.timing import to_ns
 
 

@@ -19,10 +19,10 @@ from support.messages import JOINTS, STATUS, TF, ns, row, seen
 from cell_scene.actuation.packml import State
 from cell_scene.cli.main import main
 from cell_scene.errors import CellSceneError
+from cell_scene.messages.journal import Batch, Entry, EntryKind, encode_batch
+from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.replay import Replay, ReplayOptions, replay
 from cell_scene.replay.routing import JOURNAL_TYPE, SNAPSHOT_TYPE
-from cell_scene.sources.journal import Batch, Entry, EntryKind, encode_batch
-from cell_scene.sources.wire import SnapshotCodec
 
 OPENED = [(0.0, State.EXECUTE, "unclamp"), (0.0, State.COMPLETE, "unclamp")]
 CLAMPED = [*OPENED, (1.0, State.EXECUTE, "clamp"), (2.0, State.COMPLETE, "clamp")]

@@ -14,8 +14,8 @@ from support.live_cell import CLOSED, MAX_AGE_S, OPEN, STROKE, write_cell
 from tf2_msgs.msg import TFMessage
 
 from cell_scene.ros.client import SceneClient
-from cell_scene.ros.inputs import STATUS_DEPTH
-from cell_scene.ros.peers import ROLES
+from cell_scene.ros.nodes.inputs import STATUS_DEPTH
+from cell_scene.ros.nodes.peers import ROLES
 from cell_scene.timing import SECOND_NS
 
 

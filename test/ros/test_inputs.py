@@ -4,9 +4,9 @@ import pytest
 from support.live import until
 from support.messages import TF, joints, row, tf
 
-from cell_scene.ros.inputs import BURST_DEPTH, message_class, open_input
-from cell_scene.ros.process import private_node
-from cell_scene.ros.pump import Entities
+from cell_scene.ros.nodes.inputs import BURST_DEPTH, message_class, open_input
+from cell_scene.ros.runtime.process import private_node
+from cell_scene.ros.runtime.worker_loop import Entities
 from cell_scene.sources.channels import Channel, Kind
 
 MESSAGES = {

@@ -4,9 +4,9 @@ from cell_scene_ros.msg import Peer
 from support.live_cell import write_cell
 
 from cell_scene.cell.load import load_cell
-from cell_scene.ros import cell_node
-from cell_scene.ros.bridge_node import BridgeNode
-from cell_scene.ros.process import made
+from cell_scene.ros.nodes import cell_node
+from cell_scene.ros.nodes.bridge import BridgeNode
+from cell_scene.ros.runtime.process import made
 
 
 def test_a_bridge_says_at_once_that_it_is_active(rig, monkeypatch):

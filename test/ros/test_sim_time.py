@@ -8,7 +8,7 @@ from rosgraph_msgs.msg import Clock
 from support.live import codes
 from support.live_cell import OPEN, STROKE, write_cell
 
-from cell_scene.ros.clock import stamp_of
+from cell_scene.ros.runtime.clock import stamp_of
 from cell_scene.timing import SECOND_NS
 
 

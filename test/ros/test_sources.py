@@ -23,9 +23,9 @@ from vision_msgs.msg import Detection3D, Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
 from cell_scene.cell.load import load_cell
+from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.replay import Replay
 from cell_scene.replay.bags.writer import new_bag
-from cell_scene.sources.wire import SnapshotCodec
 
 NESTS = "".join(
     f"- {{instance: {name}, module: test.nest@1.0.0, mount: {{pose: {{xyz_mm: [{x_mm}, -600, 0]}}}}}}\n"

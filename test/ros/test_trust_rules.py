@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 from cell_scene_ros.msg import AppliedRevision
 
-from cell_scene.cell.model import Planner
-from cell_scene.ros.interlock import Interlock
-from cell_scene.ros.lease import Lease
+from cell_scene.interlock.lease import Lease
+from cell_scene.interlock.status import Interlock
+from cell_scene.model.cell import Planner
 from cell_scene.ros.topics import permit
 
 

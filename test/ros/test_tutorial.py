@@ -8,7 +8,7 @@ from support.live import ros_args, xyz_of
 
 from cell_scene.cell.load import load_cell
 from cell_scene.replay.simulation import simulate_cycle
-from cell_scene.ros.inputs import message_class
+from cell_scene.ros.nodes.inputs import message_class
 
 
 def test_the_tutorials_cell_runs_its_cycle_live(rig, monkeypatch):

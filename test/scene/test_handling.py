@@ -9,9 +9,9 @@ from support.gripper_cell import AT_NEST, AT_PALLET, CELL, HOME, ON_PALLET, Live
 
 from cell_scene.actuation.packml import State
 from cell_scene.cell.load import load_cell
-from cell_scene.cell.model import Condition
 from cell_scene.geometry.poses import pose_from_xyz_rpy
-from cell_scene.scene.keepsake import Keepsake
+from cell_scene.model.cell import Condition
+from cell_scene.scene.moved_parts_file import MovedPartsFile
 
 LIFTED = AT_PALLET + 0.3 * (CELL.plan[0].path[-2] - AT_PALLET)
 JAW_AND_PART = frozenset(("nest1__jaw_left", "part"))
@@ -142,32 +142,32 @@ def test_a_grip_that_only_its_signal_shows_ends_trust():
 def test_a_part_that_no_source_will_tell_of_is_lost_and_not_forgotten_in_a_restart(unwatched, tmp_path):
     def restarted():
         live = Live(unwatched)
-        live.provider.lose_objects(Keepsake(unwatched, tmp_path / "cell.txt").read())
+        live.provider.lose_objects(MovedPartsFile(unwatched, tmp_path / "cell.txt").read())
         live.step()
         return live, live.run("release")
 
     assert restarted()[1].trusted
-    live, keepsake = holding(unwatched), Keepsake(unwatched, tmp_path / "cell.txt")
+    live, moved_parts = holding(unwatched), MovedPartsFile(unwatched, tmp_path / "cell.txt")
     live.step(AT_NEST)
-    keepsake.follow(live.run("release"))
+    moved_parts.follow(live.run("release"))
     live, snapshot = restarted()
     assert why(snapshot) == ["SCENE_STALE"]
-    keepsake = Keepsake(unwatched, tmp_path / "cell.txt")
-    keepsake.follow(snapshot)
+    moved_parts = MovedPartsFile(unwatched, tmp_path / "cell.txt")
+    moved_parts.follow(snapshot)
     assert not restarted()[1].trusted
     live.provider.set_presence("part", True)
-    keepsake.follow(live.step())
+    moved_parts.follow(live.step())
     assert restarted()[1].trusted
     assert not list(tmp_path.iterdir())
 
 
 def test_of_a_watched_part_only_an_attachment_that_no_capability_explains_is_kept(tmp_path):
-    live, keepsake = holding(), Keepsake(CELL, tmp_path / "cell.txt")
-    keepsake.follow(live.step())
-    assert keepsake.read() == []
+    live, moved_parts = holding(), MovedPartsFile(CELL, tmp_path / "cell.txt")
+    moved_parts.follow(live.step())
+    assert moved_parts.read() == []
     live.provider.attach("part", "robot1__tool0")
-    keepsake.follow(live.step())
-    assert keepsake.read() == ["part"]
+    moved_parts.follow(live.step())
+    assert moved_parts.read() == ["part"]
 
 
 @pytest.mark.parametrize(("z", "trusted"), [(0.0, True), (2.0, False)])

@@ -15,9 +15,9 @@ from support.volumes import holds
 from cell_scene.actuation.packml import State, Status
 from cell_scene.geometry.poses import invert, pose_from_xyz_rpy, transform_points
 from cell_scene.geometry.shapes import outline_of
-from cell_scene.planners.world import world_of
 from cell_scene.scene.provider import CellProvider
 from cell_scene.timing import to_ns
+from cell_scene.world.world import world_of
 
 STEP_NS = to_ns(0.05)
 

@@ -7,12 +7,12 @@ from support.gripper_cell import AT_NEST, AT_PALLET, CELL, HOME, ON_PALLET, Live
 
 from cell_scene.actuation.packml import State, Status
 from cell_scene.geometry.poses import pose_from_xyz_rpy
+from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.planners.checks import Checker, verify_plan
-from cell_scene.planners.world import world_of
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.provider import CellProvider
-from cell_scene.sources.wire import SnapshotCodec
 from cell_scene.timing import to_ns
+from cell_scene.world.world import world_of
 
 
 def at(x=0.0, y=0.0, z=0.0, yaw_deg=0.0):

@@ -10,7 +10,7 @@ from support.gripper_cell import padding_m
 from support.live_cell import CLOSED, STROKE
 from support.messages import ns, row, seen
 
-from cell_scene.sources.wire import SnapshotCodec
+from cell_scene.messages.snapshot import SnapshotCodec
 
 SPEED = 0.02
 TIMES_S = (np.arange(40) / 10).tolist()

@@ -12,8 +12,8 @@ from support.messages import row, seen
 
 from cell_scene.geometry.poses import pose_from_xyz_rpy, pose_from_xyz_xyzw, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Sphere
-from cell_scene.sources.detection_evidence import Body
-from cell_scene.sources.detection_message import decode_detections
+from cell_scene.messages.detections import decode_detections
+from cell_scene.sources.cameras.evidence import Body
 
 SIZE = np.array([0.04, 0.04, 0.06])
 STANDING = pose_from_xyz_rpy((0, 0, 0.03))

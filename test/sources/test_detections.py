@@ -4,7 +4,7 @@ from support.fed_cell import FAR, WALL_S, Fed, codes, fed_cell, xyz
 from support.messages import pose_stamped, row, seen
 from support.shared_data import REPOSITORY
 
-from cell_scene.sources.definitions import typestore
+from cell_scene.messages.definitions import typestore
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from cell_scene.geometry.poses import pose_from_xyz_xyzw
 from cell_scene.sources.joint_states import OWN_FRAME_ID
 from cell_scene.sources.stamps import Timebase
 from cell_scene.sources.tf_buffer import BufferPoses
-from cell_scene.sources.tf_tree import TfTree
+from cell_scene.sources.tf_tree.tree import TfTree
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@ import pytest
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from support.plc import CLAMPED, OPEN, STROKE, WHOLE, TopicPlc, plc_cell
 
+from cell_scene.actuation.code_tables import PACKML_MSGS
 from cell_scene.actuation.packml import State
 from cell_scene.sources.feed import SceneFeed
-from cell_scene.sources.packml_codes import PACKML_MSGS
 
 NAMED = {"nest": {"capability": "verb"}}
 

@@ -8,8 +8,8 @@ from support.fed_cell import FAR, Fed, codes, fed_cell, xyz
 from support.messages import row, seen
 
 from cell_scene.cell.load import load_cell
-from cell_scene.cell.model import Planner
 from cell_scene.geometry.poses import invert, xyz_xyzw_from_pose
+from cell_scene.model.cell import Planner
 from cell_scene.sources.joint_states import OWN_FRAME_ID
 
 DISAGREES, GUESSED = "SCENE_TF_DISAGREES", "SCENE_TF_GUESSED"

@@ -8,10 +8,10 @@ from support.messages import ENCODINGS, ns, row, tf
 from support.tf2_oracle import ask_tf2
 
 from cell_scene.geometry.poses import pose_from_xyz_xyzw
-from cell_scene.sources.cdr import Malformed
+from cell_scene.messages.cdr import Malformed
 from cell_scene.sources.stamps import Timebase
-from cell_scene.sources.tf_tracks import TransformUnavailable
-from cell_scene.sources.tf_tree import TfTree
+from cell_scene.sources.tf_tree.tracks import TransformUnavailable
+from cell_scene.sources.tf_tree.tree import TfTree
 
 
 class Heard(list):

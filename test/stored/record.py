@@ -12,6 +12,9 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 
 from cell_scene.cell.load import load_cell
 from cell_scene.geometry.shapes import outline_of
+from cell_scene.messages.definitions import typestore
+from cell_scene.messages.detections import encode_detections
+from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.replay import replay
 from cell_scene.replay.bags.storage import absolute
 from cell_scene.replay.routing import JOURNAL_TYPE, SNAPSHOT_TYPE
@@ -19,10 +22,7 @@ from cell_scene.replay.simulation import simulate_cycle
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.summary import entities_json, joints_json
 from cell_scene.sources.channels import TYPES, Kind
-from cell_scene.sources.definitions import typestore
-from cell_scene.sources.detection_message import encode_detections
 from cell_scene.sources.feed import SceneFeed
-from cell_scene.sources.wire import SnapshotCodec
 
 START_NS = 1_800_000_000 * 10**9
 PERIOD_NS = 10**8

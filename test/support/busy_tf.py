@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cell_scene.sources.tf_message import encode_transforms
+from cell_scene.messages.tf import encode_transforms
 from support.messages import TF, ns
 
 FRAMES = [f"frame_{i}" for i in range(200)]

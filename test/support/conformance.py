@@ -10,15 +10,15 @@ from typing import Protocol
 import numpy as np
 import pytest
 
-from cell_scene.cell.model import Planner
 from cell_scene.geometry.poses import invert, transform_points
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.geometry.shapes import Sphere, outline_of
+from cell_scene.model.cell import Planner
 from cell_scene.planners.backend import Backend
 from cell_scene.planners.contract import Contract, ContractBroken
-from cell_scene.planners.world import world_of
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.provider import CellProvider
+from cell_scene.world.world import world_of
 from support.volumes import channel, holds
 from support.worlds import TURNS, Z, box, moved, workcell_draft
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from cell_scene.sources.definitions import typestore
+from cell_scene.messages.definitions import typestore
 
 ENCODINGS = ("little", "big", "ros1")
 TF, JOINTS = "tf2_msgs/msg/TFMessage", "sensor_msgs/msg/JointState"

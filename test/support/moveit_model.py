@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import IDENTITY
 from cell_scene.geometry.shapes import Box
-from cell_scene.planners.chains import Robot
+from cell_scene.world.robot import Robot
 
 GROUP = "arm"
 

@@ -13,7 +13,7 @@ from moveit_msgs import msg
 from cell_scene.cell.urdf import read_urdf
 from cell_scene.geometry.kinematics import Joint, JointKind, Kinematics
 from cell_scene.geometry.poses import IDENTITY, invert, pose_from_xyz_xyzw
-from cell_scene.ros.conversions import pose_message, xyz_xyzw_of
+from cell_scene.messages.geometry import pose_message, xyz_xyzw_of
 
 Object, Parts = msg.CollisionObject, msg.PlanningSceneComponents
 

@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
-from cell_scene.cell.packml_sources import PackMLSource
+from cell_scene.cell.files.packml_sources import PackMLSource
 from cell_scene.scene.provider import CellProvider
-from cell_scene.sources.packml_topics import mapped_topics
+from cell_scene.sources.packml import mapped_topics
 from support.worlds import SLIDES, Draft, at, box
 
 OPEN, CLAMPED, STROKE, WHOLE = (0.0, 0.0), (0.006, 0.006), (0.0, 0.006), (-0.002, 0.012)

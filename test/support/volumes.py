@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import ConvexHull, KDTree
 
-from cell_scene.geometry.hulls import Convex
+from cell_scene.geometry.convex.hulls import Convex
 from cell_scene.geometry.poses import invert, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Sphere
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cell_scene.cell.model import Capability, Cell, Instance, Planner, SceneObject
 from cell_scene.geometry.kinematics import Joint, JointKind, Kinematics, Mimic
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.geometry.shapes import Box, Cylinder
+from cell_scene.model.cell import Capability, Cell, Instance, Planner, SceneObject
 from cell_scene.registry import (
     FixedGeometry,
     SceneArticulationRef,

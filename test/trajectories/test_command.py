@@ -10,7 +10,7 @@ from support.wall_cell import CORNER, CORNER_VELOCITIES, MEETS_AT_S, PARKED, mes
 
 from cell_scene.actuation.packml import State, Status
 from cell_scene.cli.main import main
-from cell_scene.sources.definitions import typestore
+from cell_scene.messages.definitions import typestore
 from cell_scene.sources.joint_states import encode_joint_state
 from cell_scene.sources.status import encode_status
 

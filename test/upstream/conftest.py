@@ -15,7 +15,7 @@ def pytest_pycollect_makemodule(module_path, parent):
 
 @pytest.fixture(scope="session")
 def node():
-    from cell_scene.ros.process import private_node
+    from cell_scene.ros.runtime.process import private_node
 
     with private_node() as made:
         yield made

@@ -14,7 +14,7 @@ from support.messages import ns, row, seen, tf
 
 from cell_scene.cli.main import main
 from cell_scene.example import EXAMPLE_CELL
-from cell_scene.sources.definitions import typestore
+from cell_scene.messages.definitions import typestore
 from cell_scene.sources.tf_buffer import BufferPoses
 
 tf2_ros = pytest.importorskip("tf2_ros", reason="needs a ROS 2 install with tf2_ros")
@@ -111,8 +111,8 @@ def test_a_recording_of_a_live_run_replays_to_what_it_published(tmp_path, capsys
     from support.live import until
 
     from cell_scene.ros import topics
-    from cell_scene.ros.process import private_node
-    from cell_scene.ros.pump import Entities
+    from cell_scene.ros.runtime.process import private_node
+    from cell_scene.ros.runtime.worker_loop import Entities
 
     ros2_bag("list", "storage")
     bag = tmp_path / "bag"

@@ -10,8 +10,8 @@ from support.worlds import ARM_JOINTS, IN_NEST
 from cell_scene.geometry.poses import IDENTITY
 from cell_scene.planners.export.obstacles import moveit_scene
 from cell_scene.planners.export.urdf import UrdfExport
-from cell_scene.planners.world import world_of
 from cell_scene.scene.offline import OfflineScene
+from cell_scene.world.world import world_of
 
 core = pytest.importorskip("moveit.core", reason="needs moveit_py, which has no wheel")
 

@@ -11,7 +11,7 @@ from support.moveit_scene import matrix
 from support.worlds import box, workcell
 
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
-from cell_scene.ros.moveit.diff import removal, scene_diff
+from cell_scene.planners.moveit.diff import removal, scene_diff
 
 CUBE = box((0.1, 0.1, 0.1), (0.1, 0, 0))
 FRAME = "arm__base"

@@ -4,8 +4,8 @@ from math import remainder, tau
 
 from cell_scene.actuation.envelope import Envelope
 from cell_scene.actuation.speedometer import Speedometer
-from cell_scene.cell.model import Instance
 from cell_scene.geometry.kinematics import Joint, JointKind
+from cell_scene.model.cell import Instance
 from cell_scene.timing import NEVER, SECOND_NS, to_ns
 
 DEFAULT_SLIDING_M_S = 2.0

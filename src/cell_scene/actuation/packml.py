@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from cell_scene.cell.model import Signal
+from cell_scene.model.cell import Signal
 
 
 class State(IntEnum):

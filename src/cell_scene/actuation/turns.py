@@ -2,9 +2,9 @@
 
 from math import ceil, floor, pi, tau
 
-from cell_scene.cell.model import Capability, Instance, Range
 from cell_scene.geometry.kinematics import JointKind, Kinematics
 from cell_scene.geometry.poses import Floats
+from cell_scene.model.cell import Capability, Instance, Range
 
 AGREEMENT = 1e-3
 """Metres or radians. A measurement this near to a target is the target, as a real sensor sees it."""

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from cell_scene.cell.files.yaml_reader import scalar_of
-from cell_scene.cell.findings import Findings, Place
-from cell_scene.cell.model import COMPARISONS, Signal
+from cell_scene.model.cell import COMPARISONS, Signal
+from cell_scene.model.findings import Findings, Place
 
 _NAME = re.compile(r"\s*([\w.-]*)\s*")
 _COMPARISON = re.compile(rf"""({"|".join(COMPARISONS)})\s*("[^"]*"|'[^']*'|[\w.+-]+)\s*""")

@@ -6,8 +6,8 @@ from dataclasses import fields, is_dataclass
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.shapes import Shape
+from cell_scene.model.cell import Cell
 from cell_scene.registry import SceneManifest
 
 RULES = 2

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from cell_scene.cell.assembly import assemble
 from cell_scene.cell.binding import check_contract, check_environment
+from cell_scene.cell.build.assembly import assemble
+from cell_scene.cell.build.placement import Placement, Placements, place_modules
 from cell_scene.cell.digest import digest_of_cell
 from cell_scene.cell.files.cell_file import CellFile, Placed
 from cell_scene.cell.files.extends import with_extended
@@ -12,13 +13,12 @@ from cell_scene.cell.files.located import Map
 from cell_scene.cell.files.module_file import CarrierFile, ComponentFile, ModuleFile
 from cell_scene.cell.files.validation import validate
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.cell.findings import CellRefused, Finding, Findings
-from cell_scene.cell.model import Cell
 from cell_scene.cell.modules.bodies import Context
 from cell_scene.cell.modules.catalog import Catalog, manifest_of
 from cell_scene.cell.modules.envelopes import envelope_size
 from cell_scene.cell.modules.module import Module, resolve_module
-from cell_scene.cell.placement import Placement, Placements, place_modules
+from cell_scene.model.cell import Cell
+from cell_scene.model.findings import CellRefused, Finding, Findings
 
 
 def load_cell(path: str | Path) -> Cell:

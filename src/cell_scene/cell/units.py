@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from math import pi
 
-from cell_scene.cell.findings import Findings, Place
+from cell_scene.model.findings import Findings, Place
 
 METRES_PER = {"mm": 0.001, "cm": 0.01, "m": 1.0, "in": 0.0254, "ft": 0.3048}
 RADIANS_PER = {"deg": pi / 180, "rad": 1.0}

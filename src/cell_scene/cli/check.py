@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from cell_scene.cell.findings import findings_json, findings_text
 from cell_scene.cell.load import check_file
 from cell_scene.cli.output import print_json
+from cell_scene.model.findings import findings_json, findings_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

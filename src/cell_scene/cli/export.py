@@ -6,14 +6,14 @@ import sys
 from pathlib import Path
 
 from cell_scene.cell.load import load_cell
-from cell_scene.cell.model import Cell
 from cell_scene.errors import CellSceneError, did_you_mean
 from cell_scene.geometry.poses import IDENTITY, Floats, invert
+from cell_scene.model.cell import Cell
 from cell_scene.planners.curobo.scenes import REPRESENTATIONS
 from cell_scene.planners.export.obstacles import curobo_yaml, moveit_scene
 from cell_scene.planners.export.urdf import UrdfExport
-from cell_scene.planners.world import World, world_of
 from cell_scene.scene.offline import OfflineScene
+from cell_scene.world.world import World, world_of
 from cell_scene.writing import write_files
 
 _SUFFIXES = {"curobo": ".yml", "moveit": ".scene", "urdf": ".urdf", "srdf": ".srdf"}

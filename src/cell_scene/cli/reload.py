@@ -12,8 +12,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     arguments = ros_arguments(args)
-    from cell_scene.ros.process import private_node
-    from cell_scene.ros.reloading import Reloader
+    from cell_scene.ros.runtime.process import private_node
+    from cell_scene.ros.tools.reloading import Reloader
 
     with private_node(args.namespace, arguments) as node:
         cell = Reloader(node, args.timeout).reload()

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from cell_scene.cell.load import load_cell
 from cell_scene.cli.output import print_json
+from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.replay import Replay, ReplayOptions
 from cell_scene.replay.options import DEFAULT_PERIOD_S
 from cell_scene.replay.routing import SNAPSHOT_TOPIC, SNAPSHOT_TYPE
 from cell_scene.replay.text import describe
-from cell_scene.sources.wire import SnapshotCodec
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     cell = load_cell(args.cell or EXAMPLE_CELL)
     arguments = ros_arguments(args)
-    from cell_scene.ros.suite import run_suite
+    from cell_scene.ros.tools.suite import run_suite
 
     namespace = args.namespace
     if args.example:  # Simulated joint states and transforms must not reach a real robot on the same network.

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from cell_scene.cell.load import load_cell
-from cell_scene.cell.model import Cell
+from cell_scene.model.cell import Cell
 from cell_scene.replay.bags.storage import absolute
 from cell_scene.replay.bags.writer import new_bag
 from cell_scene.replay.simulation import simulate_cycle

@@ -10,7 +10,7 @@ from cell_scene.cli.ros_options import add_ros_options, ros_arguments
 from cell_scene.errors import CellSceneError
 
 if TYPE_CHECKING:
-    from cell_scene.ros.status import CellStatus
+    from cell_scene.ros.tools.status import CellStatus
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     arguments = ros_arguments(args)
-    from cell_scene.ros.process import private_node
-    from cell_scene.ros.status import read_status
+    from cell_scene.ros.runtime.process import private_node
+    from cell_scene.ros.tools.status import read_status
 
     with private_node(args.namespace, arguments) as node:
         status = read_status(node, args.timeout)
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _lines(status: "CellStatus") -> Iterator[str]:
-    from cell_scene.ros.peers import ROLES
+    from cell_scene.ros.nodes.peers import ROLES
 
     numbers = "".join(f", {name.replace('_', ' ')} {value}" for name, value in status.snapshot.items())
     yield f"{'ok' if status.ok else 'NOT OK'}: {'trusted' if status.trusted else 'not trusted'}{numbers}"

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cell_scene.cell.load import load_cell
-from cell_scene.cell.model import Cell
 from cell_scene.cli.output import print_json
 from cell_scene.cli.replay import add_replay_options, replay_options
 from cell_scene.errors import CellSceneError
+from cell_scene.model.cell import Cell
 from cell_scene.planners.checks import Checker, Clearance, Verdict
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.snapshot import Reason

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cell_scene.cell.load import load_cell
-from cell_scene.cell.model import Cell
 from cell_scene.cli.replay import add_replay_options, progress_bar, replay_options
 from cell_scene.cli.ros_options import ros_arguments
 from cell_scene.errors import CellSceneError
+from cell_scene.model.cell import Cell
 from cell_scene.replay import Replay, ReplayOptions
 from cell_scene.replay.options import DEFAULT_PERIOD_S
 from cell_scene.replay.text import describe
@@ -114,10 +114,10 @@ def _bag(args: argparse.Namespace, stack: ExitStack) -> _Source:
 
 def _live(args: argparse.Namespace, stack: ExitStack) -> _Source:
     arguments = ros_arguments(args)
-    from cell_scene.ros.ages import AgeListener
     from cell_scene.ros.client import SceneClient
-    from cell_scene.ros.process import private_node
-    from cell_scene.ros.pump import Entities
+    from cell_scene.ros.runtime.process import private_node
+    from cell_scene.ros.runtime.worker_loop import Entities
+    from cell_scene.ros.tools.ages import AgeListener
     from cell_scene.view.controls import Live
 
     node = stack.enter_context(private_node(args.namespace, arguments))

@@ -13,9 +13,9 @@ import numpy as np
 from manifold3d import Manifold
 from scipy.spatial import KDTree
 
-from cell_scene.geometry.decomposition import MAX_CUTS
-from cell_scene.geometry.hollows import TOLERANCE_M, Plane
-from cell_scene.geometry.hulls import Hull, widened
+from cell_scene.geometry.convex.decomposition import MAX_CUTS
+from cell_scene.geometry.convex.hollows import TOLERANCE_M, Plane
+from cell_scene.geometry.convex.hulls import Hull, widened
 from cell_scene.geometry.poses import Floats, Mask
 from cell_scene.geometry.shapes import Box, Mesh
 from cell_scene.geometry.surfaces import solids_of, surface_of

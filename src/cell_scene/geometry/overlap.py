@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from cell_scene.geometry.convex import one_mesh
+from cell_scene.geometry.convex.pieces import one_mesh
 from cell_scene.geometry.poses import invert, transform_points
 from cell_scene.geometry.shapes import Box, Shape
 from cell_scene.geometry.surfaces import surface_of

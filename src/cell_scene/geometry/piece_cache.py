@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from cell_scene.cache import cache_folder
-from cell_scene.geometry.hulls import Convex
+from cell_scene.geometry.convex.hulls import Convex
 
 MAX_BYTES = 256 * 2**20
 _BLOCK_BYTES = 4096

@@ -8,7 +8,7 @@ import numpy as np
 from manifold3d import Manifold, ManifoldError, Mesh64, OpType
 
 from cell_scene.errors import CellSceneError
-from cell_scene.geometry.hulls import Convex
+from cell_scene.geometry.convex.hulls import Convex
 from cell_scene.geometry.poses import Floats, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
 from cell_scene.geometry.triangles import Faces, edge_sums

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cell_scene.geometry.convex import convex_pieces, corners_of
-from cell_scene.geometry.hulls import Hull
+from cell_scene.geometry.convex.hulls import Hull
+from cell_scene.geometry.convex.pieces import convex_pieces, corners_of
 from cell_scene.geometry.poses import Floats, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Shape, Sphere
 

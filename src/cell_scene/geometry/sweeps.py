@@ -13,8 +13,8 @@ from math import ceil, prod, sqrt, tau
 
 import numpy as np
 
-from cell_scene.geometry.convex import convex_pieces, corners_of
-from cell_scene.geometry.hulls import Hull, widened
+from cell_scene.geometry.convex.hulls import Hull, widened
+from cell_scene.geometry.convex.pieces import convex_pieces, corners_of
 from cell_scene.geometry.poses import IDENTITY, Floats, frozen, invert, rotation_about, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, digest_of, outline_of, radius_of
 

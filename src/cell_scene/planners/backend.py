@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cell_scene.cell.model import Cell, Planner
 from cell_scene.errors import CellSceneError, did_you_mean
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import Shape
-from cell_scene.planners.world import Body, Change, Pairs, World
-from cell_scene.registry.collision import CollisionWorldInfo
-from cell_scene.registry.refs import SceneCollisionWorldMode
+from cell_scene.model.cell import Cell, Planner
+from cell_scene.registry.catalog.collision import CollisionWorldInfo
+from cell_scene.registry.catalog.refs import SceneCollisionWorldMode
+from cell_scene.world.world import Body, Change, Pairs, World
 
 
 class Ability(StrEnum):

@@ -5,15 +5,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from cell_scene.cell.model import Cell, Planner
 from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
+from cell_scene.model.cell import Cell, Planner
 from cell_scene.planners.backend import Ability, Backend, HeldBody, Holding
-from cell_scene.planners.chains import Robot
-from cell_scene.planners.world import Body, Change, Pairs, World, world_of
-from cell_scene.registry.collision import contract_violations
+from cell_scene.registry.catalog.collision import contract_violations
 from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.world.robot import Robot
+from cell_scene.world.world import Body, Change, Pairs, World, world_of
 
 _PROBLEMS_TOLD = 10
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cell_scene.geometry.hulls import Convex
+from cell_scene.geometry.convex.hulls import Convex
 from cell_scene.geometry.poses import IDENTITY, Floats, Indices, invert, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere, outline_of
 from cell_scene.geometry.surfaces import surface_of

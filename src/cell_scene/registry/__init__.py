@@ -1,6 +1,6 @@
 """The scene registry: canonical IDs, affordances, versioned snapshots and the collision contract."""
 
-from cell_scene.registry.affordances import (
+from cell_scene.registry.catalog.affordances import (
     GRASP_AFFORDANCE_CAPABILITY,
     PLACE_IN_AFFORDANCE_CAPABILITY,
     PLACE_ON_AFFORDANCE_CAPABILITY,
@@ -11,21 +11,10 @@ from cell_scene.registry.affordances import (
     ObjectSemantics,
     SupportSurfaceAffordance,
 )
-from cell_scene.registry.collision import CollisionWorldInfo
-from cell_scene.registry.direct import RigidObjectSceneProvider, RigidObjectSceneProviderCfg
-from cell_scene.registry.errors import (
-    AmbiguousSceneAffordanceError,
-    CollisionContractError,
-    SemanticValidationError,
-    UnsupportedSceneAffordanceError,
-    UntrustedSceneError,
-)
-from cell_scene.registry.faults import FaultKind, SceneFault
-from cell_scene.registry.grounding import GroundedTarget, RelationTargetGrounder, SceneGrounder
-from cell_scene.registry.manifest import SceneManifest
-from cell_scene.registry.metadata import SceneEntityMetadata
-from cell_scene.registry.provider import RegistrySceneProvider
-from cell_scene.registry.refs import (
+from cell_scene.registry.catalog.collision import CollisionWorldInfo
+from cell_scene.registry.catalog.manifest import SceneManifest
+from cell_scene.registry.catalog.metadata import SceneEntityMetadata
+from cell_scene.registry.catalog.refs import (
     SceneAffordanceRef,
     SceneArticulationRef,
     SceneCollisionRole,
@@ -35,9 +24,20 @@ from cell_scene.registry.refs import (
     SceneLinkRef,
     SceneObjectRef,
 )
-from cell_scene.registry.registration import SceneEntityRegistration
+from cell_scene.registry.catalog.registration import SceneEntityRegistration
+from cell_scene.registry.direct import RigidObjectSceneProvider, RigidObjectSceneProviderCfg
+from cell_scene.registry.errors import (
+    AmbiguousSceneAffordanceError,
+    CollisionContractError,
+    SemanticValidationError,
+    UnsupportedSceneAffordanceError,
+    UntrustedSceneError,
+)
+from cell_scene.registry.grounding import GroundedTarget, RelationTargetGrounder, SceneGrounder
+from cell_scene.registry.polling.faults import FaultKind, SceneFault
+from cell_scene.registry.polling.provider import RegistrySceneProvider
+from cell_scene.registry.polling.snapshot import SceneProvider, SceneSnapshot
 from cell_scene.registry.registry import SceneRegistry
-from cell_scene.registry.snapshot import SceneProvider, SceneSnapshot
 from cell_scene.registry.state import (
     EntityState,
     EntityStateBatch,

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from cell_scene.registry.catalog.refs import SceneCollisionRole, SceneCollisionWorldMode, SceneObjectRef
+from cell_scene.registry.catalog.registration import SceneEntityRegistration
 from cell_scene.registry.motion import DEFAULT_ROTATION_THRESHOLD_RAD, DEFAULT_TRANSLATION_THRESHOLD_M
-from cell_scene.registry.provider import RegistrySceneProvider
-from cell_scene.registry.refs import SceneCollisionRole, SceneCollisionWorldMode, SceneObjectRef
-from cell_scene.registry.registration import SceneEntityRegistration
+from cell_scene.registry.polling.provider import RegistrySceneProvider
 from cell_scene.registry.registry import SceneRegistry
 from cell_scene.registry.simulation import SimulatedBody, SimulatedPose
 from cell_scene.registry.state import FixedGeometry

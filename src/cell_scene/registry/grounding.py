@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cell_scene.registry.affordances import (
+from cell_scene.registry.catalog.affordances import (
     DEFAULT_AFFORDANCE_REVISION,
     GRASP_AFFORDANCE_CAPABILITY,
     PLACE_IN_AFFORDANCE_CAPABILITY,
@@ -17,10 +17,10 @@ from cell_scene.registry.affordances import (
     PlacementAffordance,
     SupportSurfaceAffordance,
 )
+from cell_scene.registry.catalog.refs import SceneAffordanceRef, SceneEntityRef
 from cell_scene.registry.errors import UnsupportedSceneAffordanceError, UntrustedSceneError
-from cell_scene.registry.refs import SceneAffordanceRef, SceneEntityRef
+from cell_scene.registry.polling.snapshot import SceneSnapshot
 from cell_scene.registry.registry import SceneRegistry
-from cell_scene.registry.snapshot import SceneSnapshot
 from cell_scene.registry.state import EntityState, FloatArray
 
 

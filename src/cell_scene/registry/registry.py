@@ -5,26 +5,26 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Self
 
-from cell_scene.registry.affordances import ObjectSemantics
-from cell_scene.registry.catalog import SceneCatalog
-from cell_scene.registry.collision import (
+from cell_scene.registry.catalog.affordances import ObjectSemantics
+from cell_scene.registry.catalog.collision import (
     CollisionPlanner,
     CollisionWorldInfo,
     DynamicObstacleSource,
     contract_violations,
 )
-from cell_scene.registry.errors import CollisionContractError, UnsupportedSceneAffordanceError
-from cell_scene.registry.frozen import FrozenMapping
-from cell_scene.registry.motion import DEFAULT_ROTATION_THRESHOLD_RAD, DEFAULT_TRANSLATION_THRESHOLD_M
-from cell_scene.registry.provider import RegistrySceneProvider
-from cell_scene.registry.refs import (
+from cell_scene.registry.catalog.lookup import SceneCatalog
+from cell_scene.registry.catalog.refs import (
     SceneAffordanceRef,
     SceneCollisionRole,
     SceneCollisionWorldMode,
     SceneEntityRef,
     SceneObjectRef,
 )
-from cell_scene.registry.registration import SceneEntityRegistration
+from cell_scene.registry.catalog.registration import SceneEntityRegistration
+from cell_scene.registry.errors import CollisionContractError, UnsupportedSceneAffordanceError
+from cell_scene.registry.frozen import FrozenMapping
+from cell_scene.registry.motion import DEFAULT_ROTATION_THRESHOLD_RAD, DEFAULT_TRANSLATION_THRESHOLD_M
+from cell_scene.registry.polling.provider import RegistrySceneProvider
 from cell_scene.registry.simulation import Simulation, simulation_registrations
 from cell_scene.registry.state import SceneGeometryProvider
 

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cell_scene.geometry.poses import invert
-from cell_scene.registry.refs import (
+from cell_scene.registry.catalog.refs import (
     SceneArticulationRef,
     SceneCollisionRole,
     SceneEntityRef,
     SceneObjectRef,
     check_identifier,
 )
-from cell_scene.registry.registration import SceneEntityRegistration
+from cell_scene.registry.catalog.registration import SceneEntityRegistration
 from cell_scene.registry.state import (
     EntityState,
     EnvIds,

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from cell_scene.cell.digest import are_comparable
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats, displacement_bound
 from cell_scene.geometry.shapes import radius_of
+from cell_scene.messages.cdr import Malformed
+from cell_scene.messages.snapshot import SnapshotCodec, SnapshotMessage
+from cell_scene.model.cell import Cell
 from cell_scene.replay.bags.storage import Message
 from cell_scene.replay.episodes import Episodes
 from cell_scene.scene.snapshot import CellSnapshot, Presence, Reason
-from cell_scene.sources.cdr import Malformed
-from cell_scene.sources.wire import SnapshotCodec, SnapshotMessage
 from cell_scene.timing import SECOND_NS
 
 JITTER_NS = SECOND_NS // 4

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats
+from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.sources.joint_states import NEW_EPOCH, Sample
 from cell_scene.timing import NEVER, SECOND_NS, to_ns

@@ -9,14 +9,14 @@ from contextlib import suppress
 from itertools import chain
 
 from cell_scene.errors import CellSceneError
+from cell_scene.messages.cdr import Malformed
+from cell_scene.messages.journal import Batch, Entry, EntryKind, decode_batch
 from cell_scene.replay.bags.bag import GAP
 from cell_scene.replay.bags.storage import Message
 from cell_scene.replay.options import DEFAULT_PERIOD_S
 from cell_scene.scene.snapshot import CellSnapshot, Reason
-from cell_scene.sources.cdr import Malformed
 from cell_scene.sources.channels import Kind
 from cell_scene.sources.feed import SceneFeed
-from cell_scene.sources.journal import Batch, Entry, EntryKind, decode_batch
 from cell_scene.timing import NEVER, SECOND_NS, to_ns
 
 type Tick = tuple[int, CellSnapshot]

@@ -12,9 +12,9 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_idl, get_types_
 from rosbags.typesys.store import Typestore
 
 from cell_scene.actuation.packml import Status
+from cell_scene.messages.cdr import Malformed
+from cell_scene.messages.definitions import typestore
 from cell_scene.replay.bags.storage import Topic
-from cell_scene.sources.cdr import Malformed
-from cell_scene.sources.definitions import typestore
 from cell_scene.sources.status import encode_status
 from cell_scene.timing import SECOND_NS
 

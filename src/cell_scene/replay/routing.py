@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from cell_scene.errors import CellSceneError, did_you_mean, near_matches
+from cell_scene.messages.cdr import Malformed
 from cell_scene.replay.bags.storage import Topic
 from cell_scene.replay.options import ReplayOptions
 from cell_scene.scene.snapshot import Reason
-from cell_scene.sources.cdr import Malformed
 from cell_scene.sources.channels import Channel, Kind
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.sources.joint_states import message_names, undriven_joints

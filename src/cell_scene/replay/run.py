@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cell_scene.cell.model import Cell
 from cell_scene.errors import CellSceneError
+from cell_scene.model.cell import Cell
 from cell_scene.replay.bags.bag import GAP, Bag
 from cell_scene.replay.bags.storage import Message, Topic
 from cell_scene.replay.episodes import Episodes

@@ -6,16 +6,16 @@ from struct import pack
 import numpy as np
 
 from cell_scene.actuation.packml import State, Status
-from cell_scene.cell.model import Capability, Cell, Instance
-from cell_scene.cell.plan import MoveStep
 from cell_scene.geometry.poses import Floats, xyz_xyzw_from_pose
+from cell_scene.messages.detections import Detection, encode_detections, encode_pose
+from cell_scene.messages.pose_rows import Row
+from cell_scene.messages.tf import encode_transforms
+from cell_scene.model.cell import Capability, Cell, Instance
+from cell_scene.model.plan import MoveStep
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.sources.channels import TYPES, Kind
-from cell_scene.sources.detection_message import Detection, encode_detections, encode_pose
 from cell_scene.sources.joint_states import encode_joint_state, message_names, undriven_joints
-from cell_scene.sources.pose_rows import Row
 from cell_scene.sources.status import encode_status
-from cell_scene.sources.tf_message import encode_transforms
 from cell_scene.timing import SECOND_NS, to_ns
 
 STEP_NS = SECOND_NS // 20

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from rclpy.node import Node
 
 from cell_scene.cell.load import load_cell
-from cell_scene.cell.model import Cell, Planner
 from cell_scene.errors import CellSceneError
+from cell_scene.model.cell import Cell, Planner
 from cell_scene.ros import topics
-from cell_scene.ros.follower import POLL_S, Follower, View
-from cell_scene.ros.process import private_node
-from cell_scene.ros.pump import Entities, Wait, first_message
+from cell_scene.ros.runtime.follower import POLL_S, Follower, View
+from cell_scene.ros.runtime.process import private_node
+from cell_scene.ros.runtime.worker_loop import Entities, Wait, first_message
 from cell_scene.ros.velocities import MeasuredVelocities
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 

@@ -6,21 +6,21 @@ from importlib import import_module
 from typing import Any
 
 from cell_scene.errors import CellSceneError
-from cell_scene.ros.cell_node import cell_named_by
-from cell_scene.ros.process import Supervisor, made, ros_context
+from cell_scene.ros.nodes.cell_node import cell_named_by
+from cell_scene.ros.runtime.process import Supervisor, made, ros_context
 
 # Imported on demand, so that only the bridge and the validator load a planner.
 EXECUTABLES = {
     "scene_validator": ("validator", "ValidatorNode"),
-    "scene_registry": ("registry_node", "RegistryNode"),
-    "scene_provider": ("provider_node", "ProviderNode"),
-    "actuation_bridge": ("bridge_node", "BridgeNode"),
+    "scene_registry": ("registry", "RegistryNode"),
+    "scene_provider": ("provider", "ProviderNode"),
+    "actuation_bridge": ("bridge", "BridgeNode"),
 }
 
 
 def node_class(executable: str) -> Any:
     module, name = EXECUTABLES[executable]
-    return getattr(import_module(f"cell_scene.ros.{module}"), name)
+    return getattr(import_module(f"cell_scene.ros.nodes.{module}"), name)
 
 
 def main(words: Sequence[str]) -> int:

@@ -7,13 +7,13 @@ from functools import partial
 from rclpy.node import Node
 
 from cell_scene.errors import CellSceneError
+from cell_scene.messages.cdr import Writer
 from cell_scene.planners.backend import Backend
 from cell_scene.planners.contract import Contract
 from cell_scene.ros import topics
-from cell_scene.ros.follower import POLL_S, Follower
-from cell_scene.ros.pump import Entities, Every, Wait
+from cell_scene.ros.runtime.follower import POLL_S, Follower
+from cell_scene.ros.runtime.worker_loop import Entities, Every, Wait
 from cell_scene.scene.snapshot import Reason
-from cell_scene.sources.cdr import Writer
 
 REPEAT_S = 0.1
 _RETRY_S = 0.5

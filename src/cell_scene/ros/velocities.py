@@ -6,8 +6,8 @@ from math import isfinite
 
 from sensor_msgs.msg import JointState
 
-from cell_scene.cell.model import Cell
-from cell_scene.ros.pump import Entities
+from cell_scene.model.cell import Cell
+from cell_scene.ros.runtime.worker_loop import Entities
 from cell_scene.ros.topics import Topic, best_effort
 
 _DEPTH = 16  # Several drivers may share a topic.

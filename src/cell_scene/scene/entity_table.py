@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import IDENTITY, Floats, Mask
+from cell_scene.model.cell import Cell
 from cell_scene.registry.relative import placed_on_parents
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.snapshot import Attachment, Presence, joint_state

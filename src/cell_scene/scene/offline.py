@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from math import isfinite
 
 from cell_scene.actuation.packml import State, Status
-from cell_scene.cell.model import Cell
 from cell_scene.errors import did_you_mean
+from cell_scene.model.cell import Cell
 from cell_scene.scene.provider import NEVER_AGES, CellProvider, CommandRefused
 from cell_scene.scene.snapshot import CellSnapshot
 

@@ -5,19 +5,19 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cell_scene.actuation.machine import Happened
-from cell_scene.actuation.module import ModuleTracker
 from cell_scene.actuation.packml import Status
-from cell_scene.actuation.ranges import JointRanges
-from cell_scene.cell.model import Capability, Cell
+from cell_scene.actuation.runs import Happened
 from cell_scene.errors import CellSceneError, did_you_mean
 from cell_scene.geometry.poses import Floats, Indices, invert
+from cell_scene.model.cell import Capability, Cell
 from cell_scene.registry.motion import rigid
+from cell_scene.scene.joints.module import ModuleTracker
+from cell_scene.scene.joints.ranges import JointRanges
 from cell_scene.scene.objects.freshness import NEVER_AGES
 from cell_scene.scene.objects.tracker import ObjectTracker, selected
 from cell_scene.scene.parts.carriers import Carriers
 from cell_scene.scene.publisher import Publisher
-from cell_scene.scene.recovery import take_over
+from cell_scene.scene.restart import take_over
 from cell_scene.scene.sightings import Sighted, Sightings
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.timing import SECOND_NS

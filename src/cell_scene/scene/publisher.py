@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cell_scene.actuation.module import ModuleTracker
-from cell_scene.actuation.ranges import JointRanges
-from cell_scene.cell.model import Cell
+from cell_scene.model.cell import Cell
 from cell_scene.scene.entity_table import EntityTable
+from cell_scene.scene.joints.module import ModuleTracker
+from cell_scene.scene.joints.ranges import JointRanges
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.carriers import Carriers
 from cell_scene.scene.snapshot import CellSnapshot, ModuleState, Reason

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cell_scene.actuation.ranges import JointRanges
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats, Indices, Mask, displacement_bound
+from cell_scene.model.cell import Cell
+from cell_scene.scene.joints.ranges import JointRanges
 from cell_scene.scene.objects.pools import match_members
 from cell_scene.scene.objects.speeds import SPEED_TOLERANCE
 from cell_scene.scene.objects.tracker import ObjectTracker, selected

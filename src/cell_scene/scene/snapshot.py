@@ -7,10 +7,10 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats
-from cell_scene.registry.faults import FaultKind, SceneFault
-from cell_scene.registry.snapshot import SceneSnapshot
+from cell_scene.model.cell import Cell
+from cell_scene.registry.polling.faults import FaultKind, SceneFault
+from cell_scene.registry.polling.snapshot import SceneSnapshot
 from cell_scene.registry.state import ObservedArticulationJointState
 from cell_scene.timing import SECOND_NS
 

@@ -7,28 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
 from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import Floats
+from cell_scene.messages.cdr import Malformed, Reader
+from cell_scene.messages.detections import decode_detections, decode_pose
+from cell_scene.messages.journal import Entry, EntryKind, Journal
+from cell_scene.messages.snapshot import SnapshotCodec
+from cell_scene.model.cell import Cell
 from cell_scene.scene.provider import CellProvider
 from cell_scene.scene.snapshot import CellSnapshot
-from cell_scene.sources.cdr import Malformed, Reader
+from cell_scene.sources.cameras.detections import Detections
+from cell_scene.sources.cameras.silence import Silence
 from cell_scene.sources.channels import TYPES, Channel, Kind
-from cell_scene.sources.detection_message import decode_detections, decode_pose
-from cell_scene.sources.detections import Detections
 from cell_scene.sources.joint_states import JointStates
-from cell_scene.sources.journal import Entry, EntryKind, Journal
-from cell_scene.sources.packml_topics import MappedTopic, mapped_topics
+from cell_scene.sources.packml import MappedTopic, mapped_topics
 from cell_scene.sources.reports import NOTICE_NS, Reports
-from cell_scene.sources.silence import Silence
 from cell_scene.sources.stamps import Timebase, TimeJumpedBack
 from cell_scene.sources.status import StatusTopic
 from cell_scene.sources.tf_buffer import BufferPoses
-from cell_scene.sources.tf_frames import FrameFollower
-from cell_scene.sources.tf_guesses import GuessedFrames
-from cell_scene.sources.tf_mounts import MountWatch
-from cell_scene.sources.tf_tree import HISTORY_NS, TfTree
-from cell_scene.sources.wire import SnapshotCodec
+from cell_scene.sources.tf_tree.frames import FrameFollower
+from cell_scene.sources.tf_tree.guesses import GuessedFrames
+from cell_scene.sources.tf_tree.mounts import MountWatch
+from cell_scene.sources.tf_tree.tree import HISTORY_NS, TfTree
 from cell_scene.timing import NEVER, SECOND_NS, to_ns
 
 type Handler = Callable[[bytes, int], None]

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import hypot, nan
 
-from cell_scene.cell.model import Cell
+from cell_scene.messages.cdr import LayoutReader, Malformed, Writer, sparse_form
+from cell_scene.model.cell import Cell
 from cell_scene.scene.provider import CellProvider
 from cell_scene.scene.snapshot import CellSnapshot
-from cell_scene.sources.cdr import LayoutReader, Malformed, Writer, sparse_form
 from cell_scene.sources.reports import shortened
 from cell_scene.sources.stamps import Order, StampWatch, Timebase
 from cell_scene.timing import SECOND_NS, to_ns

@@ -4,10 +4,10 @@ from math import isfinite
 from typing import NamedTuple
 
 from cell_scene.actuation.packml import Status
-from cell_scene.cell.model import Cell, Signal
 from cell_scene.errors import did_you_mean
+from cell_scene.messages.cdr import Malformed, Reader, Writer
+from cell_scene.model.cell import Cell, Signal
 from cell_scene.scene.provider import CellProvider
-from cell_scene.sources.cdr import Malformed, Reader, Writer
 from cell_scene.sources.reports import Reports, shortened
 from cell_scene.sources.stamps import Order, StampWatch, Timebase
 from cell_scene.timing import to_ns

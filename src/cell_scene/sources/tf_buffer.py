@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from cell_scene.sources.pose_rows import Row
-from cell_scene.sources.tf_message import encode_transforms
+from cell_scene.messages.pose_rows import Row
+from cell_scene.messages.tf import encode_transforms
 from cell_scene.timing import SECOND_NS
 
 

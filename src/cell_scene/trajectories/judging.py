@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cell_scene.cell.model import Cell
 from cell_scene.errors import CellSceneError
+from cell_scene.model.cell import Cell
 from cell_scene.planners.checks import Checker, Clearance, Result, Start, Verdict
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.trajectories.found import Found

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
 from cell_scene.errors import did_you_mean
+from cell_scene.messages.cdr import Malformed
+from cell_scene.model.cell import Cell
 from cell_scene.replay import Replay, ReplayOptions
 from cell_scene.replay.bags.bag import GAP, Bag
 from cell_scene.replay.bags.storage import Topic, absolute
 from cell_scene.replay.recorded_types import deserialize
 from cell_scene.replay.routing import JOURNAL_TOPIC
 from cell_scene.scene.snapshot import CellSnapshot, Reason
-from cell_scene.sources.cdr import Malformed
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.timing import SECOND_NS
 from cell_scene.trajectories.fields import Fields, trajectories_in

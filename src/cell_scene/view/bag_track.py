@@ -6,9 +6,9 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 
+from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.replay import Replay
 from cell_scene.scene.snapshot import CellSnapshot
-from cell_scene.sources.wire import SnapshotCodec
 from cell_scene.view.bag_clock import BagClock
 from cell_scene.view.moments import Moment
 

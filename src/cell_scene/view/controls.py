@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
+from cell_scene.model.cell import Cell
 from cell_scene.planners.checks import Checker, Result
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.snapshot import CellSnapshot

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from cell_scene.cell.model import Cell, Instance, SceneObject
 from cell_scene.geometry.kinematics import Joint, JointKind
-from cell_scene.planners.chains import leader_of
-from cell_scene.planners.world import Body
+from cell_scene.model.cell import Cell, Instance, SceneObject
 from cell_scene.scene.snapshot import CellSnapshot, Presence
 from cell_scene.view.moments import Moment
+from cell_scene.world.robot import leader_of
+from cell_scene.world.world import Body
 
 _HELD_AS = {
     "exact": "its own shape",

@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from cell_scene.geometry.convex import one_mesh
+from cell_scene.geometry.convex.pieces import one_mesh
 from cell_scene.geometry.poses import Floats, transform_points
 from cell_scene.geometry.shapes import Mesh, outline_of
-from cell_scene.planners.world import Body, BodyKind, world_of
 from cell_scene.scene.snapshot import CellSnapshot, Presence
+from cell_scene.world.world import Body, BodyKind, world_of
 
 type Colour = tuple[int, int, int]
 

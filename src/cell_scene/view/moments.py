@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from cell_scene.actuation.packml import KNOWN_CODES, State
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import frozen
+from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import CellSnapshot, ModuleState, Reason
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from viser import MeshHandle, ViserServer
 
-from cell_scene.geometry.convex import one_mesh
+from cell_scene.geometry.convex.pieces import one_mesh
 from cell_scene.geometry.poses import Floats, pose_from_xyz_rpy, transform_points, xyz_xyzw_from_pose
 from cell_scene.geometry.shapes import Box, Mesh
 from cell_scene.view.figures import Colour, Figure, Look, mesh_of

@@ -22,8 +22,8 @@ from cell_scene.cell.binding import SceneBindingFile, bind_scene
 from cell_scene.cell.binding.bodies import ObjectDefaults
 from cell_scene.cell.files.validation import validate
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.cell.findings import Findings
-from cell_scene.cell.model import SceneObject
+from cell_scene.model.cell import SceneObject
+from cell_scene.model.findings import Findings
 
 NEST = SceneArticulationRef("nest")
 MODULES = [

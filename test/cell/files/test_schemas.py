@@ -4,8 +4,8 @@ from support.shared_data import REPOSITORY, shared_data
 
 from cell_scene.cell.files.schemas import MODELS, schema_of, schema_text
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.cell.findings import Findings
 from cell_scene.example import EXAMPLE_CELL
+from cell_scene.model.findings import Findings
 
 
 @pytest.mark.parametrize("word", MODELS)

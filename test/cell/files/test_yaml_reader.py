@@ -2,7 +2,7 @@ import pytest
 
 from cell_scene.cell.files import yaml_reader
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.cell.findings import Findings
+from cell_scene.model.findings import Findings
 
 
 def read(tmp_path, content):

@@ -4,7 +4,7 @@ import pytest
 from support.cells import CellFiles, capability, codes, located, pose
 
 from cell_scene.cell.load import load_cell
-from cell_scene.cell.model import Condition
+from cell_scene.model.cell import Condition
 
 
 @pytest.fixture

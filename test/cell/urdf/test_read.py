@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from support.urdf_text import BOX, LIMIT, codes, joint, link, read_text, robot, write
 
+from cell_scene.cell.files.refusal import MAX_LINKS
 from cell_scene.cell.urdf import read_srdf, read_urdf
-from cell_scene.cell.urdf.refusal import MAX_LINKS
 from cell_scene.geometry.kinematics import JointKind, Mimic
 from cell_scene.geometry.shapes import digest_of, outline_of
 

@@ -11,7 +11,7 @@ from support.shared_data import shared_data
 from support.urdf_text import codes, joint, link, read_text, robot
 
 from cell_scene.cell.urdf import load_mesh, read_urdf
-from cell_scene.geometry.convex import closed_mesh
+from cell_scene.geometry.convex.pieces import closed_mesh
 from cell_scene.geometry.shapes import digest_of
 from cell_scene.geometry.solids import solid_of
 from cell_scene.planners.tesseract.loading import require_tesseract

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cell_scene.cell.binding.entries import GraspEntry, LinkGraspEntry, OwnerEntry, PlacementEntry, matrix_of
-from cell_scene.cell.findings import Findings
+from cell_scene.model.findings import Findings
 from cell_scene.registry import (
     GRASP_AFFORDANCE_CAPABILITY,
     PLACE_IN_AFFORDANCE_CAPABILITY,
@@ -16,7 +16,7 @@ from cell_scene.registry import (
     SceneEntityRegistration,
     SupportSurfaceAffordance,
 )
-from cell_scene.registry.affordances import DEFAULT_AFFORDANCE_REVISION
+from cell_scene.registry.catalog.affordances import DEFAULT_AFFORDANCE_REVISION
 
 CAPABILITY_OF_KIND = {
     "antipodal_grasp": GRASP_AFFORDANCE_CAPABILITY,

@@ -9,9 +9,9 @@ from cell_scene.cell.binding.bodies import ObjectDefaults, check_region, collisi
 from cell_scene.cell.binding.entries import ArticulationEntry, LinkEntry, OwnerEntry, SceneBindingFile
 from cell_scene.cell.binding.relations import Declared, check_pools, supports_of, without_conflicts
 from cell_scene.cell.files.geometry import shapes_of
-from cell_scene.cell.findings import Findings
-from cell_scene.cell.model import SceneObject
 from cell_scene.geometry.shapes import Shape
+from cell_scene.model.cell import SceneObject
+from cell_scene.model.findings import Findings
 from cell_scene.registry import (
     FixedGeometry,
     FixedPose,

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cell_scene.cell.binding.entries import BodyEntry, RigidizedArticulationEntry, matrix_of
-from cell_scene.cell.findings import Findings
-from cell_scene.cell.model import DEFAULT_SIGHTING_ERROR_M, SceneObject
 from cell_scene.geometry.shapes import Shape, radius_of
+from cell_scene.model.cell import DEFAULT_SIGHTING_ERROR_M, SceneObject
+from cell_scene.model.findings import Findings
 from cell_scene.registry import SceneCollisionRole, SceneDynamics
 
 _POSE_SOURCES = ("frame", "pose_topic", "pose", "pool")

@@ -10,7 +10,7 @@ from cell_scene.cell.files.entry import Name, OpenEntry
 from cell_scene.cell.files.located import BLANK
 from cell_scene.cell.files.validation import validate
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.cell.findings import Findings
+from cell_scene.model.findings import Findings
 
 
 class _Simulated(OpenEntry):

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from cell_scene.cell.binding.entries import SceneBindingFile
 from cell_scene.cell.conditions import parse_condition
-from cell_scene.cell.findings import Findings, Place
-from cell_scene.cell.model import Condition, Instance, SceneObject
+from cell_scene.model.cell import Condition, Instance, SceneObject
+from cell_scene.model.findings import Findings, Place
 
 
 def with_locks(

@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from cell_scene.cell.binding.entries import BodyEntry, NamedEntry, SceneBindingFile
-from cell_scene.cell.findings import Findings, Place
-from cell_scene.cell.model import SceneObject
 from cell_scene.geometry.shapes import Shape, digest_of
+from cell_scene.model.cell import SceneObject
+from cell_scene.model.findings import Findings, Place
 from cell_scene.registry import SceneCollisionRole, SceneEntityRegistration
-from cell_scene.registry.catalog import Conflict, find_conflicts
+from cell_scene.registry.catalog.lookup import Conflict, find_conflicts
 
 # For each field of a registration that the file can get wrong: the code, its keys in the file, and the remedy.
 _CONFLICTS = {

@@ -8,9 +8,9 @@ from cell_scene.cell.binding import Requirements, SceneBindingFile
 from cell_scene.cell.files.entry import Entry, Judged, Name, NonNegative, Number, Positive, Unread
 from cell_scene.cell.files.geometry import PoseEntry
 from cell_scene.cell.files.module_file import Reference, Version
+from cell_scene.cell.files.packml_sources import PackMLSource
 from cell_scene.cell.files.plan_file import PartEntry, StepEntry
-from cell_scene.cell.model import Instance, SceneObject, Topics
-from cell_scene.cell.packml_sources import PackMLSource
+from cell_scene.model.cell import Instance, SceneObject, Topics
 
 MAX_UNKNOWN_OBSTACLES = 256
 

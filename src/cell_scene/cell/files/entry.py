@@ -17,7 +17,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from cell_scene.cell.files.located import Key, Map
-from cell_scene.cell.findings import Place
+from cell_scene.model.findings import Place
 
 _LARGEST_NUMBER = 1e9
 _MISSPELT_LIKENESS = 0.8

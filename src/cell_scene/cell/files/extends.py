@@ -6,7 +6,7 @@ from typing import Any
 
 from cell_scene.cell.files.located import Items, Map
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.cell.findings import Findings, Place
+from cell_scene.model.findings import Findings, Place
 
 MAX_EXTENDS = 16
 

@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from cell_scene.cell.files.entry import Entry, Name, Positive, Unread, Vector, fault
-from cell_scene.cell.findings import Findings, Place
+from cell_scene.cell.files.refusal import MAX_SIZE_M
+from cell_scene.cell.meshes.load import MAX_UNSCALED_SIZE_M
 from cell_scene.cell.units import METRES_PER, unit_factor
 from cell_scene.cell.urdf import MeshRefused, find_file, load_mesh
-from cell_scene.cell.urdf.meshes import MAX_UNSCALED_SIZE_M
-from cell_scene.cell.urdf.refusal import MAX_SIZE_M
 from cell_scene.geometry.poses import Floats, frozen, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
+from cell_scene.model.findings import Findings, Place
 
 MIN_SIZE_M = 0.001
 """A primitive whose longest side is shorter has metres written as millimetres."""

@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import Any
 
-from cell_scene.cell.findings import Place
+from cell_scene.model.findings import Place
 
 type Key = str | int
 

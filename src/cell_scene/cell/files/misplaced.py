@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cell_scene.cell.files.located import Items, Map
-from cell_scene.cell.findings import Findings, Place
+from cell_scene.model.findings import Findings, Place
 
 _ENTRIES = (
     ("a solid", {"shape": "box|cylinder|sphere|mesh"}, ("size", "radius", "path"), "`mechanical.structure`"),

@@ -8,8 +8,8 @@ from pydantic_core import ErrorDetails
 
 from cell_scene.cell.files.located import BLANK, Items, Key, Map, holds
 from cell_scene.cell.files.misplaced import refuse_misplaced
-from cell_scene.cell.findings import MAX_SUGGESTIONS, Findings
 from cell_scene.errors import near_matches
+from cell_scene.model.findings import MAX_SUGGESTIONS, Findings
 
 _SCHEMA = "OCM_SCHEMA_INVALID"
 _WANTED = {

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from cell_scene.cell.files.located import BLANK, Items, Map
-from cell_scene.cell.findings import Findings, Place
+from cell_scene.model.findings import Findings, Place
 
 MAX_FILE_BYTES = 10_000_000
 MAX_NESTING = 64

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from cell_scene.cell.findings import Finding, Findings, Outside, Place
 from cell_scene.cell.modules.envelopes import PlacedEnvelope
 from cell_scene.cell.modules.tree import LinkTree
 from cell_scene.geometry.containment import Enclosure
 from cell_scene.geometry.poses import invert
 from cell_scene.geometry.shapes import Shape
 from cell_scene.geometry.solids import NotASolid
+from cell_scene.model.findings import Finding, Findings, Outside, Place
 
 _OUTSIDE = "OCM_COMPONENT_OUTSIDE_COLLISION"
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from cell_scene.cell.files.geometry import shape_of
 from cell_scene.cell.files.module_file import CarrierFile, GeometryEntry, ModuleFile
-from cell_scene.cell.findings import Findings, Place
 from cell_scene.cell.modules.catalog import Catalog
 from cell_scene.cell.modules.envelopes import advise_on_overlaps, link_of, place_envelopes
 from cell_scene.cell.modules.tree import LinkTree
 from cell_scene.cell.modules.xacro_args import judge_xacro_args
 from cell_scene.cell.urdf import Fragment, MeshRefused, find_file, load_mesh
 from cell_scene.geometry.shapes import Shape
+from cell_scene.model.findings import Findings, Place
 
 
 @dataclass(frozen=True)

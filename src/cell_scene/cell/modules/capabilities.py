@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from cell_scene.cell.conditions import Comparison, parse_condition
 from cell_scene.cell.files.module_file import CapabilityEntry, CarrierFile, ModuleFile
-from cell_scene.cell.findings import Findings
 from cell_scene.cell.modules.joint_values import ACTUATION, JointValues
 from cell_scene.cell.units import UNITS, unit_factor
 from cell_scene.cell.urdf import Fragment
+from cell_scene.model.findings import Findings
 
 
 @dataclass(frozen=True)

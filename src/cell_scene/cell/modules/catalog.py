@@ -9,7 +9,7 @@ from cell_scene.cell.files.located import Map
 from cell_scene.cell.files.module_file import CarrierFile, ComponentFile, Manifest, ModuleFile
 from cell_scene.cell.files.validation import validate
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.cell.findings import Findings, Place
+from cell_scene.model.findings import Findings, Place
 
 _KINDS: dict[type[Manifest], tuple[str, str, str]] = {
     ModuleFile: ("module", "OCM_UNKNOWN_MODULE", "OCM_REVISION_MISMATCH"),

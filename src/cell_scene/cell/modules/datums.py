@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from cell_scene.cell.files.module_file import Constraint, LocatedEntry, Mechanical
-from cell_scene.cell.findings import Findings
 from cell_scene.cell.units import METRES_PER, RADIANS_PER, UNITS, unit_factor
 from cell_scene.geometry.poses import IDENTITY, Floats, frozen
+from cell_scene.model.findings import Findings
 
 _FREEDOMS = ("x", "y", "z", "rx", "ry", "rz")
 

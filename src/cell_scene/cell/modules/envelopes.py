@@ -7,12 +7,12 @@ import numpy as np
 
 from cell_scene.cell.files.geometry import is_plausible
 from cell_scene.cell.files.module_file import ComponentEntry, ComponentFile, Envelope, StructureEntry
-from cell_scene.cell.findings import Findings
 from cell_scene.cell.modules.catalog import Catalog
 from cell_scene.cell.units import METRES_PER, unit_factor
 from cell_scene.cell.urdf import Fragment
 from cell_scene.geometry.poses import Floats, transform_points
 from cell_scene.geometry.shapes import Box
+from cell_scene.model.findings import Findings
 
 _TOUCHING_M = 1e-9
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from math import isclose
 from typing import NamedTuple
 
-from cell_scene.cell.findings import Findings, Place
 from cell_scene.cell.units import METRES_PER, RADIANS_PER, UNITS, unit_factor
 from cell_scene.cell.urdf import Fragment
 from cell_scene.geometry.kinematics import Joint, JointKind
+from cell_scene.model.findings import Findings, Place
 
 _ROUNDING = 1e-12
 """9 mm times 0.001 is not quite 0.009."""

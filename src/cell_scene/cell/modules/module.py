@@ -8,7 +8,6 @@ from pathlib import Path
 
 from cell_scene.cell.files.entry import Entry
 from cell_scene.cell.files.module_file import CarrierFile, ModuleFile
-from cell_scene.cell.findings import Findings, Place
 from cell_scene.cell.modules.bodies import Context, bodies_of
 from cell_scene.cell.modules.capabilities import Verb, verbs_of
 from cell_scene.cell.modules.datums import check_located, frames_of
@@ -19,6 +18,7 @@ from cell_scene.cell.urdf.srdf import DisabledPair
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import Shape
+from cell_scene.model.findings import Findings, Place
 
 MAX_RIGID_LINKS = 500
 """With geometry, and fixed to each other: every pair of them is an allowed contact."""

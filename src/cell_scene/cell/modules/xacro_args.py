@@ -3,9 +3,9 @@
 import re
 
 from cell_scene.cell.files.module_file import GeometryEntry
-from cell_scene.cell.findings import Findings
 from cell_scene.cell.urdf import Fragment
 from cell_scene.errors import did_you_mean
+from cell_scene.model.findings import Findings
 
 _ARGUMENT = re.compile(r"""(?::arg\b[^<>]*?\bname\s*=\s*["']|\$\(arg\s+|\barg\(\s*["'])([^"'()\s]+)""")
 _MESH_SUFFIXES = (".stl", ".obj", ".dae", ".ply")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from lxml import etree
 
-from cell_scene.cell.urdf.refusal import Refusal
-from cell_scene.cell.urdf.xml import Element, local_name, parse_xml
+from cell_scene.cell.files.refusal import Refusal
+from cell_scene.cell.files.xml import Element, local_name, parse_xml
 
 FAILED = "SCENE_XACRO_FAILED"
 MAX_CPU_S = 10

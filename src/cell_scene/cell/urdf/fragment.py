@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cell_scene.cell.findings import Place
 from cell_scene.geometry.kinematics import Joint, JointKind, Kinematics
 from cell_scene.geometry.shapes import Shape
+from cell_scene.model.findings import Place
 
 
 @dataclass(frozen=True, eq=False)

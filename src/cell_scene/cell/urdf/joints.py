@@ -3,9 +3,7 @@
 from dataclasses import replace
 from math import hypot, inf, isclose, isfinite
 
-from cell_scene.cell.findings import Place
-from cell_scene.cell.urdf.origins import origin_of
-from cell_scene.cell.urdf.xml import (
+from cell_scene.cell.files.xml import (
     Element,
     Fault,
     Report,
@@ -15,9 +13,11 @@ from cell_scene.cell.urdf.xml import (
     refuse_misspelt_children,
     text_of,
 )
+from cell_scene.cell.urdf.origins import origin_of
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
 from cell_scene.geometry.poses import IDENTITY
+from cell_scene.model.findings import Place
 
 _DEFAULT_AXIS = (1.0, 0.0, 0.0)
 _UNLIMITED = (-inf, inf)

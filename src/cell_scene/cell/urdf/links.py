@@ -3,12 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cell_scene.cell.urdf.fragment import Link
-from cell_scene.cell.urdf.locate import Locator
-from cell_scene.cell.urdf.meshes import Triangles, placed_mesh, read_triangles
-from cell_scene.cell.urdf.origins import origin_of
-from cell_scene.cell.urdf.refusal import MAX_FRAGMENT_TRIANGLES, MAX_SIZE_M, MeshRefused
-from cell_scene.cell.urdf.xml import (
+from cell_scene.cell.files.refusal import MAX_FRAGMENT_TRIANGLES, MAX_SIZE_M, MeshRefused
+from cell_scene.cell.files.xml import (
     Element,
     Fault,
     Report,
@@ -18,6 +14,10 @@ from cell_scene.cell.urdf.xml import (
     refuse_misspelt_children,
     text_of,
 )
+from cell_scene.cell.meshes.load import Triangles, placed_mesh, read_triangles
+from cell_scene.cell.urdf.fragment import Link
+from cell_scene.cell.urdf.locate import Locator
+from cell_scene.cell.urdf.origins import origin_of
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere

@@ -10,10 +10,10 @@ from os.path import isdir, isfile, normpath  # Unlike Path's, these never raise 
 from pathlib import Path
 from urllib.parse import unquote
 
-from cell_scene.cell.findings import MAX_SUGGESTIONS
-from cell_scene.cell.urdf.refusal import MAX_XML_BYTES, MeshRefused, Refusal, read_bytes
-from cell_scene.cell.urdf.xml import parse_xml
+from cell_scene.cell.files.refusal import MAX_XML_BYTES, MeshRefused, Refusal, read_bytes
+from cell_scene.cell.files.xml import parse_xml
 from cell_scene.errors import did_you_mean
+from cell_scene.model.findings import MAX_SUGGESTIONS
 
 _MISSING = "SCENE_MESH_MISSING"
 PACKAGE_REMEDY = "Source the workspace that holds it, or add its folder to package_paths."

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 
-from cell_scene.cell.findings import Finding, Place
+from cell_scene.cell.files.refusal import MAX_LINKS, MAX_XML_BYTES, Refusal, read_bytes
+from cell_scene.cell.files.xml import Element, Fault, Report, local_name, parse_xml
 from cell_scene.cell.urdf.expand import expand_xacro, is_xacro_element, needs_expansion
 from cell_scene.cell.urdf.fragment import Fragment, Link
 from cell_scene.cell.urdf.joints import JointReader
 from cell_scene.cell.urdf.links import LinkReader
-from cell_scene.cell.urdf.refusal import MAX_LINKS, MAX_XML_BYTES, Refusal, read_bytes
-from cell_scene.cell.urdf.xml import Element, Fault, Report, local_name, parse_xml
 from cell_scene.errors import did_you_mean
+from cell_scene.model.findings import Finding, Place
 
 _SIMULATOR_BLOCKS = ("gazebo", "mujoco")
 _BODILESS_MACROS = (*_SIMULATOR_BLOCKS, "transmission", "ros2_control", "material")

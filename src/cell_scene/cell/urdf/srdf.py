@@ -4,11 +4,11 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from cell_scene.cell.findings import Finding
+from cell_scene.cell.files.refusal import MAX_XML_BYTES, Refusal, read_bytes
+from cell_scene.cell.files.xml import Element, Fault, Report, parse_xml
 from cell_scene.cell.urdf.expand import expand_xacro, needs_expansion
 from cell_scene.cell.urdf.fragment import Fragment
-from cell_scene.cell.urdf.refusal import MAX_XML_BYTES, Refusal, read_bytes
-from cell_scene.cell.urdf.xml import Element, Fault, Report, parse_xml
+from cell_scene.model.findings import Finding
 
 _INVALID = "SCENE_SRDF_INVALID"
 _MAX_DEFAULT_PAIRS = 1_000_000

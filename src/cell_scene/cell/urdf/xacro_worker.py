@@ -15,11 +15,11 @@ import xacro
 from lxml import etree
 from xacro import substitution_args
 
+from cell_scene.cell.files.refusal import MAX_XML_BYTES, Refusal, read_bytes
+from cell_scene.cell.files.xml import SOURCE_ATTRIBUTE, parse_xml
 from cell_scene.cell.urdf.expand import FAILED, MAX_CPU_S, MAX_MEMORY_BYTES, is_xacro_element
 from cell_scene.cell.urdf.locate import PACKAGE_REMEDY, find_package
-from cell_scene.cell.urdf.refusal import MAX_XML_BYTES, Refusal, read_bytes
 from cell_scene.cell.urdf.xacro_expressions import confined_eval
-from cell_scene.cell.urdf.xml import SOURCE_ATTRIBUTE, parse_xml
 
 _FORBIDDEN_EVENTS = (
     "socket.",

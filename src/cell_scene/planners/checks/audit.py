@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats, Nanoseconds
-from cell_scene.planners.checks.bench import Bench
+from cell_scene.model.cell import Cell
+from cell_scene.planners.checks.context import CheckContext
+from cell_scene.planners.checks.pairs import BareRules
 from cell_scene.planners.checks.recordings import Record
 from cell_scene.planners.checks.results import CheckRefused, Contact, Result, Verdict
-from cell_scene.planners.checks.rules import BareRules
 from cell_scene.planners.checks.trajectories import Group, Trajectory
 from cell_scene.planners.checks.watch import Watch
 from cell_scene.scene.snapshot import CellSnapshot, Reason
@@ -40,7 +40,7 @@ class MotionAudit:
     """``joints`` gives each planned robot's joints, in the order in which ``extend`` takes their positions."""
 
     def __init__(self, cell: Cell) -> None:
-        bench, robots = Bench(cell), {planner.robot for planner in cell.planners}
+        bench, robots = CheckContext(cell), {planner.robot for planner in cell.planners}
         self.joints = {robot: joints for robot, joints in bench.linkage.planned.items() if joints and robot in robots}
         self._tracks = {robot: _Track(bench, robot, joints) for robot, joints in self.joints.items()}
 
@@ -86,7 +86,7 @@ class _Batch:
 
 
 class _Track:
-    def __init__(self, bench: Bench, robot: str, joints: tuple[str, ...]) -> None:
+    def __init__(self, bench: CheckContext, robot: str, joints: tuple[str, ...]) -> None:
         self._bench = bench
         self._robot = robot
         self._padded = Group(bench, joints, robot)

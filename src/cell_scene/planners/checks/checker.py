@@ -7,15 +7,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Mask
-from cell_scene.planners.checks.bench import Bench
+from cell_scene.model.cell import Cell
+from cell_scene.planners.checks.context import CheckContext
 from cell_scene.planners.checks.linkage import as_seen, stale_robot
+from cell_scene.planners.checks.moving_bodies import Rig
 from cell_scene.planners.checks.obstacles import Obstacles
+from cell_scene.planners.checks.pairs import RestRules
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.results import CheckRefused, Clearance, Result
-from cell_scene.planners.checks.rig import Rig
-from cell_scene.planners.checks.rules import RestRules
 from cell_scene.planners.checks.stages import Inquiry
 from cell_scene.planners.checks.strokes import Stroke
 from cell_scene.planners.checks.timing import Derivatives, Start
@@ -36,7 +36,7 @@ class Checker:
 
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
-        self.bench = Bench(cell)
+        self.bench = CheckContext(cell)
         self._group = lru_cache(maxsize=32)(partial(Group, self.bench))
         self._strokes: dict[tuple[str, str], Watch] = {}
 
@@ -204,7 +204,7 @@ class _AtRest:
 
     robot = None
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: CheckContext) -> None:
         self._bench = bench
 
     def unanswerable(self, snapshot: CellSnapshot) -> Sequence[Reason]:

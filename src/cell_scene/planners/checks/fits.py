@@ -29,7 +29,7 @@ class Fit(Enum):
     OVERLAPS = auto()
 
 
-class Fits:
+class DesignedContacts:
     """A pair is looked into when it first meets, and remembered. Only links of one module can overlap by design."""
 
     def __init__(self, linkage: Linkage, store: Callable[[], Store]) -> None:

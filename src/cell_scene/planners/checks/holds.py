@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from cell_scene.cell.model import Capability, Cell, Instance
 from cell_scene.geometry.poses import Floats, Mask, displacement_bound, invert
 from cell_scene.geometry.shapes import radius_of
+from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.planners.checks.paths import Path, Spot
 from cell_scene.planners.checks.results import Contact
 from cell_scene.planners.checks.verdicts import Objections

@@ -6,11 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats, Indices, Mask, invert
-from cell_scene.planners.chains import Robot, leader_of
-from cell_scene.planners.world import Body, World
+from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import CellSnapshot, Reason
+from cell_scene.world.robot import Robot, leader_of
+from cell_scene.world.world import Body, World
 
 
 class Linkage:

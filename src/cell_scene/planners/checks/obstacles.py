@@ -8,9 +8,9 @@ import numpy as np
 from cell_scene.geometry.poses import Indices
 from cell_scene.planners.checks.linkage import link_of
 from cell_scene.planners.checks.volumes import Member, Store
-from cell_scene.planners.world import World, world_of
 from cell_scene.proof.prover import Scenery
 from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.world.world import World, world_of
 
 _serials = count(1)
 

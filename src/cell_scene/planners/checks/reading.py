@@ -8,17 +8,17 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cell_scene.cell.model import Cell
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
-from cell_scene.planners.chains import leader_of
+from cell_scene.model.cell import Cell
 from cell_scene.planners.checks.paths import Path, require_bounded
 from cell_scene.planners.checks.results import CheckRefused
 from cell_scene.planners.checks.timing import Derivatives, Start, Timing
 from cell_scene.proof.curves import STRAIGHT, find_excesses, measure_lines, timed_curve
 from cell_scene.proof.records import Curve
 from cell_scene.scene.snapshot import Reason
+from cell_scene.world.robot import leader_of
 
 MAX_WAYPOINTS = 1_000_000
 _LIMIT_TOLERANCE = 1e-4

@@ -9,19 +9,19 @@ from math import inf
 import numpy as np
 
 from cell_scene.geometry.poses import Mask
+from cell_scene.planners.checks.moving_bodies import Rig
 from cell_scene.planners.checks.obstacles import Obstacles
+from cell_scene.planners.checks.pairs import RequiredGap
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.results import Contact
-from cell_scene.planners.checks.rig import Rig
-from cell_scene.planners.checks.rules import Need
 from cell_scene.planners.checks.volumes import Member
-from cell_scene.planners.world import BodyKind
 from cell_scene.proof.prover import NO_NEEDS, Finding, Pair, Prover, needs_of
 from cell_scene.proof.records import NONE, Curve, Records
+from cell_scene.world.world import BodyKind
 
 MOST_TESTS = 2_000_000
 """Of convex shapes, for a path; and a tenth of that again for each rad or m of it. What is open then is undecided."""
-_UNCHECKED = Need(-inf, -inf)
+_UNCHECKED = RequiredGap(-inf, -inf)
 
 type _Stretches = dict[Pair, tuple[float, float]]
 
@@ -38,7 +38,7 @@ class Stage:
         self.prover = Prover(rig.store.library, rig.mechanism, obstacles.scenery, meets)
         self.doubts = rig.mechanism.all_doubts
         """Those that depend on the path, once the others are proven."""
-        self.needs: dict[Pair, Need] = {}
+        self.needs: dict[Pair, RequiredGap] = {}
         self.table = NO_NEEDS
         if older is not None and older.needs:
             first = len(rig.members)

@@ -3,10 +3,10 @@
 from functools import lru_cache
 
 from cell_scene.geometry.poses import IDENTITY, Floats, Mask
-from cell_scene.planners.chains import Robot, reach_m, strays_m
 from cell_scene.planners.checks.linkage import link_of
 from cell_scene.planners.checks.volumes import Member
 from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.world.robot import Robot, reach_m, strays_m
 
 _STILL_LINKS_M = 2e-3
 """Joints that stand still add up to this much padding, through their sensors' noise."""

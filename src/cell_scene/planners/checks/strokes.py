@@ -7,18 +7,18 @@ import numpy as np
 
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.poses import Floats
-from cell_scene.planners.checks.bench import Bench
+from cell_scene.planners.checks.context import CheckContext
 from cell_scene.planners.checks.holds import stroke_objections
 from cell_scene.planners.checks.linkage import Dependencies, pinned, stale_robot, with_ranges
+from cell_scene.planners.checks.moving_bodies import Rig
 from cell_scene.planners.checks.obstacles import Obstacles
+from cell_scene.planners.checks.pairs import StrokeRules
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.results import CheckRefused
-from cell_scene.planners.checks.rig import Rig
-from cell_scene.planners.checks.rules import StrokeRules
 from cell_scene.planners.checks.verdicts import Objections
 from cell_scene.planners.checks.watch import Course
-from cell_scene.planners.world import world_of
 from cell_scene.scene.snapshot import CellSnapshot, Reason
+from cell_scene.world.world import world_of
 
 
 class Stroke:
@@ -30,7 +30,7 @@ class Stroke:
 
     robot = None
 
-    def __init__(self, bench: Bench, instance: str, capability: str) -> None:
+    def __init__(self, bench: CheckContext, instance: str, capability: str) -> None:
         cell, linkage, kinematics = bench.cell, bench.linkage, bench.cell.kinematics
         if instance not in cell.instances:
             raise CheckRefused(f"The cell has no instance {instance!r}.{did_you_mean(instance, cell.instances)}")

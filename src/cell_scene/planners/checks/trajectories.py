@@ -6,24 +6,24 @@ from types import MappingProxyType
 
 import numpy as np
 
-from cell_scene.planners.checks.bench import Bench
-from cell_scene.planners.checks.fits import Fits
+from cell_scene.planners.checks.context import CheckContext
+from cell_scene.planners.checks.fits import DesignedContacts
 from cell_scene.planners.checks.holds import partings
 from cell_scene.planners.checks.linkage import Dependencies, Linkage, pinned, stale_robot, unplaced_joint
+from cell_scene.planners.checks.moving_bodies import Rig
 from cell_scene.planners.checks.obstacles import Obstacles
+from cell_scene.planners.checks.pairs import Rules
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.reading import PathReader
 from cell_scene.planners.checks.results import Result
-from cell_scene.planners.checks.rig import Rig
-from cell_scene.planners.checks.rules import Rules
 from cell_scene.planners.checks.stages import Inquiry, Stage
 from cell_scene.planners.checks.timing import Start
 from cell_scene.planners.checks.verdicts import Objections, result_of
 from cell_scene.planners.checks.watch import Course
-from cell_scene.planners.world import Body, World, world_of
 from cell_scene.scene.snapshot import CellSnapshot, Reason
+from cell_scene.world.world import Body, World, world_of
 
-type MakeRules = Callable[[World, Linkage, Fits], Rules]
+type MakeRules = Callable[[World, Linkage, DesignedContacts], Rules]
 
 
 class Group:
@@ -36,7 +36,7 @@ class Group:
 
     def __init__(
         self,
-        bench: Bench,
+        bench: CheckContext,
         names: Sequence[str],
         robot: str | None,
         rules: MakeRules = Rules,

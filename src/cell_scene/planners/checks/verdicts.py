@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from math import inf
 
-from cell_scene.planners.checks.bench import Bench
+from cell_scene.planners.checks.context import CheckContext
 from cell_scene.planners.checks.linkage import stale_robot
 from cell_scene.planners.checks.results import Clearance, Contact, Result
 from cell_scene.planners.checks.stages import Inquiry
@@ -18,7 +18,7 @@ type Objections = tuple[Sequence[Contact], Sequence[Reason]]
 """What speaks against a motion, apart from what the proof finds."""
 
 
-def result_of(bench: Bench, snapshot: CellSnapshot, found: Sequence[Found], objections: Objections) -> Result:
+def result_of(bench: CheckContext, snapshot: CellSnapshot, found: Sequence[Found], objections: Objections) -> Result:
     """One sure contact decides. The others are sought only when somebody reads them."""
     if not found:
         return Result.of(snapshot, *objections)
@@ -29,7 +29,7 @@ def result_of(bench: Bench, snapshot: CellSnapshot, found: Sequence[Found], obje
     return complete()
 
 
-def clearance_of(bench: Bench, snapshot: CellSnapshot, inquiry: Inquiry) -> Clearance:
+def clearance_of(bench: CheckContext, snapshot: CellSnapshot, inquiry: Inquiry) -> Clearance:
     findings = inquiry.nearest()
     reasons = [*inquiry.path.reasons, *snapshot.reasons]
     if not findings:
@@ -45,7 +45,7 @@ def clearance_of(bench: Bench, snapshot: CellSnapshot, inquiry: Inquiry) -> Clea
     return Clearance(distance_m, at.a, at.b, *place, reasons=tuple(dict.fromkeys(reasons)))
 
 
-def _complete(bench: Bench, snapshot: CellSnapshot, found: Sequence[Found], objections: Objections) -> Result:
+def _complete(bench: CheckContext, snapshot: CellSnapshot, found: Sequence[Found], objections: Objections) -> Result:
     contacts = list(objections[0])
     reasons = list(objections[1])
     with bench.lock:
@@ -60,7 +60,7 @@ def _complete(bench: Bench, snapshot: CellSnapshot, found: Sequence[Found], obje
     return Result.of(snapshot, contacts, reasons)
 
 
-def _stale_carriers(bench: Bench, snapshot: CellSnapshot, inquiry: Inquiry, finding: Finding) -> list[str]:
+def _stale_carriers(bench: CheckContext, snapshot: CellSnapshot, inquiry: Inquiry, finding: Finding) -> list[str]:
     """A stale robot is wherever it can reach, which says nothing about where it is."""
     if not snapshot.stale_robots:
         return []

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
-from cell_scene.geometry.hulls import Convex
+from cell_scene.geometry.convex.hulls import Convex
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import digest_of
+from cell_scene.model.cell import Cell
 from cell_scene.planners.checks.results import CheckRefused
-from cell_scene.planners.world import Body, BodyKind
 from cell_scene.proof.library import Library, Volume
 from cell_scene.proof.prover import Placed
+from cell_scene.world.world import Body, BodyKind
 
 _SWEEP_EXCESS_M = 1e-3
 _LEAST_SPARE_BYTES = 256 << 20

@@ -4,11 +4,11 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple, Protocol
 
 from cell_scene.geometry.poses import Mask
-from cell_scene.planners.checks.bench import Bench
+from cell_scene.planners.checks.context import CheckContext
+from cell_scene.planners.checks.moving_bodies import Rig
 from cell_scene.planners.checks.obstacles import Obstacles
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.results import Result
-from cell_scene.planners.checks.rig import Rig
 from cell_scene.planners.checks.stages import Inquiry, Stage
 from cell_scene.planners.checks.verdicts import Found, Objections, result_of
 from cell_scene.scene.snapshot import CellSnapshot, Reason
@@ -49,7 +49,7 @@ class _Outcome(NamedTuple):
 class Watch:
     """``result`` is the latest answer; None before the first update."""
 
-    def __init__(self, bench: Bench, question: Question) -> None:
+    def __init__(self, bench: CheckContext, question: Question) -> None:
         self._bench = bench
         self._question = question
         self.result: Result | None = None

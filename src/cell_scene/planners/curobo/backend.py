@@ -6,15 +6,15 @@ from typing import Protocol
 
 import numpy as np
 
-from cell_scene.cell.model import Cell, Planner
 from cell_scene.errors import CellSceneError
-from cell_scene.geometry.convex import grown
+from cell_scene.geometry.convex.pieces import grown
 from cell_scene.geometry.poses import IDENTITY, Floats, invert, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Box, Mesh, Shape, Sphere
 from cell_scene.geometry.spheres import sphere_cover
+from cell_scene.model.cell import Cell, Planner
 from cell_scene.planners.backend import Ability, Backend, HeldBody, Holding
 from cell_scene.planners.curobo.scenes import Scene, pose_list, pose_matrix, represented, scene_of
-from cell_scene.planners.world import Body, Change, World
+from cell_scene.world.world import Body, Change, World
 
 _SINGLE_PRECISION_M = 2e-5
 """cuRobo computes in float32. Each body is larger by this much, to make up for the rounding."""

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cell_scene.errors import CellSceneError, did_you_mean
-from cell_scene.geometry.convex import grown
+from cell_scene.geometry.convex.pieces import grown
 from cell_scene.geometry.poses import IDENTITY, Floats, invert
 from cell_scene.geometry.shapes import Mesh, Shape, digest_of, outline_of
 from cell_scene.planners.curobo.scenes import REPRESENTATIONS, Representation, Scene, pose_list, represented, scene_of
-from cell_scene.registry.collision import CollisionWorldInfo
-from cell_scene.registry.refs import SceneCollisionWorldMode, check_identifier
-from cell_scene.registry.snapshot import SceneSnapshot
+from cell_scene.registry.catalog.collision import CollisionWorldInfo
+from cell_scene.registry.catalog.refs import SceneCollisionWorldMode, check_identifier
+from cell_scene.registry.polling.snapshot import SceneSnapshot
 
 type Poses = SceneSnapshot | Mapping[str, ArrayLike] | None
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cell_scene.geometry.convex import closed_mesh
+from cell_scene.geometry.convex.pieces import closed_mesh
 from cell_scene.geometry.poses import Floats, pose_from_xyz_rpy, pose_from_xyz_xyzw, xyz_xyzw_from_pose
 from cell_scene.geometry.shapes import Box, Mesh, Shape, Sphere, outline_of
 from cell_scene.geometry.spheres import sphere_cover

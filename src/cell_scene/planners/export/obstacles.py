@@ -13,7 +13,7 @@ from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import Floats, xyz_xyzw_from_pose
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
 from cell_scene.planners.curobo.scenes import Representation, represented, scene_of
-from cell_scene.planners.world import World
+from cell_scene.world.world import World
 
 _BARE_EXPONENT = re.compile(r"([ \[]-?\d)e")  # YAML 1.1 takes 1e-05 for text.
 

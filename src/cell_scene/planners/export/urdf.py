@@ -7,15 +7,15 @@ import numpy as np
 from lxml import etree
 
 from cell_scene.errors import CellSceneError
-from cell_scene.geometry.convex import convex_pieces, grown
-from cell_scene.geometry.hulls import Convex
+from cell_scene.geometry.convex.hulls import Convex
+from cell_scene.geometry.convex.pieces import convex_pieces, grown
 from cell_scene.geometry.kinematics import Joint, JointKind
 from cell_scene.geometry.poses import IDENTITY, Floats, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere, outline_of
-from cell_scene.planners.chains import leader_of
 from cell_scene.planners.curobo.scenes import represented
 from cell_scene.planners.export.obstacles import numbers
-from cell_scene.planners.world import Body, World
+from cell_scene.world.robot import leader_of
+from cell_scene.world.world import Body, World
 
 type Element = etree._Element
 

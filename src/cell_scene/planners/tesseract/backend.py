@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from cell_scene.cell.model import Cell, Planner
 from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import Shape
+from cell_scene.model.cell import Cell, Planner
 from cell_scene.planners.backend import Backend, Holding
 from cell_scene.planners.tesseract.environment import build_environment, read_environment, set_joints
 from cell_scene.planners.tesseract.geometry import solid_of
 from cell_scene.planners.tesseract.manager import LiveManager, Touch
 from cell_scene.planners.tesseract.postures import posture_of
-from cell_scene.planners.world import Body, Change, World
+from cell_scene.world.world import Body, Change, World
 
 
 class TesseractBackend(Backend):

@@ -17,7 +17,7 @@ from cell_scene.planners.backend import HeldBody, Holding
 from cell_scene.planners.tesseract.geometry import shapes_of, solid_of
 from cell_scene.planners.tesseract.loading import contact_plugins_path
 from cell_scene.planners.tesseract.pairs import allowed_matrix, pairs_in, resting_margins
-from cell_scene.planners.world import Body, World
+from cell_scene.world.world import Body, World
 
 # isort: split
 from tesseract_robotics import tesseract_environment as commands

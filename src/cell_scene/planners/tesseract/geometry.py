@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cell_scene.errors import CellSceneError
-from cell_scene.geometry.convex import convex_pieces, grown
-from cell_scene.geometry.hulls import Convex
+from cell_scene.geometry.convex.hulls import Convex
+from cell_scene.geometry.convex.pieces import convex_pieces, grown
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
-from cell_scene.planners.bodies import Body
 from cell_scene.planners.tesseract.loading import require_tesseract
+from cell_scene.world.bodies import Body
 
 require_tesseract()
 

@@ -9,10 +9,10 @@ import numpy as np
 from cell_scene.errors import CellSceneError
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import IDENTITY, Floats, invert
-from cell_scene.planners.chains import Robot
 from cell_scene.planners.tesseract.environment import apply_command, build_environment
-from cell_scene.planners.world import world_of
 from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.world.robot import Robot
+from cell_scene.world.world import world_of
 
 # isort: split
 from tesseract_robotics import tesseract_scene_graph as graphs

@@ -14,7 +14,7 @@ from cell_scene.planners.backend import HeldBody, Holding
 from cell_scene.planners.tesseract.geometry import isometries, shapes_of, solid_of, tesseract_shapes
 from cell_scene.planners.tesseract.loading import new_discrete_manager
 from cell_scene.planners.tesseract.pairs import allowed_matrix, resting_margins
-from cell_scene.planners.world import Change, Pairs, World
+from cell_scene.world.world import Change, Pairs, World
 
 # isort: split
 from tesseract_robotics.tesseract_collision import ContactRequest, ContactResultMap, ContactTestType

@@ -3,7 +3,7 @@
 from typing import Any
 
 from cell_scene.planners.tesseract.loading import require_tesseract
-from cell_scene.planners.world import Pairs, World
+from cell_scene.world.world import Pairs, World
 
 require_tesseract()
 

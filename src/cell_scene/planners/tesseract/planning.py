@@ -18,8 +18,8 @@ from cell_scene.planners.tesseract.inverse import InverseKinematics
 from cell_scene.planners.tesseract.manager import LiveManager, Touch
 from cell_scene.planners.tesseract.postures import posture_of
 from cell_scene.planners.tesseract.solvers import Problem, solve_ompl, solve_trajopt
-from cell_scene.planners.world import world_of
 from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.world.world import world_of
 
 # isort: split
 from tesseract_robotics.tesseract_environment import AddKinematicsInformationCommand

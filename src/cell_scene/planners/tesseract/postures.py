@@ -5,7 +5,7 @@ from math import isfinite
 
 from cell_scene.errors import CellSceneError, did_you_mean
 from cell_scene.geometry.poses import Floats
-from cell_scene.planners.world import World
+from cell_scene.world.world import World
 
 _LIMIT_SLACK = 1e-6
 

@@ -14,10 +14,10 @@ from typing import Any, Self
 import yaml
 from backports import zstd
 
+from cell_scene.messages.cdr import STAMPS_NS
 from cell_scene.replay.bags import mcap, ros1, sqlite
 from cell_scene.replay.bags.storage import BagRefused, Block, Damaged, Message, Storage, Topic, decompress
 from cell_scene.scene.snapshot import Reason
-from cell_scene.sources.cdr import STAMPS_NS
 from cell_scene.timing import SECOND_NS
 
 GAP = None

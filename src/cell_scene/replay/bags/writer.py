@@ -8,7 +8,7 @@ from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLi
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from cell_scene.errors import CellSceneError
-from cell_scene.sources.definitions import typestore
+from cell_scene.messages.definitions import typestore
 from cell_scene.writing import draft_of
 
 type Write = Callable[[int, str, str, bytes], None]

@@ -9,18 +9,18 @@ from typing import Any
 from moveit_msgs.msg import PlanningSceneComponents
 from rclpy.node import Node
 
-from cell_scene.cell.model import Cell, Planner
 from cell_scene.geometry.poses import IDENTITY, Floats, invert, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Sphere
+from cell_scene.model.cell import Cell, Planner
 from cell_scene.planners.backend import Backend, HeldBody, Holding
 from cell_scene.planners.contract import ContractBroken
-from cell_scene.planners.world import Change, Pairs, World
-from cell_scene.ros.moveit.diff import difference, removal, scene_diff, unchecked_by_default
+from cell_scene.planners.moveit.diff import difference, removal, scene_diff, unchecked_by_default
+from cell_scene.planners.moveit.items import Geometry, HeldScene, Item
+from cell_scene.planners.moveit.robot_model import RobotModel
+from cell_scene.planners.moveit.wanted import CORE, COVER, WantedScene, wanted_scene
 from cell_scene.ros.moveit.fixture_joints import FixtureJoints
-from cell_scene.ros.moveit.items import Geometry, HeldScene, Item
-from cell_scene.ros.moveit.robot_model import RobotModel
-from cell_scene.ros.moveit.wanted import CORE, COVER, WantedScene, wanted_scene
-from cell_scene.ros.pump import Entities
+from cell_scene.ros.runtime.worker_loop import Entities
+from cell_scene.world.world import Change, Pairs, World
 
 COMPONENTS = (
     PlanningSceneComponents.ROBOT_STATE_ATTACHED_OBJECTS

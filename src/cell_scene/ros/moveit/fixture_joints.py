@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
-from cell_scene.ros.cell_node import CellNode
-from cell_scene.ros.clock import stamp_of
-from cell_scene.ros.pump import Entities, Wait
+from cell_scene.ros.nodes.cell_node import CellNode
+from cell_scene.ros.runtime.clock import stamp_of
+from cell_scene.ros.runtime.worker_loop import Entities, Wait
 from cell_scene.ros.topics import Topic, reliable
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.sources.joint_states import OWN_FRAME_ID

@@ -14,7 +14,7 @@ from typing import Any
 
 from rclpy.node import Node
 
-from cell_scene.cell.model import Cell, Planner
+from cell_scene.model.cell import Cell, Planner
 from cell_scene.ros.moveit.backend import MoveItBackend
 
 _TURN = threading.RLock()

@@ -8,10 +8,10 @@ from moveit_msgs.srv import ApplyPlanningScene, GetPlanningScene
 from rclpy.impl.implementation_singleton import rclpy_implementation as rcl
 from rclpy.node import Node
 
-from cell_scene.cell.model import Cell, Planner
-from cell_scene.ros.backends import PlannerAway
+from cell_scene.model.cell import Cell, Planner
 from cell_scene.ros.moveit.backend import COMPONENTS, MoveItBackend
-from cell_scene.ros.pump import LEFT_ALONE, Entities
+from cell_scene.ros.nodes.backends import PlannerAway
+from cell_scene.ros.runtime.worker_loop import LEFT_ALONE, Entities
 from cell_scene.timing import to_ns
 
 ANSWER_WITHIN_S = 5.0

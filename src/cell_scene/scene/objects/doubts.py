@@ -1,6 +1,6 @@
 """Why an object's pose cannot be trusted, in words."""
 
-from cell_scene.cell.model import SceneObject
+from cell_scene.model.cell import SceneObject
 from cell_scene.scene.snapshot import Reason
 
 _FIND_IT = "Put it where the cell file has it and set it present, or attach it with a pose, or set it absent."

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from cell_scene.cell.model import SceneObject
 from cell_scene.geometry.poses import Floats, Indices, Mask, Nanoseconds
 from cell_scene.geometry.shapes import outline_of
+from cell_scene.model.cell import SceneObject
 from cell_scene.scene.objects import doubts
 from cell_scene.scene.snapshot import Presence, Reason
 from cell_scene.timing import NEVER, SECOND_NS, to_ns

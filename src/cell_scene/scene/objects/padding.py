@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cell_scene.cell.model import SceneObject
 from cell_scene.geometry.poses import Floats, Indices, Mask, Nanoseconds
+from cell_scene.model.cell import SceneObject
 from cell_scene.scene.objects.speeds import SPEED_TOLERANCE
 from cell_scene.timing import SECOND_NS
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cell_scene.cell.model import SceneObject
 from cell_scene.geometry.poses import Floats, Indices, Mask, Nanoseconds, displacement_bound
+from cell_scene.model.cell import SceneObject
 from cell_scene.timing import NEVER, SECOND_NS
 
 DEFAULT_SPEED_M_S = 0.25

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cell_scene.cell.model import Cell, SceneObject
 from cell_scene.geometry.poses import Floats, Indices, Mask, displacement_bound
+from cell_scene.model.cell import Cell, SceneObject
 from cell_scene.scene.snapshot import Reason
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import IDENTITY, Floats, Indices, Mask, displacement_bound
 from cell_scene.geometry.shapes import radius_of
+from cell_scene.model.cell import Cell
 from cell_scene.registry.motion import MotionThresholds
 from cell_scene.scene.objects import doubts
 from cell_scene.scene.objects.estimates import Estimates

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cell_scene.actuation.ranges import JointRanges
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats, Mask, frozen, invert
+from cell_scene.model.cell import Cell
+from cell_scene.scene.joints.ranges import JointRanges
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.snapshot import Attachment, Reason
 

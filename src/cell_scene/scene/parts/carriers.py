@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from cell_scene.actuation.ranges import JointRanges
-from cell_scene.cell.model import Cell
+from cell_scene.model.cell import Cell
+from cell_scene.scene.joints.ranges import JointRanges
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.gripping import Gripping

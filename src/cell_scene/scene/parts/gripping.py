@@ -1,14 +1,14 @@
 """Acts on the `touches`, `attaches` and `releases` of capabilities as they run."""
 
-from cell_scene.actuation.machine import Event, Happened
-from cell_scene.cell.model import Capability, Cell, Instance
+from cell_scene.actuation.runs import Event, Happened
 from cell_scene.geometry.poses import invert
+from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.hands import Hands, handles_parts
 from cell_scene.scene.parts.holds import Holds
 from cell_scene.scene.parts.reach import Reach, grips_of_the_same_hand
-from cell_scene.scene.parts.slips import Slips
+from cell_scene.scene.parts.slips import GripSlipPadding
 
 
 class Gripping:
@@ -17,7 +17,7 @@ class Gripping:
         self._objects = objects
         self._attachments = attachments
         self._reach = Reach(cell, objects, attachments)
-        self._slips = Slips(objects, attachments, self._reach)
+        self._slips = GripSlipPadding(objects, attachments, self._reach)
         self.holds = Holds(cell, objects, attachments, self._reach)
         self.hands = Hands(cell, objects, attachments, self._reach)
 

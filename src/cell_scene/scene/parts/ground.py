@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import IDENTITY, Floats, Indices, Mask, frozen, invert
 from cell_scene.geometry.shapes import outline_of
+from cell_scene.model.cell import Cell
 from cell_scene.scene.parts.reach import REACH_M
 from cell_scene.scene.parts.travel import Outline, hits_along, outline_of_shape, triangles_of
 

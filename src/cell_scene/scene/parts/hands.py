@@ -6,9 +6,9 @@ from enum import Enum, auto
 
 import numpy as np
 
-from cell_scene.actuation.module import ModuleTracker
-from cell_scene.cell.model import Capability, Cell, Instance
 from cell_scene.geometry.poses import Floats, displacement_bound
+from cell_scene.model.cell import Capability, Cell, Instance
+from cell_scene.scene.joints.module import ModuleTracker
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.reach import Reach, grips_of_the_same_hand

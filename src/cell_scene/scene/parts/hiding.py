@@ -4,8 +4,8 @@ from collections.abc import Container, Mapping
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats, Indices, invert, transform_points
+from cell_scene.model.cell import Cell
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.ground import ground_of

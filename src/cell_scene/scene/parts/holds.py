@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cell_scene.cell.model import Capability, Cell, Instance
 from cell_scene.geometry.poses import Floats
+from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.pushing import Push, jaws_of

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cell_scene.cell.model import Capability, Cell, Instance
-from cell_scene.geometry.convex import convex_pieces
+from cell_scene.geometry.convex.pieces import convex_pieces
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats, displacement_bound, invert, rotation_about, transform_points
 from cell_scene.geometry.shapes import radius_of
+from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.scene.parts.reach import links_moved_by
 from cell_scene.scene.parts.travel import Hits, Outline, hits_along, joined, outline_of_shape, triangles_of
 

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from cell_scene.cell.contacts import hand_links
-from cell_scene.cell.model import Capability, Cell, Instance
+from cell_scene.cell.build.contacts import hand_links
 from cell_scene.geometry.poses import Floats, invert, transform_points
 from cell_scene.geometry.shapes import outline_of
+from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from cell_scene.cell.model import Capability, Instance
 from cell_scene.geometry.poses import Floats, displacement_bound, invert
+from cell_scene.model.cell import Capability, Instance
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.reach import Reach
@@ -21,7 +21,7 @@ class _Run:
     anchors: dict[str, tuple[str, Floats]] = field(default_factory=dict)
 
 
-class Slips:
+class GripSlipPadding:
     def __init__(self, objects: ObjectTracker, attachments: Attachments, reach: Reach) -> None:
         self._objects = objects
         self._attachments = attachments

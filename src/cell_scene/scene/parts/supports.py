@@ -6,8 +6,8 @@ from types import MappingProxyType
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import IDENTITY, Floats, Mask, displacement_bound, frozen, invert
+from cell_scene.model.cell import Cell
 from cell_scene.scene.objects import doubts
 from cell_scene.scene.objects.padding import Load
 from cell_scene.scene.objects.tracker import ObjectTracker

@@ -4,8 +4,8 @@ from collections import defaultdict, deque
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
 from cell_scene.geometry.poses import Floats
+from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import Attachment
 from cell_scene.timing import to_ns
 

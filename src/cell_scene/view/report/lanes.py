@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cell_scene.cell.model import Cell
+from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.view.moments import packml_instances, state_text
 

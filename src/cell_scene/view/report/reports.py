@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element
 
-from cell_scene.cell.model import Cell
+from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.view.bag_clock import BagClock
 from cell_scene.view.markup import table, tag

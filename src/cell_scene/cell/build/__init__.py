@@ -1,0 +1,1 @@
+"""Puts the files' modules, objects and settings together as one Cell."""

@@ -1,0 +1,243 @@
+"""Flattens a plan into steps, and checks each against the modules that it names."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import isfinite
+from types import MappingProxyType
+
+import numpy as np
+
+from cell_scene.cell.build.placement import Placement, Placements
+from cell_scene.cell.files.cell_file import CellFile
+from cell_scene.cell.files.module_file import Parameter
+from cell_scene.cell.files.plan_file import FeatureEntry, MoveEntry, StepEntry
+from cell_scene.cell.files.validation import shown
+from cell_scene.cell.modules.capabilities import Verb
+from cell_scene.cell.modules.joint_values import MOVE, JointValues
+from cell_scene.cell.units import UNITS
+from cell_scene.geometry.kinematics import JointKind
+from cell_scene.geometry.poses import Floats, frozen, pose_from_xyz_rpy
+from cell_scene.model.cell import Capability, Cell
+from cell_scene.model.findings import Findings, Place
+from cell_scene.model.plan import Feature, MoveStep, OpStep, Step
+
+MAX_STEPS = 100_000
+
+_INVALID = "SCENE_PLAN_INVALID"
+_FEATURES = "part.features."
+_UNIT_ENDINGS = ("_mm", "_deg", "_rad")
+
+
+def read_plan(file: CellFile, cell: Cell, placements: Placements, findings: Findings) -> tuple[Step, ...]:
+    if _count(file.plan) > MAX_STEPS:
+        cause = f"With its loops written out, the plan has over {MAX_STEPS:,} steps."
+        findings.add("SCENE_INPUT_TOO_LARGE", file.place("plan"), cause, "Split it into several plans.")
+        return ()
+    reader = _StepReader(file, cell, placements, findings)
+    steps: list[Step] = []
+    for entry, item, runs in _flattened(file.plan, None, runs=True):
+        step = reader.read(entry, item, len(steps) + 1)
+        if step and runs:
+            steps.append(step)
+        elif step and _moves_something(step, cell):
+            cause = "This step is under `on_fail`, so nothing says where it starts, and `verify` does not check it."
+            remedy = "Check it with scene/check_trajectory or scene/check_stroke before it runs."
+            findings.add("SCENE_RECOVERY_UNCHECKED", step.place, cause, remedy)
+    return tuple(steps)
+
+
+def _moves_something(step: Step, cell: Cell) -> bool:
+    if isinstance(step, MoveStep) or step.at is not None:
+        return True
+    verb = _capability_of(cell, step.instance, step.capability)
+    return verb is not None and bool(verb.targets or verb.attaches or verb.releases)
+
+
+def _capability_of(cell: Cell, instance: str, name: str) -> Capability | None:
+    """None where the file is refused."""
+    return cell.instances[instance].capabilities.get(name) if instance in cell.instances else None
+
+
+def _count(entries: Sequence[StepEntry]) -> int:
+    return sum(
+        1 + _count(each.on_fail) + len(each.for_each or "1") * max(_count(each.sequence or ()), bool(each.for_each))
+        for each in entries
+    )
+
+
+def _flattened(
+    entries: Sequence[StepEntry], item: str | None, *, runs: bool
+) -> Iterator[tuple[StepEntry, str | None, bool]]:
+    for entry in entries:
+        if entry.module is not None:
+            yield entry, item, runs
+        for each in (item,) if entry.for_each is None else entry.for_each:
+            yield from _flattened(entry.sequence or (), each, runs=runs)
+        yield from _flattened(entry.on_fail, item, runs=False)
+
+
+def _filled[Value](value: Value, item: str | None) -> Value | str:
+    return value.replace("${item}", item) if isinstance(value, str) and item is not None else value
+
+
+class _StepReader:
+    """Loops repeat entries, so features and paths are worked out once."""
+
+    def __init__(self, file: CellFile, cell: Cell, placements: Placements, findings: Findings) -> None:
+        self._file, self._cell, self._placements, self._findings = file, cell, placements, findings
+        self._features: dict[str, Feature] = {}
+        self._paths: dict[tuple[int, str], tuple[tuple[str, ...], Floats] | None] = {}
+
+    def read(self, entry: StepEntry, item: str | None, number: int) -> Step | None:
+        name, label = str(_filled(entry.module, item)), _filled(entry.step, item)
+        self._placements.check_name(name, "OCM_UNKNOWN_MODULE", entry.place("module"), self._findings)
+        if entry.move is not None:
+            key = id(entry.move), name
+            if key not in self._paths and name in self._placements.placed:
+                self._paths[key] = self._path(entry.move, self._placements.placed[name])
+            found = self._paths.get(key)
+            return found and MoveStep(number, label or f"{name} moves", entry.place(), name, *found)
+        op, at = str(_filled(entry.op, item)), _filled(entry.at, item)
+        params = {key: _filled(value, item) for key, value in entry.params.items()}
+        module = self._placements.modules.get(name)
+        if module and op in module.verbs:
+            self._check_params(entry, params, module.verbs[op])
+            self._judge_unread(entry, module.verbs[op])
+            self._judge_lengths(entry, module.verbs[op], _capability_of(self._cell, name, op))
+        elif module and not module.manifest.lost("capabilities"):
+            self._findings.unknown("OCM_UNKNOWN_OP", entry.place("op"), f"{name!r} has no capability", op, module.verbs)
+        feature = self._feature(at, entry.place("at")) if at else None
+        label = label or f"{name}.{op}" + (f" at {feature.name}" if feature else "")
+        return OpStep(number, label, entry.place(), name, op, MappingProxyType(params), feature)
+
+    def _check_params(self, entry: StepEntry, params: Mapping[str, object], verb: Verb) -> None:
+        declared = verb.entry.parameters
+        for name, value in params.items():
+            place = entry.place("params", name)
+            if name not in declared:
+                if not verb.entry.lost("parameters"):
+                    self._findings.unknown(
+                        "OCM_UNKNOWN_PARAM", place, f"{verb.entry.name!r} has no parameter", name, declared
+                    )
+            elif wanted := _unmet(declared[name], value):
+                cause = f"The parameter {name!r} is {shown(value)}, and must be {wanted}."
+                self._findings.add("OCM_PARAM_OUT_OF_BOUNDS", place, cause, "Correct it; decimals take a point.")
+
+    def _judge_unread(self, entry: StepEntry, verb: Verb) -> None:
+        if entry.binds:
+            cause = "`binds` is not read, so `verify` checks later steps where the file has the part."
+            remedy = "Cover the largest correction with `margin_mm`, and check the corrected path before it runs."
+            self._findings.ignored(entry.place("binds"), cause, remedy, hides=False)
+        motion = verb.entry.motion
+        if entry.at is None and motion is not None and (motion.approach_mm or motion.retract_mm):
+            cause = f"Without `at`, the approach and retreat in the `motion` of {verb.entry.name!r} are not checked."
+            self._findings.ignored(entry.place("op"), cause, "Add `at`, or write them as moves.", hides=False)
+
+    def _judge_lengths(self, entry: StepEntry, verb: Verb, capability: Capability | None) -> None:
+        """A length or an angle among the parameters may change the motion, and we would not know."""
+        assumed = capability is not None and bool(capability.targets.keys() - capability.settles_within.keys())
+        for name in (name for name in entry.params if name in verb.entry.parameters):
+            if str(verb.entry.parameters[name].unit) not in UNITS and not name.endswith(_UNIT_ENDINGS):
+                continue
+            place = entry.place("params", name)
+            if assumed:
+                cause = f"The parameter {name!r} changes no target, so the joints would be taken to end at `to`."
+                remedy = "Say where they can end with `settles_within`, or give each value its own capability."
+                self._findings.ignored(place, cause, remedy, hides=True)
+            elif entry.at is not None:
+                cause = f"The parameter {name!r} moves nothing in `verify`, which stops the tool at the feature."
+                self._findings.ignored(place, cause, "If the tool goes further, put the feature there.", hides=False)
+
+    def _path(self, move: MoveEntry, placement: Placement) -> tuple[tuple[str, ...], Floats] | None:
+        fragment, values = placement.fragment, JointValues(placement.fragment, MOVE, self._findings)
+        names = move.joints or [
+            joint.name
+            for joint in fragment.kinematics().joints
+            if joint.kind is not JointKind.FIXED and not joint.mimic
+        ]
+        found = (values.leader(name, move.place("joints", column)) for column, name in enumerate(names))
+        joints = [joint for joint in found if joint]
+        if len(joints) < len(names) or move.damaged:
+            return None
+        if len(set(names)) < len(names) or not names:
+            cause = "The move names a joint twice." if names else f"{placement.name!r} has no movable joint."
+            self._findings.add(_INVALID, move.place("joints"), cause, "List each joint that moves, once.")
+            return None
+        if ragged := [row for row, waypoint in enumerate(move.path) if len(waypoint) != len(joints)]:
+            cause = (
+                f"This waypoint has {len(move.path[ragged[0]])} values for the {len(joints)} joints {', '.join(names)}."
+            )
+            self._findings.add(_INVALID, move.place("path", ragged[0]), cause, "Give one each, with decimal points.")
+            return None
+        path = frozen(move.path)
+        for column, joint in enumerate(joints):
+            for row in {int(path[:, column].argmin()), int(path[:, column].argmax())}:
+                values.within_limits(joint, float(path[row, column]), move.place("path", row, column))
+        return tuple(map(placement.id_of, names)), path
+
+    def _feature(self, at: str, place: Place) -> Feature | None:
+        part, name = self._file.part, at.removeprefix(_FEATURES)
+        if name in self._features and at.startswith(_FEATURES):
+            return self._features[name]
+        if not at.startswith(_FEATURES):
+            self._findings.add(_INVALID, place, f"{at!r} is no feature of the part.", f"Write {_FEATURES}NAME.")
+            return None
+        holder = self._datum_holder(place)
+        if name not in part.features:
+            if not self._file.lost("part") and not part.lost("features"):
+                self._findings.unknown(_INVALID, place, "The part has no feature", name, part.features)
+            return None
+        datum_from_feature = _pose_of(part.features[name], self._findings)
+        if holder is None or datum_from_feature is None:
+            return None
+        kinematics, link = self._cell.kinematics, holder.id_of(holder.fragment.root)
+        link_from_feature = frozen(holder.module.frames["part_datum"] @ datum_from_feature)
+        world_from_link = self._cell.initial_poses[kinematics.link_row[link]]
+        self._features[name] = Feature(name, link, link_from_feature, frozen(world_from_link @ link_from_feature))
+        return self._features[name]
+
+    def _datum_holder(self, place: Place) -> Placement | None:
+        part, code = self._file.part, "OCM_PART_DATUM_UNDECLARED"
+        holders = {name: each for name, each in self._placements.placed.items() if "part_datum" in each.module.frames}
+        carriers = [name for name, each in holders.items() if each.module.kind == "carrier"]
+        chosen = [part.seated_in] if part.seated_in else carriers or list(holders)
+        if len(chosen) == 1 and chosen[0] in holders:
+            return holders[chosen[0]]
+        if len(chosen) > 1:
+            cause = f"{' and '.join(chosen[:4])} each have a part_datum, so it is not known where the part is."
+            self._findings.add(code, place, cause, "Name one with `part: {seated_in: INSTANCE}`.")
+        elif self._placements.lost_some or len(self._placements.placed) < len(self._placements.modules):
+            return None
+        elif part.seated_in:
+            self._findings.unknown(code, part.place("seated_in"), "There is no part_datum in", part.seated_in, holders)
+        else:
+            remedy = "Add `part_datum` to the `frames` of the fixture or carrier that holds the part."
+            self._findings.add(code, place, "This step works on the part, but nothing says where the part is.", remedy)
+        return None
+
+
+def _pose_of(feature: FeatureEntry, findings: Findings) -> Floats | None:
+    """Z along the normal, by the shortest turn."""
+    if feature.xyz_mm is None or not any(feature.normal):
+        if not feature.damaged:
+            cause = "A feature that a step works at needs a position, and a normal that is not zero."
+            findings.add(_INVALID, feature.place(), cause, "Give it `xyz_mm`, and correct its `normal`.")
+        return None
+    x, y, z = feature.normal
+    tilt_rad, heading_rad = np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)
+    tilted = pose_from_xyz_rpy(np.divide(feature.xyz_mm, 1000), (0.0, tilt_rad, heading_rad))
+    return tilted @ pose_from_xyz_rpy(rpy_rad=(0.0, 0.0, -heading_rad))
+
+
+def _unmet(parameter: Parameter, value: object) -> str:
+    """What the value should be, if it is not."""
+    if parameter.values is not None:
+        return "" if value in parameter.values else f"one of {', '.join(map(str, parameter.values))}"
+    if parameter.type not in ("number", "integer") and parameter.min is None and parameter.max is None:
+        return ""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not isfinite(value):
+        return "a number"
+    if parameter.min is not None and value < parameter.min:
+        return f"at least {parameter.min:g}"
+    if parameter.max is not None and value > parameter.max:
+        return f"at most {parameter.max:g}"
+    return "a whole number" if parameter.type == "integer" and value % 1 else ""

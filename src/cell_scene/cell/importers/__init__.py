@@ -1,0 +1,1 @@
+"""Writes cell files from descriptions that a user already has."""

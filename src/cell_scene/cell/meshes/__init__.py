@@ -1,0 +1,1 @@
+"""Mesh files in, triangles in metres out."""

@@ -1,0 +1,1 @@
+"""Hulls and convex pieces."""

@@ -1,0 +1,1 @@
+"""May it move now? This needs no ROS and reads no clock."""

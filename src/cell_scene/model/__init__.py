@@ -1,0 +1,1 @@
+"""A loaded cell as plain, frozen data."""

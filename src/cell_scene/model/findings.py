@@ -1,0 +1,158 @@
+"""What the resolver has to say about a file: a code, a place, a cause and a remedy."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from cell_scene.errors import CellSceneError, did_you_mean
+
+if TYPE_CHECKING:
+    from cell_scene.geometry.shapes import Shape
+    from cell_scene.model.cell import Cell
+
+ADVISORY_CODES = frozenset(
+    {
+        "OCM_ENVELOPE_OVERLAP",
+        "OCM_JOINT_UNACTUATED",
+        "SCENE_BACKEND_UNKNOWN",
+        "SCENE_MESH_ADDED",
+        "SCENE_MIMIC_OUT_OF_LIMIT",
+        "SCENE_ORIGIN_IGNORED",
+        "SCENE_RECOVERY_UNCHECKED",
+        "SCENE_SRDF_UNKNOWN_LINK",
+        "SCENE_TRUST_UNUSED",
+        "SCENE_URDF_MACRO_IGNORED",
+    }
+)
+MAX_SUGGESTIONS = 100
+"""Each costs a pass over all known names, so a file with thousands of faults gets them for the first ones only."""
+
+_LONGEST_TEXT = 160
+_LISTED_NAMES = 12
+
+
+class Place(NamedTuple):
+    """``line`` counts from 1, and ``text`` is what stands there."""
+
+    file: Path
+    line: int = 1
+    text: str = ""
+
+
+class Outside(NamedTuple):
+    """The piece of a component that sticks out, in a link (by its local name) of the module with this ID."""
+
+    module: str
+    link: str
+    piece: Shape
+
+
+@dataclass(frozen=True)
+class Finding:
+    """``advise`` makes an advisory of a code that otherwise refuses."""
+
+    code: str
+    place: Place
+    cause: str
+    remedy: str
+    advise: bool = False
+    outside: Outside | None = field(default=None, compare=False)
+
+    @property
+    def refuses(self) -> bool:
+        return not self.advise and self.code not in ADVISORY_CODES
+
+    @property
+    def severity(self) -> str:
+        return "refuse" if self.refuses else "advise"
+
+    @property
+    def message(self) -> str:
+        return f"{self.cause} {self.remedy}"
+
+    @property
+    def text(self) -> str:
+        text = self.place.text.strip()
+        return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "code": self.code,
+            "severity": self.severity,
+            "file": str(self.place.file),
+            "line": self.place.line,
+            "message": self.message,
+            "text": self.text,
+            "cause": self.cause,
+            "remedy": self.remedy,
+        }
+
+    def __str__(self) -> str:
+        head = f"{self.place.file}:{self.place.line}: {self.severity} {self.code}: {self.cause}"
+        quoted = [f"{self.place.line:>6} | {self.text}"] if self.text else []
+        return "\n".join([head, *quoted, f"{'':>6} = {self.remedy}"])
+
+
+class Findings:
+    """Gathers the findings of one run, each once."""
+
+    def __init__(self) -> None:
+        self._found: dict[Finding, None] = {}
+        self.files: set[Path] = set()
+        """Those that were read."""
+        self.refusal_count = 0
+        """Goes up with every refusal, even a repeated one: compare it before and after a step."""
+
+    def __iter__(self) -> Iterator[Finding]:
+        """File by file as they were met, and by line within each."""
+        order = {file: rank for rank, file in enumerate(dict.fromkeys(each.place.file for each in self._found))}
+        return iter(sorted(self._found, key=lambda each: (order[each.place.file], each.place.line)))
+
+    def add(self, code: str, place: Place, cause: str, remedy: str, *, advise: bool = False) -> None:
+        self.extend([Finding(code, place, cause, remedy, advise)])
+
+    def extend(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            self._found[finding] = None
+            self.refusal_count += finding.refuses
+
+    def ignored(self, place: Place, cause: str, remedy: str, *, hides: bool) -> None:
+        """A key has no effect. That is refused if it ``hides`` geometry or motion, and else an advisory."""
+        self.add("SCENE_KEY_IGNORED", place, cause, remedy, advise=not hides)
+
+    def suggest(self, name: str, known: Iterable[str]) -> str:
+        """`did_you_mean`, while there are few findings."""
+        return did_you_mean(name, known) if len(self._found) < MAX_SUGGESTIONS else ""
+
+    def unknown(self, code: str, place: Place, what: str, name: str, known: Collection[str]) -> None:
+        """``what`` begins the sentence: "The fragment has no joint"."""
+        names = [each for each, _ in zip(known, range(_LISTED_NAMES), strict=False)]
+        listed = ", ".join(names) + (", ..." if len(known) > len(names) else "")
+        remedy = f"Use one of: {listed}." if known else "There is none to choose from: add it, or remove this."
+        self.add(code, place, f"{what} {name!r}.{self.suggest(name, known)}", remedy)
+
+
+def findings_json(findings: Collection[Finding]) -> dict[str, object]:
+    return {"ok": not any(each.refuses for each in findings), "findings": [each.as_json() for each in findings]}
+
+
+def findings_text(path: Path, findings: Collection[Finding]) -> str:
+    refusals = sum(each.refuses for each in findings)
+    counts = {("refusal", "refusals"): refusals, ("advisory", "advisories"): len(findings) - refusals}
+    tally = "".join(f", {count} {words[count > 1]}" for words, count in counts.items() if count)
+    return "\n".join([*map(str, findings), f"{path}: {'refused' if refusals else 'ok'}{tally}"])
+
+
+class CellRefused(CellSceneError):
+    """``findings`` holds the advisories too. ``cell`` is what could be built: for drawing, never for planning."""
+
+    def __init__(self, path: Path, findings: Iterable[Finding], cell: Cell | None = None) -> None:
+        self.path, self.cell = path, cell
+        self.findings = tuple(findings)
+        super().__init__(findings_text(path, self.findings))
+
+    def as_json(self) -> dict[str, object]:
+        return findings_json(self.findings)

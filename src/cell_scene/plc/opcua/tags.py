@@ -1,0 +1,134 @@
+"""Finds a source's addresses on a server, and reads them all in one request."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Self
+
+from asyncua import ua
+from asyncua.client.client import Client
+from asyncua.ua.uaerrors import BadNodeIdInvalid, BadNodeIdUnknown, UaStringParsingError
+
+from cell_scene.actuation.mapping import Unreadable
+from cell_scene.actuation.packml import State
+from cell_scene.cell.files.packml_sources import PackMLSource
+from cell_scene.errors import near_matches
+
+type Decoder = Callable[[Sequence[ua.DataValue]], object]
+
+_NODE_ID = re.compile(r"(?:nsu=(?P<uri>[^;]+);|ns=\d+;)?(?P<identifier>[isgb]=.+)")
+_ELEMENT = re.compile(r"(?P<array>.+)\[(?P<index>\d+)\]")
+
+# OPC 30050 nests three machines. Each is active only while the one around it is in the state given here.
+_NESTED_MACHINES = (("", "cleared"), ("MachineState/", "running"), ("MachineState/ExecuteState/", ""))
+_STATE_NAMES = {state.name.lower(): state for state in State} | {"completed": State.COMPLETE}
+
+
+class Tags:
+    def __init__(self, client: Client, unit: str | None) -> None:
+        self._client, self._unit = client, unit
+        self._children: dict[ua.NodeId, list[ua.ReferenceDescription]] = {}
+        self._nodes: list[ua.NodeId] = []
+        self._decoders: dict[str, tuple[slice, Decoder]] = {}
+        self._missing: dict[str, object] = {}
+
+    @classmethod
+    async def find(cls, client: Client, source: PackMLSource) -> Self:
+        """An address that leads nowhere reads as ``Unreadable``, and leaves the others working."""
+        tags = cls(client, source.opcua.unit if source.opcua else None)
+        machines = {source.state_of(module) for module in source.modules.values()} if source.codes == "opc30050" else ()
+        for address in source.addresses:
+            try:
+                await (tags._add_machine(address) if address in machines else tags._add_variable(address))
+            except Unreadable as error:
+                tags._missing[address] = Unreadable(f"{source.name} has no {address}: {error}")
+        return tags
+
+    async def read(self) -> dict[str, object]:
+        results = await self._client.read_attributes(map(self._client.get_node, self._nodes)) if self._nodes else []
+        values = dict(self._missing)
+        for address, (own, decode) in self._decoders.items():
+            try:
+                values[address] = decode(results[own])
+            except Unreadable as error:
+                values[address] = Unreadable(f"{address} {error}")
+        return values
+
+    def _add(self, address: str, nodes: list[ua.NodeId], decode: Decoder) -> None:
+        self._decoders[address] = slice(len(self._nodes), len(self._nodes) + len(nodes)), decode
+        self._nodes += nodes
+
+    async def _add_variable(self, address: str) -> None:
+        """Some servers give an array's elements nodes of their own, named with the index; others one node for all."""
+        element = _ELEMENT.fullmatch(address)
+        try:
+            self._add(address, [await self._node(address, self._unit)], _plain)
+        except Unreadable:
+            if element is None:
+                raise
+            self._add(
+                address, [await self._node(element["array"], self._unit)], partial(_element, int(element["index"]))
+            )
+
+    async def _add_machine(self, address: str) -> None:
+        base = await self._node(address, self._unit)
+        self._add(address, [await self._below(base, f"{path}CurrentState") for path, _ in _NESTED_MACHINES], _innermost)
+
+    async def _node(self, address: str, start: str | None) -> ua.NodeId:
+        if not (written := _NODE_ID.fullmatch(address)):
+            is_relative = start is not None and not address.startswith("/")
+            top = await self._node(str(start), None) if is_relative else self._client.nodes.objects.nodeid
+            return await self._below(top, address.strip("/"))
+        try:
+            if written["uri"]:
+                address = f"ns={await self._client.get_namespace_index(written['uri'])};{written['identifier']}"
+            node = self._client.get_node(address)
+            await node.read_node_class()
+        except (
+            ValueError,
+            UaStringParsingError,
+            BadNodeIdUnknown,
+            BadNodeIdInvalid,
+        ) as error:
+            raise Unreadable(f"the NodeId {address} or its namespace is unknown") from error
+        return node.nodeid
+
+    async def _below(self, node: ua.NodeId, path: str) -> ua.NodeId:
+        for name in path.split("/"):
+            if node not in self._children:
+                self._children[node] = await self._client.get_node(node).get_children_descriptions()
+            children = self._children[node]
+            found = {each.NodeId for each in children if name in (each.BrowseName.Name, each.BrowseName.to_string())}
+            if len(found) > 1:
+                raise Unreadable(f"several nodes are named {name!r}, so add the namespace index, as in 2:{name}")
+            if not found:
+                near = near_matches(name, (each.BrowseName.Name or "" for each in children))
+                raise Unreadable(f"no node there is named {name!r}" + (f" (did you mean {near[0]!r}?)" if near else ""))
+            (node,) = found
+        return node
+
+
+def _plain(results: Sequence[ua.DataValue]) -> object:
+    (result,) = results
+    if result.StatusCode is not None and not result.StatusCode.is_good():
+        raise Unreadable(f"has the quality {result.StatusCode.name}")
+    value = result.Value.Value if result.Value else None
+    return (value.Text or "") if isinstance(value, ua.LocalizedText) else value
+
+
+def _element(index: int, results: Sequence[ua.DataValue]) -> object:
+    array = _plain(results)
+    if not isinstance(array, list | bytes) or index >= len(array):
+        raise Unreadable("is no element of an array")
+    return array[index]
+
+
+def _innermost(results: Sequence[ua.DataValue]) -> object:
+    """The standard code of the innermost active machine. An inactive one may keep its last state, or have none."""
+    for result, (_, leads_inward) in zip(results, _NESTED_MACHINES, strict=True):
+        text = str(_plain([result]))
+        if text.lower() != leads_inward:
+            break
+    if text.lower() not in _STATE_NAMES:
+        raise Unreadable(f"is in the state {text!r}, which PackML does not know")
+    return _STATE_NAMES[text.lower()].value

@@ -1,0 +1,1 @@
+"""References, registrations, affordances, the manifest and the collision contract."""

@@ -1,0 +1,1 @@
+"""The provider for simulators, its snapshot and its faults. A live cell does not run it."""

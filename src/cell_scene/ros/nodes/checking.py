@@ -1,0 +1,254 @@
+"""The bridge's checks. Requests, permits and watched trajectories each have a thread, so none waits for another."""
+
+import time
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache
+from math import nan
+from typing import Any
+
+from cell_scene_ros import srv
+from cell_scene_ros.msg import Clearance as ClearanceMessage
+from cell_scene_ros.msg import Verdict as VerdictMessage
+from geometry_msgs.msg import Point
+from std_msgs.msg import Bool
+
+from cell_scene.model.cell import Cell
+from cell_scene.planners.checks import Checker, CheckRefused, Clearance, Result, Start, Verdict
+from cell_scene.ros import topics
+from cell_scene.ros.runtime.clock import ReceivingClock
+from cell_scene.ros.runtime.follower import POLL_S, Follower, View
+from cell_scene.ros.runtime.services import Fields, Refusal, Service, require_capability, unknown
+from cell_scene.ros.runtime.worker_loop import Entities, Wait
+from cell_scene.ros.velocities import MeasuredVelocities
+from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.trajectories.commanded import Commanded
+from cell_scene.trajectories.watched import StartGiven, WatchedTrajectory
+
+type Question = Callable[[CellSnapshot], Any]
+"""Gives a Verdict message."""
+
+MAX_WATCHES = 32
+_IDLE_S = 0.5
+
+
+def _message(result: Result) -> Any:
+    return VerdictMessage(
+        verdict=result.verdict.value,
+        reason=result.text,
+        contact_a=[contact.a for contact in result.contacts],
+        contact_b=[contact.b for contact in result.contacts],
+        epoch=result.epoch,
+        version=result.version,
+        collision_revision=result.revision,
+        reason_codes=[reason.code for reason in result.reasons],
+        contact_waypoint=[float(contact.waypoint) for contact in result.contacts],
+        contact_time_s=[_time_or_nan(contact.time_s) for contact in result.contacts],
+    )
+
+
+def _clearance_message(least: Clearance) -> Any:
+    x, y, z = map(float, least.point_m)
+    return ClearanceMessage(
+        measured=True,
+        distance_m=float(least.distance_m),
+        a=least.a,
+        b=least.b,
+        waypoint=float(least.waypoint),
+        time_s=_time_or_nan(least.time_s),
+        point=Point(x=x, y=y, z=z),
+    )
+
+
+def _time_or_nan(time_s: float | None) -> float:
+    return nan if time_s is None else float(time_s)
+
+
+def _unknown(reason: str) -> Any:
+    return VerdictMessage(verdict=Verdict.UNKNOWN.value, reason=reason)
+
+
+def _untrusted(view: View) -> Any:
+    verdict = _unknown(" ".join(map(str, view.reasons)))
+    verdict.reason_codes = [reason.code for reason in view.reasons]
+    return verdict
+
+
+class TrajectoryRequests:
+    """Reads a request as the controller would read its trajectory if it came now. Threads may share it."""
+
+    def __init__(self, entities: Entities, cell: Cell, clock: ReceivingClock) -> None:
+        self._planners = {planner.name: planner for planner in cell.planners}
+        self._clock = clock
+        self._velocities = MeasuredVelocities(entities, cell)
+
+    def question(self, checker: Checker, request: Any) -> Question:
+        if request.planner and request.planner not in self._planners:
+            raise unknown("planner", request.planner, self._planners)
+        robot = self._planners[request.planner].robot if request.planner else None
+        commanded = Commanded.of_message(request.trajectory)
+        if (start := _start_of(request)) == "current":
+            commanded = commanded.received_at(self._clock.now_ns())
+        watched = WatchedTrajectory(checker, commanded.arguments() | {"robot": robot}, start, self._velocities.latest())
+
+        def ask(snapshot: CellSnapshot) -> Any:
+            result = watched.update(snapshot)
+            verdict = _message(result)
+            if start == "current" and result.contacts and result.contacts[0].waypoint < 0:
+                verdict.reason += " That is on the way from where the robot stands. For a later motion, set `later`."
+            if request.measure_clearance:
+                verdict.clearance = _clearance_message(watched.clearance(snapshot))
+            return verdict
+
+        return ask
+
+
+def _start_of(request: Any) -> StartGiven:
+    given = request.start
+    if given.positions or given.velocities or given.accelerations:
+        return Start(given.positions, given.velocities or None, given.accelerations or None)
+    return None if request.later else "current"
+
+
+class _Judge:
+    def __init__(self, cell: Cell, follower: Follower) -> None:
+        self._cell, self._follower = cell, follower
+        self._checker = cache(lambda: Checker(cell))  # Many cells never ask some kinds of question.
+
+    def _answer(self, question: Question) -> Any:
+        """A first check can be long, so whatever changed meanwhile is checked too. That part is short."""
+        view = self._follower.poll()
+        if view.snapshot is None:
+            return _untrusted(view)
+        verdict = question(view.snapshot)
+        latest = self._follower.poll().snapshot
+        return verdict if latest is view.snapshot or latest is None else question(latest)
+
+    def _stroke_question(self, instance: str, capability: str) -> Question:
+        return lambda snapshot: _message(self._checker().check_stroke(snapshot, instance, capability))
+
+
+class CheckServices(_Judge):
+    def __init__(self, entities: Entities, cell: Cell, follower: Follower, requests: TrajectoryRequests) -> None:
+        super().__init__(cell, follower)
+        self._requests = requests
+        self._services = [
+            Service(entities, "scene/check_trajectory", srv.CheckTrajectory, self._check_trajectory),
+            Service(entities, "scene/check_stroke", srv.CheckStroke, self._check_stroke),
+        ]
+        entities.pump("checks", self._step)
+
+    def _step(self) -> Wait:
+        for service in self._services:
+            service.answer_one()
+        return _IDLE_S, self._services
+
+    def _check_trajectory(self, request: Any) -> Fields:
+        return {"result": self._answer(self._requests.question(self._checker(), request))}
+
+    def _check_stroke(self, request: Any) -> Fields:
+        require_capability(self._cell, request.instance, request.capability)
+        return {"result": self._answer(self._stroke_question(request.instance, request.capability))}
+
+
+def _answer_or_doubt(question: Question, snapshot: CellSnapshot) -> Any:
+    """The way from a start that has only now become known may be refused, when no request is left to fail."""
+    try:
+        return question(snapshot)
+    except CheckRefused as refusal:
+        return _unknown(str(refusal))
+
+
+class _Standing[Key: Hashable](_Judge):
+    """Questions that are asked of every snapshot. Another thread publishes the answers, and voids those that lag."""
+
+    def __init__(self, cell: Cell, follower: Follower, max_lag_s: float) -> None:
+        super().__init__(cell, follower)
+        self._max_lag_s = max_lag_s
+        self._answers: dict[Key, tuple[CellSnapshot, float, Any]] = {}
+
+    def _ask(self, questions: Mapping[Key, Question]) -> None:
+        for key, question in questions.items():
+            asked_s, snapshot = time.monotonic(), self._follower.poll().snapshot
+            if snapshot is not None:
+                judged, _, verdict = self._answers.get(key, (None, 0.0, None))
+                if judged is not snapshot:
+                    verdict = _answer_or_doubt(question, snapshot)
+                self._answers[key] = snapshot, asked_s, verdict
+
+    def _verdict(self, key: Key, view: View) -> Any:
+        judged, asked_s, verdict = self._answers.get(key, (None, 0.0, None))
+        if judged is not None and judged is view.snapshot:
+            return verdict
+        if view.snapshot is None or view.reasons:
+            return _untrusted(view)
+        if judged is None or judged.epoch != view.snapshot.epoch or time.monotonic() - asked_s > self._max_lag_s:
+            return _unknown("The check lags behind the snapshot.")
+        return verdict
+
+
+class Permits(_Standing[tuple[str, str]]):
+    """For each capability: whether its stroke is clear now. Judged only while somebody subscribes."""
+
+    def __init__(self, entities: Entities, cell: Cell, follower: Follower, max_lag_s: float) -> None:
+        super().__init__(cell, follower, max_lag_s)
+        verbs = [(name, verb) for name, instance in cell.instances.items() for verb in instance.capabilities]
+        permits = {verb: topics.permit(*verb) for verb in verbs}
+        if len({topic.name for topic in permits.values()}) < len(permits):
+            text = "Two capabilities would share a permit topic, since their names differ only in punctuation."
+            raise Refusal("SCENE_PERMIT_AMBIGUOUS", f"{text} Rename one instance or capability.")
+        self._publishers = {verb: entities.publisher(topic) for verb, topic in permits.items()}
+        entities.on_close(lambda: self.publish(View()))
+        self._wanted: list[tuple[str, str]] = []
+        entities.pump("permits", self._step)
+
+    def publish(self, view: View) -> None:
+        self._wanted = [verb for verb, publisher in self._publishers.items() if publisher.get_subscription_count()]
+        for verb in self._wanted:
+            self._publishers[verb].publish(Bool(data=self._verdict(verb, view).verdict == Verdict.CLEAR))
+
+    def _step(self) -> Wait:
+        self._ask({verb: self._stroke_question(*verb) for verb in self._wanted})
+        return POLL_S if self._wanted else _IDLE_S, ()
+
+
+class Watches(_Standing[tuple[str, Question]]):
+    """A key holds the question as well as the name, so that a replaced trajectory never shows the old verdict."""
+
+    def __init__(
+        self, entities: Entities, cell: Cell, follower: Follower, max_lag_s: float, requests: TrajectoryRequests
+    ) -> None:
+        super().__init__(cell, follower, max_lag_s)
+        self._requests = requests
+        self._questions: dict[str, Question] = {}
+        self._publisher = entities.publisher(topics.WATCHED)
+        self._service = Service(entities, "scene/watch_trajectory", srv.WatchTrajectory, self._watch)
+        entities.pump("watches", self._step)
+
+    def publish(self, view: View) -> None:
+        for key in list(self._questions.items()):
+            verdict = self._verdict(key, view)
+            verdict.watch_id = key[0]
+            self._publisher.publish(verdict)
+
+    def _step(self) -> Wait:
+        self._service.answer_one()
+        self._ask({key: key[1] for key in self._questions.items()})
+        return POLL_S if self._questions else _IDLE_S, (self._service,)
+
+    def _watch(self, request: Any) -> Fields:
+        name, fields = request.watch_id, {}
+        if name in self._questions:  # Even if the new one is refused: its name must not go on saying clear.
+            self._answers.pop((name, self._questions.pop(name)), None)
+        elif not request.trajectory.points:
+            raise unknown("watch", name, self._questions)
+        if request.trajectory.points:
+            if len(self._questions) >= MAX_WATCHES:
+                text = (
+                    f"{MAX_WATCHES} trajectories are watched already. End one by sending its watch_id with no points."
+                )
+                raise Refusal("SCENE_TOO_MANY_WATCHES", text)
+            question = self._requests.question(self._checker(), request)
+            fields["result"] = self._answer(question)
+            self._ask({(name, question): question})
+            self._questions[name] = question
+        return fields

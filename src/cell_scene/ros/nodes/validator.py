@@ -1,0 +1,53 @@
+"""What must hold before a cell's nodes start: sound files, the collision contract, and no node with other files."""
+
+import time
+from contextlib import closing
+from typing import Any
+
+from rclpy.node import Node
+
+from cell_scene.model.cell import Cell
+from cell_scene.planners.backend import Backend
+from cell_scene.planners.contract import Contract
+from cell_scene.ros.nodes.backends import PlannerAway, backend_for, served_planners
+from cell_scene.ros.nodes.cell_node import NodeRefused, declare, declare_cell_parameters, number
+from cell_scene.ros.nodes.peers import ROLES, Peers, conflicts
+from cell_scene.ros.runtime.worker_loop import Entities
+from cell_scene.scene.provider import CellProvider
+from cell_scene.scene.snapshot import CellSnapshot
+
+
+def prove_contract(backend: Backend, snapshot: CellSnapshot | None = None) -> None:
+    """Fills the planner and reads it back. By default, with the world of a cell of which nothing has been heard."""
+    Contract(backend).sync(snapshot or CellProvider(backend.cell).tick(0))
+
+
+class ValidatorNode(Node):
+    """Publishes no snapshot, and does not stay."""
+
+    def __init__(self, **node_options: Any) -> None:
+        super().__init__("scene_validator", **node_options)
+        declare_cell_parameters(self)
+        declare(self, "planner_wait_s", 60.0, "How long a planner in another process may take to appear.")
+        self._peers = Peers(Entities(self))
+
+    def validate(self, cell: Cell) -> None:
+        """Raises CellSceneError. A running cell is looked for first, so that its planners are left alone."""
+        self._peers.wait_for_discovery(number(self, "discovery_s"))
+        self._peers.listen()
+        if found := conflicts(self._peers.others, ROLES, cell.digest):
+            raise NodeRefused("\n".join(found))
+        deadline_s = time.monotonic() + number(self, "planner_wait_s")
+        for planner in served_planners(cell):
+            with closing(backend_for(cell, planner, self)) as backend:
+                _prove_when_there(backend, deadline_s)
+
+
+def _prove_when_there(backend: Backend, deadline_s: float) -> None:
+    while True:
+        try:
+            return prove_contract(backend)
+        except PlannerAway:
+            if time.monotonic() > deadline_s:
+                raise
+            time.sleep(0.2)

@@ -1,0 +1,1 @@
+"""Threads, inboxes, services and clocks that all nodes share."""

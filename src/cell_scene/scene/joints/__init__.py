@@ -1,0 +1,1 @@
+"""The range of each joint, from PackML, measurements and end switches."""

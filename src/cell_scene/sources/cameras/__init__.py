@@ -1,0 +1,1 @@
+"""Detections to sightings, and whether each camera is alive."""

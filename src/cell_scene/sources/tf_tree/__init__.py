@@ -1,0 +1,1 @@
+"""Transforms over time, and the poses of the objects that TF tracks."""

@@ -1,0 +1,1 @@
+"""One snapshot as the bodies around one robot."""
