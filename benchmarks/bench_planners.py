@@ -17,7 +17,7 @@ from harness import Ratio, best_seconds
 from support.worlds import crowded_cell, moved
 
 from cell_scene.geometry.poses import pose_from_xyz_rpy
-from cell_scene.planners.backend import create_backend
+from cell_scene.planners.builtin import create_backend
 from cell_scene.planners.contract import Contract
 from cell_scene.planners.tesseract.environment import build_environment
 from cell_scene.scene.offline import OfflineScene

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from cell_scene.cell.load import CellRefused, load_cell
     from cell_scene.errors import CellSceneError
     from cell_scene.model.cell import Cell
-    from cell_scene.planners.backend import create_backend
+    from cell_scene.planners.builtin import create_backend
     from cell_scene.planners.checks.checker import Checker
     from cell_scene.planners.checks.results import CheckRefused, Contact, Result, Verdict
     from cell_scene.planners.contract import Contract, ContractBroken
@@ -69,7 +69,7 @@ _HOMES = {
     "Reason": "cell_scene.scene.snapshot",
     "Result": "cell_scene.planners.checks.results",
     "Verdict": "cell_scene.planners.checks.results",
-    "create_backend": "cell_scene.planners.backend",
+    "create_backend": "cell_scene.planners.builtin",
     "load_cell": "cell_scene.cell.load",
     "load_scene_registry": "cell_scene.cell.binding.load",
     "verify_plan": "cell_scene.programs.verify",

@@ -17,10 +17,9 @@ from support.cells import (
 )
 
 from cell_scene.cell.build import placement
-from cell_scene.cell.load import check_file, load_cell
+from cell_scene.cell.load import CellRefused, check_file, load_cell
 from cell_scene.example import EXAMPLE_CELL
 from cell_scene.model.cell import Condition, Evidence, Planner
-from cell_scene.model.findings import CellRefused
 
 
 @pytest.fixture
@@ -111,7 +110,7 @@ def test_a_link_name_must_make_an_id(files):
 
 @pytest.mark.parametrize("limit", ["contacts.MAX_PAIRS", "names.MAX_NAMED_ENTITIES"])
 def test_pools_that_multiply_past_a_limit_are_refused(files, monkeypatch, limit):
-    monkeypatch.setattr(f"cell_scene.cell.{limit}", 3)
+    monkeypatch.setattr(f"cell_scene.cell.build.{limit}", 3)
     path = nest_cell(files, capabilities={verb: {"touches": "bolt"} for verb in ("clamp", "unclamp")})
     assert codes(path) == ["SCENE_INPUT_TOO_LARGE"]
 

@@ -8,7 +8,8 @@ from support.worlds import Draft, add_arm, box, moved, workcell
 from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.model.cell import Planner
-from cell_scene.planners.backend import Ability, Backend, HeldBody, Holding, create_backend, register_backend
+from cell_scene.planners.backend import Ability, Backend, HeldBody, Holding, register_backend
+from cell_scene.planners.builtin import create_backend
 from cell_scene.planners.contract import Contract, ContractBroken, abilities_needed
 from cell_scene.scene.offline import OfflineScene
 

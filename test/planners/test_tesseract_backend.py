@@ -18,7 +18,7 @@ from cell_scene.geometry.convex.hulls import Hull
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.geometry.shapes import Mesh, Sphere
 from cell_scene.model.cell import Planner
-from cell_scene.planners.backend import create_backend
+from cell_scene.planners.builtin import create_backend
 from cell_scene.planners.contract import Contract, ContractBroken
 from cell_scene.planners.tesseract.loading import TesseractUnavailable
 from cell_scene.planners.tesseract.postures import PostureRefused

@@ -19,10 +19,10 @@ from std_msgs.msg import Header
 from cell_scene.geometry.poses import IDENTITY
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.messages.geometry import geometry_fields, pose_message
+from cell_scene.planners.backend import PlannerAway
 from cell_scene.planners.moveit.diff import removal, scene_diff
 from cell_scene.ros.moveit.in_process import MoveItPyBackend
 from cell_scene.ros.moveit.move_group import BlockingClient, MoveGroupBackend
-from cell_scene.ros.nodes.backends import PlannerAway
 from cell_scene.ros.runtime.worker_loop import Entities
 from support.live import Program, until
 from support.moveit_model import GROUP

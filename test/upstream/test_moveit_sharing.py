@@ -17,10 +17,10 @@ from support.worlds import SLIDES, Draft, add_arm, box, workcell, workcell_draft
 from cell_scene.cell.load import load_cell
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.model.cell import Planner
+from cell_scene.planners.backend import PlannerAway
 from cell_scene.planners.contract import Contract, ContractBroken
 from cell_scene.planners.moveit.diff import scene_diff
 from cell_scene.ros.moveit.move_group import MoveGroupBackend
-from cell_scene.ros.nodes.backends import PlannerAway
 from cell_scene.scene.offline import OfflineScene
 
 pytestmark = pytest.mark.parametrize("kind", MOVE_GROUPS)

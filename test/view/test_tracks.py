@@ -10,9 +10,8 @@ import pytest
 from support.cells import CellFiles, box, capability, edit, placed
 from support.views import crashing_gantry, protruding_cell, record
 
-from cell_scene.cell.load import load_cell
+from cell_scene.cell.load import CellRefused, load_cell
 from cell_scene.example import EXAMPLE_CELL
-from cell_scene.model.findings import CellRefused
 from cell_scene.planners.checks import verify_plan
 from cell_scene.replay import Replay, ReplayOptions
 from cell_scene.scene.offline import OfflineScene

@@ -1,5 +1,6 @@
 """From a file to a Cell, or to every reason why not."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,12 +18,43 @@ from cell_scene.cell.modules.bodies import Context
 from cell_scene.cell.modules.catalog import Catalog, manifest_of
 from cell_scene.cell.modules.envelopes import envelope_size
 from cell_scene.cell.modules.module import Module, resolve_module
+from cell_scene.errors import CellSceneError
 from cell_scene.model.cell import Cell
-from cell_scene.model.findings import CellRefused, Finding, Findings
+from cell_scene.model.findings import Finding, Findings, findings_json, findings_text
+
+
+class CellRefused(CellSceneError):
+    """A file cannot be used as it is. The text lists every finding, each with its place and its remedy.
+
+    Attributes:
+        path: The file that was asked for.
+        findings: All that were made, the advisories too.
+        cell: What could be built, if anything. It is for drawing, and never for planning.
+    """
+
+    def __init__(self, path: Path, findings: Iterable[Finding], cell: Cell | None = None) -> None:
+        self.path = path
+        self.cell = cell
+        self.findings = tuple(findings)
+        super().__init__(findings_text(path, self.findings))
+
+    def as_json(self) -> dict[str, object]:
+        """What `cell-scene check --json` prints."""
+        return findings_json(self.findings)
 
 
 def load_cell(path: str | Path) -> Cell:
-    """A cell file, or a module alone at the origin, named for the last part of its ID. Raises ``CellRefused``."""
+    """Reads a cell file with all that it refers to, and runs every check.
+
+    Args:
+        path: A cell file. A module's manifest gives that module alone at the origin, named for the end of its ID.
+
+    Returns:
+        The immutable cell, in metres and radians. Its ``advisories`` are the findings that refuse nothing.
+
+    Raises:
+        CellRefused: A file is missing or has a fault. The error lists all of them.
+    """
     path, findings = Path(path), Findings()
     document = read_yaml(path, findings)
     cell = None
@@ -37,9 +69,14 @@ def load_cell(path: str | Path) -> Cell:
 
 
 def check_file(path: str | Path, environment: Path | None = None) -> tuple[Finding, ...]:
-    """Every finding about a cell, a module, a carrier or a component. The checks are those of ``load_cell``.
+    """Runs the checks of ``load_cell``, and raises nothing for a fault.
 
-    ``environment`` is a simulator's environment file, which must declare each UID of the scene_binding.
+    Args:
+        path: A cell file, or the manifest of a module, a carrier or a component.
+        environment: A simulator's environment file, which must declare each UID of the scene binding.
+
+    Returns:
+        Every refusal and advisory, file by file and line by line.
     """
     path, findings = Path(path), Findings()
     document = read_yaml(path, findings)

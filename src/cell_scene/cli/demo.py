@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from cell_scene.cell.load import load_cell
+from cell_scene.cell.load import CellRefused, load_cell
 from cell_scene.cli.simulate import record
 from cell_scene.errors import CellSceneError
 from cell_scene.example import EXAMPLE_CELL, PROBE_JOINTS, PROBE_PATH
-from cell_scene.model.findings import CellRefused, Finding
+from cell_scene.model.findings import Finding
 from cell_scene.planners.checks import Checker, Verdict
 from cell_scene.replay import Replay
 from cell_scene.scene.snapshot import CellSnapshot

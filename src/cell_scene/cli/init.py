@@ -7,10 +7,10 @@ from typing import get_args
 
 from cell_scene.cell.files.module_file import ModuleKind
 from cell_scene.cell.importers.urdf import name_for, starter_files
-from cell_scene.cell.load import check_file
+from cell_scene.cell.load import CellRefused, check_file
 from cell_scene.cell.urdf import read_urdf
 from cell_scene.errors import CellSceneError
-from cell_scene.model.findings import CellRefused, findings_text
+from cell_scene.model.findings import findings_text
 from cell_scene.writing import write_files
 
 

@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any
 from cell_scene.geometry.kinematics import Kinematics
 from cell_scene.geometry.poses import Floats, frozen
 from cell_scene.geometry.shapes import Shape
+from cell_scene.model.findings import Finding
 
 if TYPE_CHECKING:
     from cell_scene.cell.files.module_file import MotionEntry
     from cell_scene.cell.files.packml_sources import PackMLSource
-    from cell_scene.model.findings import Finding
     from cell_scene.model.plan import Step
     from cell_scene.registry import SceneRegistry
 

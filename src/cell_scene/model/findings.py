@@ -1,32 +1,14 @@
 """What the resolver has to say about a file: a code, a place, a cause and a remedy."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from cell_scene.errors import CellSceneError, did_you_mean
+from cell_scene.codes import ADVISORY_CODES
+from cell_scene.errors import did_you_mean
+from cell_scene.geometry.shapes import Shape
 
-if TYPE_CHECKING:
-    from cell_scene.geometry.shapes import Shape
-    from cell_scene.model.cell import Cell
-
-ADVISORY_CODES = frozenset(
-    {
-        "OCM_ENVELOPE_OVERLAP",
-        "OCM_JOINT_UNACTUATED",
-        "SCENE_BACKEND_UNKNOWN",
-        "SCENE_MESH_ADDED",
-        "SCENE_MIMIC_OUT_OF_LIMIT",
-        "SCENE_ORIGIN_IGNORED",
-        "SCENE_RECOVERY_UNCHECKED",
-        "SCENE_SRDF_UNKNOWN_LINK",
-        "SCENE_TRUST_UNUSED",
-        "SCENE_URDF_MACRO_IGNORED",
-    }
-)
 MAX_SUGGESTIONS = 100
 """Each costs a pass over all known names, so a file with thousands of faults gets them for the first ones only."""
 
@@ -144,15 +126,3 @@ def findings_text(path: Path, findings: Collection[Finding]) -> str:
     counts = {("refusal", "refusals"): refusals, ("advisory", "advisories"): len(findings) - refusals}
     tally = "".join(f", {count} {words[count > 1]}" for words, count in counts.items() if count)
     return "\n".join([*map(str, findings), f"{path}: {'refused' if refusals else 'ok'}{tally}"])
-
-
-class CellRefused(CellSceneError):
-    """``findings`` holds the advisories too. ``cell`` is what could be built: for drawing, never for planning."""
-
-    def __init__(self, path: Path, findings: Iterable[Finding], cell: Cell | None = None) -> None:
-        self.path, self.cell = path, cell
-        self.findings = tuple(findings)
-        super().__init__(findings_text(path, self.findings))
-
-    def as_json(self) -> dict[str, object]:
-        return findings_json(self.findings)

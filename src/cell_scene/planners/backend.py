@@ -5,13 +5,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cell_scene.errors import CellSceneError, did_you_mean
+from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import Shape
 from cell_scene.model.cell import Cell, Planner
 from cell_scene.registry.catalog.collision import CollisionWorldInfo
 from cell_scene.registry.catalog.refs import SceneCollisionWorldMode
 from cell_scene.world.world import Body, Change, Pairs, World
+
+
+class PlannerAway(CellSceneError):
+    """A planner in another process does not answer. That is no breach: it may not have started yet."""
 
 
 class Ability(StrEnum):
@@ -51,11 +55,29 @@ class Backend(ABC):
 
     @abstractmethod
     def apply(self, world: World, change: Change) -> None:
-        """Makes the planner hold ``world``. If ``change.whole``, nothing may be assumed about what it holds now."""
+        """Makes the planner hold a world: each body under its ID, with the shapes that ``represent`` gives.
+
+        Args:
+            world: All that the planner must hold, with poses in metres.
+            change: What differs from the last call. If ``change.whole``, nothing may be assumed about the planner.
+
+        Raises:
+            PlannerAway: The planner does not answer.
+        """
 
     @abstractmethod
     def read_back(self, entity_ids: Collection[str] | None = None) -> Holding:
-        """Asks the planner for these bodies, or for all. The robot's own links may be left out."""
+        """Asks the planner what it holds. An answer from the back end's own memory would prove nothing.
+
+        Args:
+            entity_ids: The bodies to ask for; None for all, other programs' included.
+
+        Returns:
+            Those that the planner has. The robot's own links may be left out.
+
+        Raises:
+            PlannerAway: The planner does not answer.
+        """
 
     def read_poses(self, entity_ids: Sequence[str]) -> Floats | None:
         """Poses (N, 4, 4) of bodies that were only moved, if the planner has a faster way than ``read_back``."""
@@ -87,24 +109,19 @@ class Backend(ABC):
 type Factory = Callable[[Cell, Planner], Backend]
 
 
-def _tesseract(cell: Cell, planner: Planner) -> Backend:
-    from cell_scene.planners.tesseract.backend import TesseractBackend
-
-    return TesseractBackend(cell, planner)
-
-
-_FACTORIES: dict[str, Factory] = {"tesseract": _tesseract}
+_REGISTERED: dict[str, Factory] = {}
 
 
 def register_backend(name: str, factory: Factory) -> None:
-    """Makes ``backend: NAME`` in a cell file mean this. move_group's is registered where ROS runs."""
-    _FACTORIES[name] = factory
+    """Adds a back end to this process. Call it before the nodes start, or before ``create_backend``.
+
+    Args:
+        name: What a planner in the cell file calls it, as in ``backend: NAME``.
+        factory: Takes the cell and the planner, and gives the back end. A subclass of ``Backend`` does.
+    """
+    _REGISTERED[name] = factory
 
 
-def create_backend(cell: Cell, planner: Planner) -> Backend:
-    if planner.backend not in _FACTORIES:
-        raise CellSceneError(
-            f"Planner {planner.name!r} needs the back end {planner.backend!r}, but this process has only "
-            f"{', '.join(sorted(_FACTORIES))}.{did_you_mean(planner.backend, _FACTORIES)}"
-        )
-    return _FACTORIES[planner.backend](cell, planner)
+def registered_backends() -> Mapping[str, Factory]:
+    """The factories that ``register_backend`` was given, by name."""
+    return dict(_REGISTERED)

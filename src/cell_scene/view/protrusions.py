@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from cell_scene.cell.load import load_cell
+from cell_scene.cell.load import CellRefused, load_cell
 from cell_scene.model.cell import Cell
-from cell_scene.model.findings import CellRefused, Finding, Outside
+from cell_scene.model.findings import Finding, Outside
 
 
 class Protruding(NamedTuple):

@@ -8,9 +8,8 @@ import pytest
 import yaml
 from support.cells import codes, copy_example, edit
 
-from cell_scene.cell.load import check_file, load_cell
+from cell_scene.cell.load import CellRefused, check_file, load_cell
 from cell_scene.example import EXAMPLE_CELL
-from cell_scene.model.findings import CellRefused
 from cell_scene.scene.offline import OfflineScene
 
 NEST = "modules/org.example.nest/module.yaml"

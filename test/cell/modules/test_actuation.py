@@ -5,8 +5,7 @@ from math import pi
 import pytest
 from support.cells import CellFiles, capability, codes, edit, joint, link, placed
 
-from cell_scene.cell.load import check_file, load_cell
-from cell_scene.model.findings import CellRefused
+from cell_scene.cell.load import CellRefused, check_file, load_cell
 
 SIZE = (0.04, 0.04, 0.04)
 LINKS = "".join(link(name, SIZE) for name in ("body", "jaw", "arm", "free", "cover"))

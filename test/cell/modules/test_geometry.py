@@ -10,7 +10,7 @@ from support.meshes import binary_stl, block
 
 from cell_scene.cell.load import check_file, load_cell
 from cell_scene.geometry.shapes import Mesh
-from cell_scene.planners.backend import create_backend
+from cell_scene.planners.builtin import create_backend
 from cell_scene.planners.checks import verify_plan
 from cell_scene.planners.contract import Contract
 from cell_scene.scene.offline import OfflineScene

@@ -10,7 +10,8 @@ from cell_scene.cell.binding.entries import LinkGraspEntry, Requirements, SceneB
 from cell_scene.cell.files.entry import Name, OpenEntry
 from cell_scene.cell.files.validation import validate
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.model.findings import CellRefused, Findings
+from cell_scene.cell.load import CellRefused
+from cell_scene.model.findings import Findings
 from cell_scene.registry import SceneArticulationJointStateProvider, SceneGeometryProvider, SceneRegistry
 from cell_scene.registry.simulation import (
     RigidizedPose,

@@ -1,7 +1,9 @@
 """Steady joint states for the fixtures in MoveIt's robot model. MoveIt keeps no joint value that came any other way."""
 
+import posixpath
 from collections.abc import Mapping
 
+from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
@@ -16,8 +18,12 @@ _PERIOD_S = 0.05
 
 
 class FixtureJoints:
-    def __init__(self, entities: Entities, topic: str) -> None:
-        self._node = entities.node
+    """Publishes on `joint_states` in move_group's namespace."""
+
+    def __init__(self, node: Node, namespace: str) -> None:
+        self._node = node
+        self._entities = entities = Entities(node)
+        topic = posixpath.join(namespace, "joint_states")
         self._publisher = entities.publisher(Topic(topic, JointState, reliable(10)))
         self._positions: dict[str, float] = {}
         entities.pump("fixture joints", self._publish)
@@ -29,6 +35,9 @@ class FixtureJoints:
             for name, column in columns.items()
             if not snapshot.joint_stray[column]
         }
+
+    def close(self) -> None:
+        self._entities.close()
 
     def _publish(self) -> Wait:
         if positions := self._positions:

@@ -15,7 +15,8 @@ from typing import Any
 from rclpy.node import Node
 
 from cell_scene.model.cell import Cell, Planner
-from cell_scene.ros.moveit.backend import MoveItBackend
+from cell_scene.planners.moveit.backend import MoveItBackend
+from cell_scene.ros.moveit.fixture_joints import FixtureJoints
 
 _TURN = threading.RLock()
 
@@ -27,7 +28,7 @@ class MoveItPyBackend(MoveItBackend):
     """
 
     def __init__(self, cell: Cell, planner: Planner, monitor: Any, node: Node) -> None:
-        super().__init__(cell, planner, node)
+        super().__init__(cell, planner, FixtureJoints(node, planner.namespace))
         self._monitor = monitor
         lock_scene = _make_blocks_take_turns(monitor.__class__).__get__(monitor)
         with monitor.read_only() as scene:

@@ -1,6 +1,8 @@
 """MoveIt in another process, through move_group's services."""
 
+import posixpath
 import time
+from functools import partial
 from typing import Any
 
 from moveit_msgs.msg import PlanningSceneComponents
@@ -9,8 +11,9 @@ from rclpy.impl.implementation_singleton import rclpy_implementation as rcl
 from rclpy.node import Node
 
 from cell_scene.model.cell import Cell, Planner
-from cell_scene.ros.moveit.backend import COMPONENTS, MoveItBackend
-from cell_scene.ros.nodes.backends import PlannerAway
+from cell_scene.planners.backend import PlannerAway
+from cell_scene.planners.moveit.backend import COMPONENTS, MoveItBackend
+from cell_scene.ros.moveit.fixture_joints import FixtureJoints
 from cell_scene.ros.runtime.worker_loop import LEFT_ALONE, Entities
 from cell_scene.timing import to_ns
 
@@ -22,9 +25,15 @@ class MoveGroupBackend(MoveItBackend):
     """Its calls block, and the node need not spin. They raise PlannerAway while move_group does not answer."""
 
     def __init__(self, cell: Cell, planner: Planner, node: Node) -> None:
-        super().__init__(cell, planner, node)
-        self._apply = BlockingClient(self._entities, ApplyPlanningScene, self._in_namespace("apply_planning_scene"))
-        self._get = BlockingClient(self._entities, GetPlanningScene, self._in_namespace("get_planning_scene"))
+        super().__init__(cell, planner, FixtureJoints(node, planner.namespace))
+        self._entities = Entities(node)
+        in_namespace = partial(posixpath.join, planner.namespace)
+        self._apply = BlockingClient(self._entities, ApplyPlanningScene, in_namespace("apply_planning_scene"))
+        self._get = BlockingClient(self._entities, GetPlanningScene, in_namespace("get_planning_scene"))
+
+    def close(self) -> None:
+        self._entities.close()
+        super().close()
 
     def _send(self, diff: Any) -> None:
         self._apply.call(scene=diff)

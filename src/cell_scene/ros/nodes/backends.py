@@ -2,15 +2,11 @@
 
 from rclpy.node import Node
 
-from cell_scene.errors import CellSceneError
 from cell_scene.model.cell import Cell, Planner
-from cell_scene.planners.backend import Backend, create_backend
+from cell_scene.planners.backend import Backend
+from cell_scene.planners.builtin import create_backend
 
 MOVE_GROUP = "moveit"
-
-
-class PlannerAway(CellSceneError):
-    """A planner in another process does not answer. That is no breach: it may not have started yet."""
 
 
 def served_planners(cell: Cell) -> list[Planner]:

@@ -12,9 +12,10 @@ from std_msgs.msg import Bool, Header
 from cell_scene.interlock.status import Interlock
 from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.model.cell import Cell
+from cell_scene.planners.backend import PlannerAway
 from cell_scene.proof.compile import ensure_compiled
 from cell_scene.ros import topics
-from cell_scene.ros.nodes.backends import MOVE_GROUP, PlannerAway, backend_for, served_planners
+from cell_scene.ros.nodes.backends import MOVE_GROUP, backend_for, served_planners
 from cell_scene.ros.nodes.cell_node import CellNode, Diagnose, declare, number
 from cell_scene.ros.nodes.checking import CheckServices, Permits, TrajectoryRequests, Watches
 from cell_scene.ros.nodes.opcua_relay import relay_opcua

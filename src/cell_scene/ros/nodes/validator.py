@@ -7,9 +7,9 @@ from typing import Any
 from rclpy.node import Node
 
 from cell_scene.model.cell import Cell
-from cell_scene.planners.backend import Backend
+from cell_scene.planners.backend import Backend, PlannerAway
 from cell_scene.planners.contract import Contract
-from cell_scene.ros.nodes.backends import PlannerAway, backend_for, served_planners
+from cell_scene.ros.nodes.backends import backend_for, served_planners
 from cell_scene.ros.nodes.cell_node import NodeRefused, declare, declare_cell_parameters, number
 from cell_scene.ros.nodes.peers import ROLES, Peers, conflicts
 from cell_scene.ros.runtime.worker_loop import Entities

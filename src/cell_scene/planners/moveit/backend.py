@@ -1,13 +1,11 @@
 """What both MoveIt back ends do with a planning scene. They differ only in how they reach it."""
 
-import posixpath
 from abc import abstractmethod
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from itertools import product
-from typing import Any
+from typing import Any, Protocol
 
 from moveit_msgs.msg import PlanningSceneComponents
-from rclpy.node import Node
 
 from cell_scene.geometry.poses import IDENTITY, Floats, invert, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Sphere
@@ -18,8 +16,7 @@ from cell_scene.planners.moveit.diff import difference, removal, scene_diff, unc
 from cell_scene.planners.moveit.items import Geometry, HeldScene, Item
 from cell_scene.planners.moveit.robot_model import RobotModel
 from cell_scene.planners.moveit.wanted import CORE, COVER, WantedScene, wanted_scene
-from cell_scene.ros.moveit.fixture_joints import FixtureJoints
-from cell_scene.ros.runtime.worker_loop import Entities
+from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.world.world import Change, Pairs, World
 
 COMPONENTS = (
@@ -33,13 +30,21 @@ _PROBE = "cell_scene/probe/"
 _LINK_FROM_PROBE = pose_from_xyz_rpy((0.0, 0.0, 1000.0))  # Out of every robot's way.
 
 
+class JointPublisher(Protocol):
+    """Tells MoveIt where the fixtures in its robot model stand."""
+
+    def follow(self, snapshot: CellSnapshot, columns: Mapping[str, int]) -> None:
+        """``columns`` has the cell's column for each joint, by MoveIt's name for it."""
+
+    def close(self) -> None: ...
+
+
 class MoveItBackend(Backend):
     """MoveIt's own answer to a diff says little, so each is judged by reading the whole scene back."""
 
-    def __init__(self, cell: Cell, planner: Planner, node: Node) -> None:
+    def __init__(self, cell: Cell, planner: Planner, fixture_joints: JointPublisher) -> None:
         super().__init__(cell, planner)
-        self._entities = Entities(node)
-        self._fixture_joints = FixtureJoints(self._entities, self._in_namespace("joint_states"))
+        self._fixture_joints = fixture_joints
         self._applied: tuple[World, RobotModel, WantedScene] | None = None
         self._held: HeldScene | None = None
         self._pairs_sent: Pairs = frozenset()
@@ -55,7 +60,7 @@ class MoveItBackend(Backend):
         """MoveIt's PlanningScene message, with at least COMPONENTS."""
 
     def close(self) -> None:
-        self._entities.close()
+        self._fixture_joints.close()
 
     def apply(self, world: World, change: Change) -> None:
         if self._applied is not None and self._held is not None and not change.whole:
@@ -89,9 +94,6 @@ class MoveItBackend(Backend):
             if _has_its_core(entity_id, held, wanted)
         }
         return Holding(bodies, frozenset(pair for pair in world.exempt if _is_exempt(pair, held, wanted)))
-
-    def _in_namespace(self, name: str) -> str:
-        return posixpath.join(self.planner.namespace, name)
 
     def _read(self, earlier: HeldScene | None = None) -> HeldScene:
         self._held = None
