@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cell_scene.actuation.measured_joint import GAP_NS
+from cell_scene.actuation.turns import turns_towards
+from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
 from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import CellSnapshot, Reason
@@ -21,20 +24,48 @@ START_UP_NS = SECOND_NS // 2
 """A recorder finds its topics one by one. The first joint states wait this long for the other sources to be heard."""
 
 _STILL = 1e-3  # Radians or metres: above the noise of an encoder.
+_PERIODS_AVERAGED = 8
+_PERIODS_FOR_A_HOLE = 3.5
+
+
+class _Rhythm:
+    """Finds lost messages of one driver by their stamps, which a recorder that stalls and catches up leaves alone."""
+
+    def __init__(self, stamp_ns: int) -> None:
+        self._stamp_ns = stamp_ns
+        self._period_ns: float | None = None
+
+    def hole_before(self, stamp_ns: int) -> int:
+        """The time since the last stamp if that is a hole, else 0."""
+        step_ns = stamp_ns - self._stamp_ns
+        self._stamp_ns = stamp_ns
+        if not step_ns:
+            return 0
+        period_ns = self._period_ns or step_ns
+        self._period_ns = period_ns + (step_ns - period_ns) / _PERIODS_AVERAGED
+        return step_ns if step_ns > period_ns + GAP_NS and step_ns > _PERIODS_FOR_A_HOLE * period_ns else 0
 
 
 class _Robot:
     """Gathers whole positions from drivers that each give some of the joints."""
 
-    def __init__(self, name: str, columns: list[int], max_age_ns: int) -> None:
-        self.name, self._columns, self._max_age_ns = name, tuple(columns), max_age_ns
+    def __init__(self, cell: Cell, name: str, columns: list[int]) -> None:
+        self.name = name
+        self._columns = tuple(columns)
+        self._max_age_ns = to_ns(cell.instances[name].max_age_s)
         self._slot_of = {column: slot for slot, column in enumerate(columns)}
+        kinds = [cell.kinematics.movable[column].kind for column in columns]
+        self._endless_slots = [slot for slot, kind in enumerate(kinds) if kind is JointKind.CONTINUOUS]
         self.was_checked = False
+        self.holes: list[tuple[int, int]] = []
+        """The end and the length of each stretch of lost messages."""
         self.forget()
 
     def forget(self) -> None:
         self._position, self._seen_ns = [0.0] * len(self._columns), [-NEVER] * len(self._columns)
         self.last_ns = -NEVER
+        self._rhythms: dict[tuple[int, ...], _Rhythm] = {}
+        self._unwrapped: list[float] | None = None
         self.stood_at: Floats | None = None
         self.checked_to: tuple[int, Floats] | None = None
         self.passed: list[tuple[int, CellSnapshot]] = []
@@ -44,17 +75,30 @@ class _Robot:
         self.stretches: list[tuple[bool, list[int], list[list[float]]]] = []
         """Samples not yet checked: whether a gap lies before them, their times and their positions."""
 
-    def add(self, time_ns: int, columns: tuple[int, ...], positions: tuple[float, ...]) -> None:
+    def add(self, time_ns: int, columns: tuple[int, ...], positions: tuple[float, ...], stamp_ns: int) -> None:
         if columns == self._columns and isfinite(sum(positions)):
             self._position, self._seen_ns = list(positions), [time_ns] * len(columns)
         elif not self._merge(time_ns, columns, positions):
             return
         after_a_gap = self.is_overdue(time_ns)
+        if (rhythm := self._rhythms.get(columns)) is None:
+            self._rhythms[columns] = _Rhythm(stamp_ns)
+        elif (hole_ns := rhythm.hole_before(stamp_ns)) and not after_a_gap:
+            self.holes.append((time_ns, hole_ns))
         if after_a_gap or not self.stretches:
             self.stretches.append((after_a_gap, [], []))
         self.stretches[-1][1].append(time_ns)
-        self.stretches[-1][2].append(self._position.copy())
+        self.stretches[-1][2].append(self._unwrap())
         self.last_ns = time_ns
+
+    def _unwrap(self) -> list[float]:
+        """A driver may wrap a continuous joint's angle. Between two samples it has gone the short way."""
+        position = self._position.copy()
+        if self._unwrapped is not None:
+            for slot in self._endless_slots:
+                position[slot] += turns_towards(position[slot], self._unwrapped[slot])
+        self._unwrapped = position
+        return position
 
     def _merge(self, time_ns: int, columns: tuple[int, ...], positions: tuple[float, ...]) -> bool:
         """Returns whether that makes a new position, all of it fresh."""
@@ -134,13 +178,18 @@ class RecordedMotion:
         cell, self._audit = self._cell, MotionAudit(self._cell)
         for name, joints in self._audit.joints.items():
             columns = [cell.kinematics.column[joint] for joint in joints]
-            self._robots.append(_Robot(name, columns, to_ns(cell.instances[name].max_age_s)))
+            self._robots.append(_Robot(cell, name, columns))
 
     def _check(self, robot: _Robot, snapshot: CellSnapshot, time_ns: int) -> None:
         assert self._audit is not None
         stretches, robot.stretches = robot.stretches, []
         if not snapshot.trusted and time_ns >= self._start_ns and (stretches or time_ns > snapshot.stamp_ns):
             robot.untrusted_ns = snapshot.stamp_ns
+        for end_ns, hole_ns in robot.holes:
+            if end_ns >= self._start_ns:
+                length = f"{hole_ns / SECOND_NS:.3f} s"
+                self._note(robot.name, f"its joint states have a gap of {length} that ends at {self._when(end_ns)}")
+        robot.holes.clear()
         for after_a_gap, times_ns, positions in stretches:
             if after_a_gap:
                 self._audit.interrupt(robot.name)

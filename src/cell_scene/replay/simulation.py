@@ -78,8 +78,7 @@ class _Plant:
         self._cell, self._start_ns, self._steps = cell, start_ns, 0
         self._truth = OfflineScene(cell)
         self._positions = dict(zip(cell.kinematics.column, cell.initial_positions.tolist(), strict=True))
-        names = message_names(cell)
-        self._measured = {joint: names[joint] for joint in undriven_joints(cell)}
+        self._drivers = _joint_drivers(cell)
         modules = (name for name, each in cell.instances.items() if each.capabilities)
         self._statuses = {name: _status_message(cell, Status(name, State.IDLE)) for name in modules}
         self._observed = [name for name, spec in cell.objects.items() if spec.pose is None]
@@ -127,11 +126,9 @@ class _Plant:
         return self._sent(message)
 
     def _step(self) -> Iterator[Sent]:
-        topics = self._cell.topics
-        if self._measured and topics.joint_states:
-            positions = {name: self._positions[joint] for joint, name in self._measured.items()}
-            raw = encode_joint_state(self._stamp_ns, positions)
-            yield self._steps * STEP_NS, topics.joint_states[0], TYPES[Kind.JOINT_STATES], raw
+        for topic, names in self._drivers.items():
+            raw = encode_joint_state(self._stamp_ns, {name: self._positions[joint] for joint, name in names.items()})
+            yield self._steps * STEP_NS, topic, TYPES[Kind.JOINT_STATES], raw
         if not self._steps % _STEPS_FOR_A_PICTURE:
             yield from map(self._sent, self._pictures)
         if not self._steps % _STEPS_FOR_A_REPEAT:
@@ -144,6 +141,16 @@ class _Plant:
 
     def _sent(self, message: _Repeated) -> Sent:
         return self._steps * STEP_NS, message.topic, message.type_name, message.at(self._stamp_ns)
+
+
+def _joint_drivers(cell: Cell) -> dict[str, dict[str, str]]:
+    """For each topic, the joints that it reports and their names there. Each is on the first topic that knows it."""
+    names_on = {topic: message_names(cell, topic) for topic in cell.topics.joint_states}
+    drivers: dict[str, dict[str, str]] = {}
+    for joint in undriven_joints(cell):
+        if topic := next((topic for topic, names in names_on.items() if joint in names), None):
+            drivers.setdefault(topic, {})[joint] = names_on[topic][joint]
+    return drivers
 
 
 def _status_message(cell: Cell, status: Status) -> _Repeated:

@@ -1,13 +1,16 @@
 """sensor_msgs/JointState from any number of drivers. Each set of names on a topic is a source with its own stamps."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from math import hypot, nan
+from dataclasses import dataclass, field
+from math import hypot, isfinite, nan
 
 from cell_scene.messages.cdr import LayoutReader, Malformed, Writer, sparse_form
 from cell_scene.model.cell import Cell
+from cell_scene.scene.joints.ranges import joints_of_the_only_planned_robot
 from cell_scene.scene.provider import CellProvider
 from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.sources.joint_conflicts import JointConflicts
+from cell_scene.sources.joint_sensors import JointSensors
 from cell_scene.sources.reports import shortened
 from cell_scene.sources.stamps import Order, StampWatch, Timebase
 from cell_scene.timing import SECOND_NS, to_ns
@@ -20,19 +23,23 @@ MAX_JOINTS = 10_000
 _MAX_LAYOUTS = 256
 _FARTHEST = 1e7  # Radians or metres. More is no measurement.
 
-type Sample = tuple[int, tuple[int, ...], tuple[float, ...]]
-"""The receiving time, columns of the cell's kinematics, and their positions."""
+type Sample = tuple[int, tuple[int, ...], tuple[float, ...], int]
+"""The receiving time, columns of the cell's kinematics, their positions, and the message's stamp."""
 
-NEW_EPOCH: Sample = (0, (), ())
+NEW_EPOCH: Sample = (0, (), (), 0)
 """Stands among the samples where time began again."""
 
 
-class _Layout:
-    """Where the stamp and the cell's joints lie in one driver's messages."""
+class JointStateLayout:
+    """Where the stamp and the cell's joints lie in one driver's messages.
 
-    def __init__(self, raw: bytes, ros1: bool, column_of: dict[str, int]) -> None:
-        reader = LayoutReader(raw, ros1)
-        stamp, is_ours = reader.stamp_field(), reader.string() == OWN_FRAME_ID
+    fields: The offset and struct code of the stamp, then of the position of each of ``columns``.
+    """
+
+    def __init__(self, raw: bytes, ros1: bool, column_of: Mapping[str, int]) -> None:
+        self.reader = reader = LayoutReader(raw, ros1)
+        stamp = reader.stamp_field()
+        self.is_ours = reader.string() == OWN_FRAME_ID
         if (count := reader.count()) > MAX_JOINTS:
             raise Malformed(f"it has {count} joints, and the limit is {MAX_JOINTS}")
         self.names = [reader.string() for _ in range(count)]
@@ -43,73 +50,104 @@ class _Layout:
         self.matches = reader.matcher()
         if positions not in (0, count):
             raise Malformed(f"it has {count} names but {positions} positions")
-        self.guessed = [column_of[name] for name in self.names if is_ours and name in column_of]
-        measured = [] if is_ours else self.names[:positions]
-        known = [(i, column_of[name]) for i, name in enumerate(measured) if name in column_of]
+        known = [(i, column_of[name]) for i, name in enumerate(self.names[:positions]) if name in column_of]
         self.columns = tuple(column for _, column in known)
         if len(set(self.columns)) < len(known):
             raise Malformed("it names one joint twice")
-        self.read = sparse_form(reader.order, [stamp, *((positions_at + 8 * i, "d") for i, _ in known)]).unpack_from
+        self.fields = [stamp, *((positions_at + 8 * i, "d") for i, _ in known)]
+        self.read = sparse_form(reader.order, self.fields).unpack_from
 
 
 @dataclass(eq=False)
-class _Driver:
-    layout: _Layout
+class Driver:
+    """The sender of all messages on a topic that have one layout.
+
+    measured: The layout's columns that are known to have a sensor, and ``unproven`` the others.
+    shared: Those of ``measured`` that another driver reports too.
+    """
+
+    layout: JointStateLayout
     watch: StampWatch
     moves_obstacles: bool
+    unproven: set[int]
+    measured: tuple[int, ...] = ()
+    shared: set[int] = field(default_factory=set)
+    last_stamp_ns: int = 0
+    last_positions: tuple[float, ...] = ()
 
 
 class JointStates:
     """At ``flush`` each driver's newest message wins."""
 
     def __init__(self, cell: Cell, provider: CellProvider, timebase: Timebase, ros1: bool = False) -> None:
-        self._cell, self._provider, self._timebase, self._ros1 = cell, provider, timebase, ros1
-        self._drivers: dict[tuple[str, int], list[_Driver]] = {}
+        self._cell = cell
+        self._provider = provider
+        self._timebase = timebase
+        self._ros1 = ros1
+        self._sensors = JointSensors(cell)
+        self._conflicts = JointConflicts(cell, timebase.reports)
+        self._drivers: dict[tuple[str, int], list[Driver]] = {}
+        self._first_driver_of: dict[int, Driver] = {}
         self._watches: dict[tuple[str, frozenset[int]], StampWatch] = {}
         self._layouts = 0
-        self.waiting: dict[_Driver, tuple[float, ...]] = {}
+        self.waiting: dict[Driver, tuple[tuple[int, ...], tuple[float, ...]]] = {}
         self.moves_obstacles = False
         """Whether any of the waiting messages does."""
-        self._planned = _columns_of_the_only_planned_robot(cell)
+        self._planned = {cell.kinematics.column[joint] for joint in joints_of_the_only_planned_robot(cell)}
+        self._undriven = {cell.kinematics.column[joint] for joint in undriven_joints(cell)}
         self.names_heard: set[str] = set()
+        self.joints_heard: set[str] = set()
+        """The cell's joints among them, by their cell-wide names."""
         self.guessed_columns: set[int] = set()
         """The joints that our own messages have named."""
         self._samples: list[Sample] | None = None
 
-    def hear(self, topic: str, raw: bytes, now_ns: int) -> None:
+    def driver_of(self, topic: str, raw: bytes) -> Driver | None:
+        """The driver of a message, if one like it has been heard."""
         for driver in self._drivers.get((topic, len(raw)), ()):
             if driver.layout.matches(raw):
-                break
-        else:
-            driver = self._new_driver(topic, raw)
-        if not (columns := driver.layout.columns):
+                return driver
+        return None
+
+    def hear(self, topic: str, raw: bytes, now_ns: int) -> None:
+        driver = self.driver_of(topic, raw) or self._new_driver(topic, raw)
+        if not driver.layout.columns:
             return
         values = driver.layout.read(raw)
-        order = driver.watch.admit(values[0] * SECOND_NS + values[1], now_ns)
+        stamp_ns = values[0] * SECOND_NS + values[1]
+        positions = values[2:]
+        if driver.layout.is_ours:
+            for column, position in zip(driver.layout.columns, positions, strict=True):
+                self._sensors.note_guess(column, position)
+            return
+        if not hypot(*positions) < _FARTHEST:
+            positions = tuple(position if abs(position) < _FARTHEST else nan for position in positions)
+        if driver.unproven:
+            positions = self._without_fillers(driver, positions, now_ns)
+        if not positions:
+            return
+        order = driver.watch.admit(stamp_ns, now_ns)
+        self._look_for_conflicts(driver, positions, stamp_ns, now_ns)
         if order is Order.NEWER or order is Order.SAME:
             self.waiting.pop(driver, None)
-            positions = values[2:]
-            if not hypot(*positions) < _FARTHEST:
-                positions = tuple(position if abs(position) < _FARTHEST else nan for position in positions)
-            self.waiting[driver] = positions
+            self.waiting[driver] = driver.measured, positions
             self.moves_obstacles |= driver.moves_obstacles
             if self._samples is not None:
-                self._samples.append((now_ns, columns, positions))
+                self._samples.append((now_ns, driver.measured, positions, stamp_ns))
 
     def flush(self) -> None:
-        for driver, positions in self.waiting.items():
-            self._provider.observe_joints(
-                driver.layout.columns, positions, driver.watch.fresh_ns, driver.watch.delay_ns
-            )
+        for driver, (columns, positions) in self.waiting.items():
+            self._provider.observe_joints(columns, positions, driver.watch.fresh_ns, driver.watch.delay_ns)
         self.waiting.clear()
         self.moves_obstacles = False
 
     def are_covered_by(self, snapshot: CellSnapshot) -> bool:
         """Whether each waiting position of an obstacle is within the snapshot's range, give or take its stray."""
-        for driver, positions in self.waiting.items():
+        for driver, (columns, positions) in self.waiting.items():
             if driver.moves_obstacles:
-                for column, position in zip(driver.layout.columns, positions, strict=True):
-                    (low, high), stray = snapshot.joint_ranges[column], snapshot.joint_stray[column]
+                for column, position in zip(columns, positions, strict=True):
+                    low, high = snapshot.joint_ranges[column]
+                    stray = snapshot.joint_stray[column]
                     if not low - stray <= position <= high + stray and column not in self._planned:
                         return False
         return True
@@ -119,31 +157,77 @@ class JointStates:
         self._samples = [NEW_EPOCH]
 
     def take_samples(self) -> list[Sample]:
-        samples, self._samples = self._samples or [], []
+        samples = self._samples or []
+        self._samples = []
         return samples
 
     def forget(self) -> None:
-        self._drivers, self._watches, self._layouts = {}, {}, 0
+        self._forget_drivers()
+        self._watches.clear()
         self.waiting.clear()
         if self._samples is not None:
             self._samples.append(NEW_EPOCH)
 
-    def _new_driver(self, topic: str, raw: bytes) -> _Driver:
-        cell = self._cell
-        column_of = {name: cell.kinematics.column[joint] for name, joint in cell.joint_names_on(topic).items()}
-        layout = _Layout(raw, self._ros1, column_of)
-        self.guessed_columns.update(layout.guessed)
+    def _forget_drivers(self) -> None:
+        self._drivers.clear()
+        self._first_driver_of.clear()
+        self._conflicts.forget()
+        self._layouts = 0
+
+    def _without_fillers(self, driver: Driver, positions: tuple[float, ...], now_ns: int) -> tuple[float, ...]:
+        """The positions of ``driver.measured``, which this message may add to."""
+        position_of = dict(zip(driver.layout.columns, positions, strict=True))
+        valid = (column for column in driver.unproven if isfinite(position_of[column]))
+        if proven := {column for column in valid if self._sensors.shows_a_sensor(column, position_of[column])}:
+            driver.unproven -= proven
+            self._list_measured(driver)
+        for column in (driver.unproven & self._undriven) - self._first_driver_of.keys():
+            name = self._cell.kinematics.movable[column].name
+            text = f"The joint states of {name} may be fillers, and are not used. If it has a sensor, list it in "
+            self._timebase.reports.notice("SCENE_JOINT_NOT_MEASURED", name, text + "`measured_joints`.", now_ns)
+        return tuple([position_of[column] for column in driver.measured])
+
+    def _list_measured(self, driver: Driver) -> None:
+        driver.measured = tuple(column for column in driver.layout.columns if column not in driver.unproven)
+        driver.moves_obstacles = not self._planned.issuperset(driver.measured)
+        driver.last_positions = ()
+        for column in driver.measured:
+            first = self._first_driver_of.setdefault(column, driver)
+            if first is not driver:
+                first.shared.add(column)
+                driver.shared.add(column)
+
+    def _look_for_conflicts(self, driver: Driver, positions: tuple[float, ...], stamp_ns: int, now_ns: int) -> None:
+        if driver.last_positions:
+            step_ns = stamp_ns - driver.last_stamp_ns
+            self._conflicts.follow(driver.measured, driver.last_positions, positions, step_ns, now_ns)
+        driver.last_positions = positions
+        driver.last_stamp_ns = stamp_ns
+        if driver.shared:
+            for column, position in zip(driver.measured, positions, strict=True):
+                if column in driver.shared and isfinite(position):
+                    self._conflicts.compare(driver, column, position, now_ns, driver.watch.delay_ns)
+
+    def _new_driver(self, topic: str, raw: bytes) -> Driver:
+        kinematics = self._cell.kinematics
+        column_of = {name: kinematics.column[joint] for name, joint in self._cell.joint_names_on(topic).items()}
+        layout = JointStateLayout(raw, self._ros1, column_of)
         self._layouts += 1
         if self._layouts > _MAX_LAYOUTS:
-            self._drivers, self._layouts = {}, 0
+            self._forget_drivers()
         if len(self.names_heard) < MAX_JOINTS:
             self.names_heard.update(map(shortened, layout.names))
-        key = topic, frozenset(layout.columns)
+        key = topic, frozenset(() if layout.is_ours else layout.columns)
         if key not in self._watches:
             if len(self._watches) >= MAX_JOINTS:
                 del self._watches[next(iter(self._watches))]
             self._watches[key] = self._new_watch(topic, layout.columns)
-        driver = _Driver(layout, self._watches[key], not self._planned.issuperset(layout.columns))
+        driver = Driver(layout, self._watches[key], False, set(layout.columns) - self._sensors.sure)
+        if layout.is_ours:
+            self.guessed_columns.update(layout.columns)
+        else:
+            self.joints_heard.update(kinematics.movable[column].name for column in layout.columns)
+            self._list_measured(driver)
         self._drivers.setdefault((topic, len(raw)), []).append(driver)
         return driver
 
@@ -161,16 +245,10 @@ def undriven_joints(cell: Cell) -> list[str]:
     return [joint.name for joint in cell.kinematics.movable if joint.mimic is None and joint.name not in driven]
 
 
-def _columns_of_the_only_planned_robot(cell: Cell) -> set[int]:
-    robots = {planner.robot for planner in cell.planners}
-    if len(robots) != 1 or (robot := robots.pop()) is None:
-        return set()
-    return set(cell.columns_of(robot)) & {cell.kinematics.column[joint] for joint in undriven_joints(cell)}
-
-
-def message_names(cell: Cell) -> dict[str, str]:
-    """For each joint, the shortest of its names in JointState messages."""
-    return {cell.joint_names[name]: name for name in sorted(cell.joint_names, key=len, reverse=True)}
+def message_names(cell: Cell, topic: str | None = None) -> dict[str, str]:
+    """For each joint, the shortest of its names in JointState messages: on one topic, or in the cell as a whole."""
+    joint_of = cell.joint_names if topic is None else cell.joint_names_on(topic)
+    return {joint_of[name]: name for name in sorted(joint_of, key=len, reverse=True)}
 
 
 def encode_joint_state(stamp_ns: int, positions: Mapping[str, float]) -> bytes:

@@ -1,8 +1,9 @@
-"""Finds a source's addresses on a server, and reads them all in one request."""
+"""Finds a source's addresses on a server, and reads them all as of one instant."""
 
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import batched
 from typing import Self
 
 from asyncua import ua
@@ -19,6 +20,10 @@ type Decoder = Callable[[Sequence[ua.DataValue]], object]
 _NODE_ID = re.compile(r"(?:nsu=(?P<uri>[^;]+);|ns=\d+;)?(?P<identifier>[isgb]=.+)")
 _ELEMENT = re.compile(r"(?P<array>.+)\[(?P<index>\d+)\]")
 
+_MAX_NODES_PER_READ = ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead
+_CODE_BITS = 0xFFFF0000
+_NOT_MEASURED = (ua.StatusCodes.GoodLocalOverride, ua.StatusCodes.GoodEdited)  # Forced or edited by hand.
+
 # OPC 30050 nests three machines. Each is active only while the one around it is in the state given here.
 _NESTED_MACHINES = (("", "cleared"), ("MachineState/", "running"), ("MachineState/ExecuteState/", ""))
 _STATE_NAMES = {state.name.lower(): state for state in State} | {"completed": State.COMPLETE}
@@ -31,11 +36,17 @@ class Tags:
         self._nodes: list[ua.NodeId] = []
         self._decoders: dict[str, tuple[slice, Decoder]] = {}
         self._missing: dict[str, object] = {}
+        self._nodes_per_read = 0
+        self._decisive: set[str] = set()  # Addresses that must be of one instant. Others may change all the time.
 
     @classmethod
     async def find(cls, client: Client, source: PackMLSource) -> Self:
         """An address that leads nowhere reads as ``Unreadable``, and leaves the others working."""
         tags = cls(client, source.opcua.unit if source.opcua else None)
+        tags._nodes_per_read = await operation_limit(client, _MAX_NODES_PER_READ)
+        for module in source.modules.values():
+            signals = {reading.field for reading in module.signals.values() if reading.bit is None}
+            tags._decisive |= set(source.addresses_of(module)) - signals - {source.keep_alive}
         machines = {source.state_of(module) for module in source.modules.values()} if source.codes == "opc30050" else ()
         for address in source.addresses:
             try:
@@ -45,7 +56,20 @@ class Tags:
         return tags
 
     async def read(self) -> dict[str, object]:
-        results = await self._client.read_attributes(map(self._client.get_node, self._nodes)) if self._nodes else []
+        """Where the server's limit takes several requests, they are repeated until two rounds agree."""
+        values = await self._read_once()
+        if not 0 < self._nodes_per_read < len(self._nodes):
+            return values
+        while True:
+            before = values
+            values = await self._read_once()
+            if all(_is_same(before[address], values[address]) for address in self._decisive):
+                return values
+
+    async def _read_once(self) -> dict[str, object]:
+        results: list[ua.DataValue] = []
+        for nodes in batched(self._nodes, self._nodes_per_read or len(self._nodes) or 1):
+            results += await self._client.read_attributes(map(self._client.get_node, nodes))
         values = dict(self._missing)
         for address, (own, decode) in self._decoders.items():
             try:
@@ -108,10 +132,23 @@ class Tags:
         return node
 
 
+async def operation_limit(client: Client, node_id: int) -> int:
+    """How many nodes a server takes in one request; 0 if it states no limit."""
+    (result,) = await client.read_attributes([client.get_node(ua.NodeId(ua.Int32(node_id)))])
+    limit = result.Value.Value if result.Value else None
+    return limit if isinstance(limit, int) and limit > 0 else 0
+
+
+def _is_same(a: object, b: object) -> bool:
+    return a == b or (isinstance(a, Unreadable) and isinstance(b, Unreadable))
+
+
 def _plain(results: Sequence[ua.DataValue]) -> object:
     (result,) = results
     if result.StatusCode is not None and not result.StatusCode.is_good():
         raise Unreadable(f"has the quality {result.StatusCode.name}")
+    if result.StatusCode is not None and result.StatusCode.value & _CODE_BITS in _NOT_MEASURED:
+        raise Unreadable(f"is not measured: it has the quality {result.StatusCode.name}")
     value = result.Value.Value if result.Value else None
     return (value.Text or "") if isinstance(value, ua.LocalizedText) else value
 
