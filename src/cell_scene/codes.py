@@ -415,6 +415,18 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
             "A joint is measured over 5% of its travel beyond a limit, probably in other units. Its travel is covered "
             "too.",
         ),
+        Code(
+            "SCENE_JOINT_TOO_FAST",
+            Effect.NOTICE,
+            "A joint that nothing commands has kept up more than its speed limit. It is padded for that speed now.",
+        ),
+        Code(
+            "SCENE_JOINT_NOT_MEASURED",
+            Effect.NOTICE,
+            "A joint's states may be the fillers of `joint_state_publisher`, so it has its whole travel. If it has a "
+            "sensor, list it in `measured_joints`.",
+        ),
+        Code("SCENE_JOINT_CONFLICT", Effect.ENDS_TRUST, "Two publishers report one joint at different positions."),
     ),
     "Inputs": (
         Code(

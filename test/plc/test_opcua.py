@@ -118,7 +118,7 @@ def test_nested_machines_node_ids_and_tags_that_fail(closing):
     for tags, state, jaw in [
         ({inner: "Execute"}, 6, WHOLE),
         ({inner: "Complete"}, 17, CLAMPED),
-        ({middle: "Stopping"}, 7, WHOLE),
+        ({middle: "Stopping"}, 7, CLAMPED),
         ({outer: "Aborted", middle: None, inner: None}, 9, WHOLE),
         ({inner: "Execute", middle: "Running", outer: "Cleared"}, 6, WHOLE),
         ({inner: "Completed"}, 17, CLAMPED),

@@ -92,7 +92,7 @@ def test_so_does_every_pose_at_the_end_of_a_chain_of_several_publishers(tmp_path
 
 def test_a_measured_jaw_that_twitches_is_in_a_snapshot(cell, tmp_path):
     jaws = [
-        (at(step), "/joint_states", JOINTS, messages.joints(at(step), {"jaw_left": 0.005 * (step == 103)}))
+        (at(step), "/joint_states", JOINTS, messages.joints(at(step), {"jaw_left": 0.005 if step == 103 else 0.001}))
         for step in range(150)
     ]
     run = Replay(cell, write_bag(tmp_path / "bag", sorted([*recording(), *jaws])))

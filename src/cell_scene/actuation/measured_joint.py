@@ -11,9 +11,6 @@ from cell_scene.timing import NEVER, SECOND_NS, to_ns
 DEFAULT_SLIDING_M_S = 2.0
 DEFAULT_TURNING_RAD_S = 4.0
 
-GAP_NS = SECOND_NS // 10
-"""Joint states that are overdue by less than this are late. They have no gap."""
-
 _LEAST_HORIZON_NS = SECOND_NS // 50
 _HEADROOM = 1.25
 _ROUNDING = 0.01
@@ -23,6 +20,11 @@ def top_speed_of(joint: Joint, owner: Instance) -> float:
     """In m/s or rad/s: the cell file's, else the URDF's, else the default."""
     default = DEFAULT_SLIDING_M_S if joint.kind is JointKind.PRISMATIC else DEFAULT_TURNING_RAD_S
     return owner.max_joint_speed or joint.speed_limit or default
+
+
+def least_gap_ns(owner: Instance) -> int:
+    """Joint states that are overdue by less than this are late, but have no gap."""
+    return to_ns(owner.max_age_s / 5)
 
 
 class MeasuredJoint:
@@ -46,6 +48,7 @@ class MeasuredJoint:
         self._travel = travel
         self._may_lunge = may_lunge
         self._max_age_ns = to_ns(owner.max_age_s)
+        self._least_gap_ns = least_gap_ns(owner)
         self._ages = Envelope(_LEAST_HORIZON_NS)
 
     def observe(self, position: float, now_ns: int, lag_ns: int) -> bool:
@@ -82,7 +85,7 @@ class MeasuredJoint:
         horizon_ns = usual_ns = round(self._ages.level)
         while horizon_ns < age_ns:
             horizon_ns = min(2 * horizon_ns, oldest_ns)
-        gap_ns = usual_ns + max(usual_ns, GAP_NS) if self._ages.is_known else NEVER
+        gap_ns = usual_ns + max(usual_ns, self._least_gap_ns) if self._ages.is_known else NEVER
         in_a_gap = age_ns > gap_ns
         grows = self._may_lunge or in_a_gap or self.meter.speed
         self.deadline_ns = measured_ns + min(oldest_ns, horizon_ns if grows else NEVER, NEVER if in_a_gap else gap_ns)

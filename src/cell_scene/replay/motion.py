@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cell_scene.actuation.measured_joint import GAP_NS
+from cell_scene.actuation.measured_joint import least_gap_ns
 from cell_scene.actuation.turns import turns_towards
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
@@ -31,8 +31,9 @@ _PERIODS_FOR_A_HOLE = 3.5
 class _Rhythm:
     """Finds lost messages of one driver by their stamps, which a recorder that stalls and catches up leaves alone."""
 
-    def __init__(self, stamp_ns: int) -> None:
+    def __init__(self, stamp_ns: int, least_gap_ns: int) -> None:
         self._stamp_ns = stamp_ns
+        self._least_gap_ns = least_gap_ns
         self._period_ns: float | None = None
 
     def hole_before(self, stamp_ns: int) -> int:
@@ -43,7 +44,7 @@ class _Rhythm:
             return 0
         period_ns = self._period_ns or step_ns
         self._period_ns = period_ns + (step_ns - period_ns) / _PERIODS_AVERAGED
-        return step_ns if step_ns > period_ns + GAP_NS and step_ns > _PERIODS_FOR_A_HOLE * period_ns else 0
+        return step_ns if step_ns > max(period_ns + self._least_gap_ns, _PERIODS_FOR_A_HOLE * period_ns) else 0
 
 
 class _Robot:
@@ -53,6 +54,7 @@ class _Robot:
         self.name = name
         self._columns = tuple(columns)
         self._max_age_ns = to_ns(cell.instances[name].max_age_s)
+        self._least_gap_ns = least_gap_ns(cell.instances[name])
         self._slot_of = {column: slot for slot, column in enumerate(columns)}
         kinds = [cell.kinematics.movable[column].kind for column in columns]
         self._endless_slots = [slot for slot, kind in enumerate(kinds) if kind is JointKind.CONTINUOUS]
@@ -82,7 +84,7 @@ class _Robot:
             return
         after_a_gap = self.is_overdue(time_ns)
         if (rhythm := self._rhythms.get(columns)) is None:
-            self._rhythms[columns] = _Rhythm(stamp_ns)
+            self._rhythms[columns] = _Rhythm(stamp_ns, self._least_gap_ns)
         elif (hole_ns := rhythm.hole_before(stamp_ns)) and not after_a_gap:
             self.holes.append((time_ns, hole_ns))
         if after_a_gap or not self.stretches:
