@@ -15,6 +15,7 @@ from cell_scene.proof.records import (
     HULL,
     MOST_CORNERS,
     MOST_FACES,
+    NONE,
     TRIANGLE,
     Node,
     Point,
@@ -125,14 +126,6 @@ def _corner(scratch: Scratch, number: int) -> Vector:
     return corners[number, 0], corners[number, 1], corners[number, 2]
 
 
-@inlined
-def _keep_simplex(scratch: Scratch, first: int, second: int, third: int) -> None:
-    simplex = scratch.simplex
-    simplex[0] = first
-    simplex[1] = second
-    simplex[2] = third
-
-
 @kernel
 def _nearest_on_triangle(scratch: Scratch, newest: int, second: int, third: int) -> tuple[Vector, int, int]:
     """The point nearest the origin, and the two older corners that it needs, which may be one and the same."""
@@ -164,6 +157,7 @@ def _nearest_on_simplex(scratch: Scratch, newest: int, p: int, q: int, r: int) -
     c = _corner(scratch, r)
     base = dot(cross(a, b), c)
     if max(base * dot(cross(tip, a), b), base * dot(cross(tip, b), c), base * dot(cross(tip, c), a)) < 0:
+        scratch.simplex[3] = r
         return (0.0, 0.0, 0.0), p, q
     for other in (_nearest_on_triangle(scratch, newest, q, r), _nearest_on_triangle(scratch, newest, r, p)):
         if dot(other[0], other[0]) < dot(best[0], best[0]):
@@ -184,11 +178,15 @@ def distance(
     radii_m = a.radius_m + b.radius_m
     enough_m += radii_m
     upper_m = inf
+    best_m = -inf
     size = length(normal)
     p = q = r = 0
+    simplex = scratch.simplex
+    simplex[3] = NONE
     for step in range(_MOST_STEPS):
         corner = _add_corner(shapes, scratch, a, b, passage, normal, step)
         lower_m = dot(corner, normal) / size
+        best_m = max(best_m, lower_m)
         if lower_m > enough_m:
             store_vector(scratch.normal, normal)
             return inf
@@ -205,7 +203,8 @@ def distance(
             break
         normal = nearest
     store_vector(scratch.normal, normal)
-    _keep_simplex(scratch, p, q, r)
+    scratch.lower_m = best_m - radii_m
+    simplex[0], simplex[1], simplex[2] = p, q, r
     return float(upper_m - radii_m)
 
 
@@ -304,7 +303,6 @@ def signed_distance(
     radii_m = a.radius_m + b.radius_m
     enough_m += radii_m
     if not _start_polytope(shapes, scratch, a, b, passage):
-        _keep_simplex(scratch, 0, 0, 0)
         return inf if enough_m < -_FLAT_M else -radii_m
     count = 4
     lower_m = -inf
@@ -315,7 +313,6 @@ def signed_distance(
             if scratch.planes[face, 3] < scratch.planes[nearest, 3]:
                 nearest = face
         upper_m = -scratch.planes[nearest, 3]
-        _keep_simplex(scratch, scratch.faces[nearest, 0], scratch.faces[nearest, 1], scratch.faces[nearest, 2])
         if upper_m == -inf:
             break
         normal = scaled(_face_normal(scratch, nearest), -1.0)
@@ -333,23 +330,34 @@ def signed_distance(
     return float(lower_m - radii_m)
 
 
-@kernel
-def nearest_points(scratch: Scratch) -> tuple[Vector, Vector]:
-    """Of the two nodes that were measured last, without their radii, in the second one's volume."""
+@inlined
+def _simplex_weights(scratch: Scratch) -> tuple[float, float, float, float]:
+    """In proportion, those that give the simplex's point nearest the origin."""
     simplex = scratch.simplex
-    corners = scratch.corners
     a = _corner(scratch, simplex[0])
     b = _corner(scratch, simplex[1])
     c = _corner(scratch, simplex[2])
-    normal = cross(minus(b, a), minus(c, a))
-    weights = max(dot(cross(b, c), normal), 0.0), max(dot(cross(c, a), normal), 0.0), max(dot(cross(a, b), normal), 0.0)
-    if simplex[1] == simplex[2] or not weights[0] + weights[1] + weights[2] > 1e-30:
-        share = length(minus(nearest_on_segment(a, b), a)) / max(length(minus(b, a)), TINY)
-        weights = 1 - share, share, 0.0
-    weights = scaled(weights, 1 / (weights[0] + weights[1] + weights[2]))
+    if simplex[3] != NONE:
+        d = _corner(scratch, simplex[3])
+        across_ab = cross(a, b)
+        across_cd = cross(c, d)
+        return abs(dot(across_cd, b)), abs(dot(across_cd, a)), abs(dot(across_ab, d)), abs(dot(across_ab, c))
+    if simplex[1] != simplex[2]:
+        normal = cross(minus(b, a), minus(c, a))
+        return dot(cross(b, c), normal), dot(cross(c, a), normal), dot(cross(a, b), normal), 0.0
+    share = length(minus(nearest_on_segment(a, b), a)) / max(length(minus(b, a)), TINY)
+    return 1 - share, share, 0.0, 0.0
+
+
+@kernel
+def nearest_points(scratch: Scratch) -> tuple[Vector, Vector]:
+    """Of the two nodes that `distance` has just measured, without their radii, in the second one's volume."""
+    corners = scratch.corners
+    weights = _simplex_weights(scratch)
+    total = max(weights[0] + weights[1] + weights[2] + weights[3], TINY)
     between = on_b = (0.0, 0.0, 0.0)
-    for index in range(3):
-        number = simplex[index]
-        between = moved(between, _corner(scratch, number), weights[index])
-        on_b = moved(on_b, (corners[number, 3], corners[number, 4], corners[number, 5]), weights[index])
+    for index in range(4):
+        number = max(scratch.simplex[index], 0)
+        between = moved(between, _corner(scratch, number), weights[index] / total)
+        on_b = moved(on_b, (corners[number, 3], corners[number, 4], corners[number, 5]), weights[index] / total)
     return moved(on_b, between, 1.0), on_b

@@ -9,9 +9,8 @@ from math import inf
 
 from cell_scene.proof.compile import inlined, kernel
 from cell_scene.proof.convex import Passage, distance, nearest_points, signed_distance
-from cell_scene.proof.records import HULL, NONE, TRIANGLE, Body, Node, Pose, Scratch, Shapes, Vector
+from cell_scene.proof.records import HULL, KEPT_NORMALS, NONE, TRIANGLE, Body, Node, Pose, Scratch, Shapes, Vector
 from cell_scene.proof.vectors import (
-    TINY,
     box_bounds,
     dot,
     highest,
@@ -26,6 +25,8 @@ from cell_scene.proof.vectors import (
     vector_of,
 )
 from cell_scene.proof.winding import LONGEST_INWARD, holds_part_of, lies_on_mesh
+
+_WAITING_HULL_M = 2e-3
 
 
 @inlined
@@ -61,9 +62,11 @@ def _gap_of_bounds(a: Node, b: Node, passage: Passage) -> tuple[float, Vector]:
 
 
 @inlined
-def _size(node: Node) -> float:
-    """Negative for a leaf, which cannot be opened."""
-    return -1.0 if node.left == NONE else node.half.x + node.half.y + node.half.z
+def _size(node: Node, is_second_root: bool) -> float:
+    """The larger of two nodes is opened. A leaf cannot be. A hull fits well, so once one root is open the other waits."""
+    if node.left == NONE:
+        return -1.0
+    return _WAITING_HULL_M if is_second_root and node.kind == HULL else float(node.half.x + node.half.y + node.half.z)
 
 
 @inlined
@@ -102,12 +105,15 @@ def least_distance(
     share_a_m, share_b_m = _shares_of_depth(a, b, gap_m)
     shrink_a_m = share_a_m if a.has_mesh else 0.0
     shrink_b_m = share_b_m if b.has_mesh else 0.0
+    normals = scratch.normals
+    kept = (a.number * 37 + b.number) % KEPT_NORMALS
     stack = scratch.stack
     stack[0, 0] = a.root
     stack[0, 1] = b.root
     waiting = 1
     least_m = inf
     is_opened = False
+    point = (0.0, 0.0, 0.0)
     while waiting:
         waiting -= 1
         number_a = stack[waiting, 0]
@@ -131,26 +137,35 @@ def least_distance(
         bounds_gap_m, normal = _gap_of_bounds(node_a, node_b, passage)
         if bounds_gap_m - LONGEST_INWARD * (passage.shrink_a_m + passage.shrink_b_m) > enough_m:
             continue
-        if enough_m < 0 and length(vector_of(scratch.normal)) > 0:
+        if not is_opened and abs(normals[kept, 0]) + abs(normals[kept, 1]) + abs(normals[kept, 2]) > 0:
+            normal = normals[kept, 0], normals[kept, 1], normals[kept, 2]
+        elif is_opened and enough_m < 0:
             normal = vector_of(scratch.normal)  # Bodies that touch mostly go on touching in the same plane.
-        size_a = _size(node_a)
-        size_b = _size(node_b)
+        size_a = _size(node_a, is_opened and number_a == a.root)
+        size_b = _size(node_b, is_opened and number_b == b.root)
         measures = exact and (are_leaves or not is_opened)
         found_m = distance(shapes, scratch, node_a, node_b, passage, normal, enough_m, measures)
-        overlaps = found_m + node_a.radius_m + node_b.radius_m < 1e-6
-        if overlaps and min(enough_m, floor_m) < 0 and (are_leaves or not is_opened):
-            found_m = signed_distance(shapes, scratch, node_a, node_b, passage, enough_m, measures)
+        if not is_opened:
+            normals[kept, 0], normals[kept, 1], normals[kept, 2] = vector_of(scratch.normal)
         if found_m == inf:
             continue
+        overlaps = found_m + node_a.radius_m + node_b.radius_m < 1e-6
         is_final = max(size_a, size_b) <= finest_m
         if measures:
             on_a, on_b = nearest_points(scratch)
             if not is_final and not overlaps and _is_real(shapes, scratch, number_b, on_b):
                 is_final = _is_real(shapes, scratch, number_a, placed_back(end, on_a))
-            if is_final and found_m < least_m:
-                normal = vector_of(scratch.normal)
-                on_b = moved(on_b, normal, (node_b.radius_m - node_a.radius_m) / max(length(normal), TINY))
-                store_vector(scratch.point, scaled(moved(on_a, on_b, 1.0), 0.5))
+            if not overlaps:
+                on_b = moved(on_b, minus(on_a, on_b), (node_b.radius_m - node_a.radius_m) / length(minus(on_a, on_b)))
+            point = scaled(moved(on_a, on_b, 1.0), 0.5)
+        if overlaps and min(enough_m, floor_m) < 0 and (are_leaves or not is_opened):
+            found_m = signed_distance(shapes, scratch, node_a, node_b, passage, enough_m, measures)
+            if not is_opened:
+                normals[kept, 0], normals[kept, 1], normals[kept, 2] = vector_of(scratch.normal)
+            if found_m == inf:
+                continue
+        if measures and is_final and found_m < least_m:
+            store_vector(scratch.point, point)
         if is_final:
             least_m = min(least_m, found_m)
             if least_m <= floor_m:

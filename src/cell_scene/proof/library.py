@@ -124,6 +124,7 @@ class Library:
         indices[:] = anchors
         body = np.zeros(1, dtype=BODY)[0]
         body["root"] = root = pieces[0].root if len(pieces) == 1 else self._join(pieces)
+        body["radius_m"] = np.linalg.norm(outline - (low + high) / 2, axis=1).max()
         body["first_anchor"] = first_anchor
         body["last_anchor"] = first_anchor + len(anchors)
         body["has_mesh"] = any(isinstance(shape, Mesh) and not isinstance(shape, Convex) for shape in shapes)

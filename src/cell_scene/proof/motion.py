@@ -8,15 +8,38 @@ its acceleration of its chord. Where the joints leave the straight line, each ad
 the slack. Seen from another moving body, the same holds with only the joints that lie between the two.
 """
 
-from math import cos, sin
+from math import cos, sin, sqrt
 
 import numpy as np
 
 from cell_scene.geometry.poses import IDENTITY
 from cell_scene.proof.compile import inlined, kernel
 from cell_scene.proof.curves import bow_of, position_at, segment_at, share_at
-from cell_scene.proof.records import FRAME, KNOT, STRIDE, Body, Curve, Motion, Pose, Records, stored_poses
-from cell_scene.proof.vectors import composed, moved, pose_of, relative, scaled, store_pose
+from cell_scene.proof.records import (
+    FRAME,
+    KNOT,
+    STRIDE,
+    Body,
+    Curve,
+    Motion,
+    Pose,
+    Records,
+    StoredPose,
+    Vector,
+    stored_poses,
+)
+from cell_scene.proof.vectors import (
+    composed,
+    dot,
+    minus,
+    moved,
+    placed,
+    pose_of,
+    relative,
+    scaled,
+    store_pose,
+    vector_of,
+)
 
 MOST_KNOTS = 48
 
@@ -76,35 +99,47 @@ def set_strides(motion: Motion, curve: Curve, knot: int) -> None:
 
 
 @inlined
-def drift_of(motion: Motion, body: Body, seen_from: int) -> tuple[float, float]:
-    """The slack of a body's points over the interval, and how far they get from either end, as seen from a frame."""
+def _squared_off_axis(frame: StoredPose, point: Vector) -> float:
+    offset = minus(point, vector_of(frame.origin))
+    return dot(offset, vector_of(frame.x)) ** 2 + dot(offset, vector_of(frame.y)) ** 2
+
+
+@inlined
+def drift_of(motion: Motion, body: Body, seen_from: int, knot: int) -> tuple[float, float]:
+    """From knot 0 to this one, as seen from a frame: a body's slack, and how far its points get from either end."""
     own = body.frame
     other = seen_from
-    lever_m = body.swing_m
+    start = placed(pose_of(motion.frames[0, own].pose), vector_of(body.pose.origin))
+    end = placed(pose_of(motion.frames[knot, own].pose), vector_of(body.pose.origin))
     reach_m = body.reach_m
     travel_m = acceleration_m = astray_m = 0.0
     other_turn = other_bow = 0.0
-    other_slide_m = other_reach_m = 0.0
+    other_slide_m = other_astray_m = other_reach_m = 0.0
     while own != other:
         number = max(own, other)
         joint = motion.joints[number]
         stride = motion.strides[number]
         extension_m = stride.extent if joint.slides else 0.0
-        if joint.slides:
-            astray_m += stride.bow
         if number == own:
             if joint.slides:
                 travel_m += stride.step
+                astray_m += stride.bow
             else:
+                lever_m = body.swing_m
+                if own != body.frame:
+                    # Seen from this joint, the body stays within its slack so far of its chord.
+                    near = _squared_off_axis(motion.frames[0, own].pose, start)
+                    far = _squared_off_axis(motion.frames[knot, own].pose, end)
+                    lever_m = min(reach_m, sqrt(max(near, far)) + body.radius_m + acceleration_m / 8 + astray_m)
                 acceleration_m += stride.step * (lever_m * stride.step + 2 * travel_m)
                 travel_m += lever_m * stride.step
                 astray_m += lever_m * stride.bow
-            lever_m = reach_m + extension_m + joint.swing_m
             reach_m += extension_m + joint.spacing_m
             own = joint.parent
         else:
             if joint.slides:
                 other_slide_m += stride.step
+                other_astray_m += stride.bow
             else:
                 other_turn += stride.step
                 other_bow += stride.bow
@@ -115,7 +150,7 @@ def drift_of(motion: Motion, body: Body, seen_from: int) -> tuple[float, float]:
     travel_m += other_slide_m
     acceleration_m += other_turn * (lever_m * other_turn + 2 * travel_m)
     travel_m += lever_m * other_turn
-    astray_m += lever_m * other_bow
+    astray_m += lever_m * other_bow + other_astray_m
     return acceleration_m / 8 + astray_m, travel_m + astray_m
 
 

@@ -49,11 +49,10 @@ RESOLUTION_M = 5e-5
 """A pair that comes this near to its gap is in contact. Without such a band, a graze could be refined for ever."""
 CLEARANCE_ERROR_M = 8e-5
 """No pair comes nearer than the least distance found, less this."""
-FIRST_FINDING, EVERY_FINDING, LEAST_DISTANCE = range(3)
-"""What is asked. Only the second places each pair's first contact, and measures it."""
+FIRST_FINDING, EVERY_FINDING, LEAST_DISTANCE, EVERY_DISTANCE = range(4)
+"""What is asked: any one contact, each pair's first, the nearest pair, or where each pair is nearest."""
 OUT_OF_ROOM = -1
 
-_LOCATED_M = 2.5e-4
 _LONGEST_INTERVAL = 1.6
 _COARSE_SLACK_M = 0.004
 """With more slack, a body that fails against one obstacle is halved without trying the others."""
@@ -120,68 +119,81 @@ def _finding_of(findings: Findings, latest: Integers, a: int, b: int) -> int:
 
 
 @kernel
-def _note(findings: Findings, latest: Integers, scratch: Scratch, a: int, b: int, place: float) -> None:
-    """Keeps the earliest place of each pair."""
-    number = _finding_of(findings, latest, a, b)
+def _note(
+    findings: Findings,
+    latest: Integers,
+    scratch: Scratch,
+    question: int,
+    a: int,
+    b: int,
+    place: float,
+    distance_m: float,
+) -> None:
+    """Keeps the earliest contact of each pair, or the least distance. An undecided pair has an infinite place."""
+    if question == LEAST_DISTANCE and place < inf:
+        number = 0 if distance_m < scratch.least_m else NONE
+        scratch.least_m = min(scratch.least_m, distance_m)
+    else:
+        number = _finding_of(findings, latest, a, b)
+        if number == NONE and scratch.findings == len(findings):
+            scratch.is_full = True
+        elif number == NONE:
+            number = scratch.findings
+            scratch.findings += 1
+            findings[number].previous = latest[a]
+            latest[a] = number
+        elif question >= LEAST_DISTANCE:
+            number = number if distance_m < findings[number].distance_m else NONE
+        else:
+            number = number if place < findings[number].place else NONE
     if number != NONE:
-        findings[number].place = min(findings[number].place, place)
-    elif scratch.findings == len(findings):
-        scratch.is_full = True
-    else:
-        finding = findings[scratch.findings]
+        finding = findings[number]
         finding.a = a
         finding.b = b
         finding.place = place
-        finding.previous = latest[a]
-        latest[a] = scratch.findings
-        scratch.findings += 1
+        finding.distance_m = distance_m
 
 
 @inlined
-def _note_contact(job: Job, question: int, a: int, b: int, place: float, distance_m: float) -> None:
-    scratch = job.scratches[0]
-    if question == LEAST_DISTANCE:
-        if distance_m >= scratch.least_m:
-            return
-        scratch.least_m = distance_m
-        finding = job.findings[0]
-        finding.a = a
-        finding.b = b
-        finding.place = place
-    else:
-        _note(job.findings, job.latest, scratch, a, b, place)
+def _distance_to_beat(job: Job, question: int, a: int, b: int) -> float:
+    if question == EVERY_DISTANCE:
+        number = _finding_of(job.findings, job.latest, a, b)
+        if number != NONE:
+            return float(job.findings[number].distance_m)
+    return float(job.scratches[0].least_m)
 
 
-@inlined
-def _test_knot(job: Job, question: int, number_a: int, number_b: int, place: float, pose: Pose) -> None:
+@kernel
+def _test_knot(job: Job, question: int, number_a: int, number_b: int, place: float, pose: Pose, nests: bool) -> None:
+    """If it ``nests``, one body may also lie wholly within the other."""
     scratch = job.scratches[0]
     a = job.bodies[number_a]
     b = _body(job, number_b)
     gap_m = _needed_gap(job.needs, number_a << 32 | number_b, _widest_gap(a, b), place, place)
     band_m = RESOLUTION_M
     floor_m = inf
-    if question == LEAST_DISTANCE:
+    if question >= LEAST_DISTANCE:
         if gap_m < 0:
             return
-        gap_m = scratch.least_m
+        gap_m = _distance_to_beat(job, question, number_a, number_b)
         band_m = floor_m = 0.0
-    distance_m = least_distance(job.shapes, scratch, a, b, pose, pose, False, gap_m, band_m, 0.0, floor_m)[0]
+    distance_m, is_opened = least_distance(job.shapes, scratch, a, b, pose, pose, False, gap_m, band_m, 0.0, floor_m)
+    if nests and is_opened and is_nested(job.shapes, scratch, a, b, pose, gap_m):
+        distance_m = 0.0
     if distance_m < inf:
-        _note_contact(job, question, number_a, number_b, place, distance_m)
+        _note(job.findings, job.latest, scratch, question, number_a, number_b, place, distance_m)
 
 
 @inlined
 def _are_spheres_apart(job: Job, a: Body, b: Body, knot: int, enough_m: float) -> bool:
     """Most pairs of moving bodies are, and this needs no relative poses."""
     frames = job.motion.frames
-    root_a = job.shapes.nodes[a.root]
-    root_b = job.shapes.nodes[b.root]
-    centre_a = placed(pose_of(a.pose), vector_of(root_a.centre))
-    centre_b = placed(pose_of(b.pose), vector_of(root_b.centre))
+    centre_a = vector_of(a.pose.origin)
+    centre_b = vector_of(b.pose.origin)
     start = placed_back(pose_of(frames[0, b.frame].pose), placed(pose_of(frames[0, a.frame].pose), centre_a))
     end = placed_back(pose_of(frames[knot, b.frame].pose), placed(pose_of(frames[knot, a.frame].pose), centre_a))
-    radii_m = length(vector_of(root_a.half)) + length(vector_of(root_b.half)) + root_a.radius_m + root_b.radius_m
-    return bool(length(nearest_on_segment(minus(start, centre_b), minus(end, centre_b))) > radii_m + enough_m)
+    nearest = nearest_on_segment(minus(start, centre_b), minus(end, centre_b))
+    return bool(length(nearest) > a.radius_m + b.radius_m + enough_m)
 
 
 @kernel
@@ -190,50 +202,51 @@ def _settle_pair(
 ) -> bool:
     """Tries one doubt over the interval from knot 0 to this one. False if it needs shorter intervals."""
     scratch = job.scratches[0]
+    shapes = job.shapes
     a = job.bodies[number_a]
     b = _body(job, number_b)
     near = job.motion.knots[0]
     far = job.motion.knots[knot]
     gap_m = _needed_gap(job.needs, number_a << 32 | number_b, _widest_gap(a, b), near.place, far.place)
-    if gap_m == -inf or (question == LEAST_DISTANCE and gap_m < 0):
+    if gap_m == -inf or (question >= LEAST_DISTANCE and gap_m < 0):
         return True
-    if question == LEAST_DISTANCE:
-        gap_m = max(scratch.least_m - CLEARANCE_ERROR_M, 0.0)
-    finding = _finding_of(job.findings, job.latest, number_a, number_b)
-    if finding != NONE and job.findings[finding].place <= near.place:
-        return True
-    start = relative_pose(job.motion, a, b, 0)
+    if question >= LEAST_DISTANCE:
+        gap_m = _distance_to_beat(job, question, number_a, number_b) - CLEARANCE_ERROR_M
+        if gap_m <= 0:
+            return True
+    elif scratch.findings:
+        finding = _finding_of(job.findings, job.latest, number_a, number_b)
+        if finding != NONE and job.findings[finding].place <= near.place:
+            return True
     end = relative_pose(job.motion, a, b, knot)
-    shapes = job.shapes
+    start = relative_pose(job.motion, a, b, 0)
+    # A body cannot get into a solid without crossing its surface, unless it may overlap it.
+    nests = at_start or gap_m < 0
+    if travel_m < RESOLUTION_M / 2:  # Either it meets at an end, or it keeps its gap all the way.
+        if at_start:
+            _test_knot(job, question, number_a, number_b, near.place, start, nests)
+        if travel_m > 0 or not at_start:
+            _test_knot(job, question, number_a, number_b, far.place, end, False)
+        return True
     if least_distance(shapes, scratch, a, b, start, end, True, gap_m, slack_m, inf, inf)[0] == inf:
         return True
     may_halve = scratch.tests_left > 0 and knot < MOST_KNOTS - 1
+    if may_halve and slack_m > RESOLUTION_M and scratch.lower_m > gap_m:  # Only the slack is too much.
+        return False
     if shapes.nodes[a.root].left != NONE or shapes.nodes[b.root].left != NONE:
         # Halving is cheaper than opening a root, and is enough wherever the roots themselves are apart.
         is_coarse = may_halve and slack_m > RESOLUTION_M
         if is_coarse and least_distance(shapes, scratch, a, b, end, end, False, gap_m, 0.0, inf, inf)[0] == inf:
             return False
         if least_distance(shapes, scratch, a, b, start, end, True, gap_m, slack_m, 2 * slack_m, inf)[0] == inf:
-            # A body cannot get into a solid without crossing its surface, unless it may overlap it.
-            if (at_start or gap_m < 0) and is_nested(shapes, scratch, a, b, start, gap_m):
-                _note_contact(job, question, number_a, number_b, near.place, 0.0)
+            if nests and is_nested(shapes, scratch, a, b, start, gap_m):
+                _note(job.findings, job.latest, scratch, question, number_a, number_b, near.place, 0.0)
             return True
-    is_short = travel_m < _LOCATED_M
-    if far.is_new or is_short or slack_m <= _COARSE_SLACK_M:
-        _test_knot(job, question, number_a, number_b, far.place, end)
-    if at_start and is_short:
-        _test_knot(job, question, number_a, number_b, near.place, start)
-    if travel_m < RESOLUTION_M / 2:  # It has met at the far end, or keeps its gap all the way there.
-        if at_start and is_nested(shapes, scratch, a, b, start, gap_m):
-            _note_contact(job, question, number_a, number_b, near.place, 0.0)
-        return True
-    finding = _finding_of(job.findings, job.latest, number_a, number_b)
-    if is_short and finding != NONE and job.findings[finding].place < inf:
-        return True
+    if far.is_new or slack_m <= _COARSE_SLACK_M:
+        _test_knot(job, question, number_a, number_b, far.place, end, False)
     if not may_halve:
-        _note(job.findings, job.latest, scratch, number_a, number_b, inf)
-        return True
-    return False
+        _note(job.findings, job.latest, scratch, question, number_a, number_b, inf, 0.0)
+    return not may_halve
 
 
 @inlined
@@ -259,7 +272,7 @@ def _try_obstacles(job: Job, question: int, number: int, knot: int, at_start: bo
     scratch = job.scratches[0]
     body = job.bodies[number]
     root = job.shapes.nodes[body.root]
-    slack_m, travel_m = drift_of(job.motion, body, 0)
+    slack_m, travel_m = drift_of(job.motion, body, 0, knot)
     low, high = box_bounds(world_pose(job.motion, body, 0), vector_of(root.centre), vector_of(root.half))
     far_low, far_high = box_bounds(world_pose(job.motion, body, knot), vector_of(root.centre), vector_of(root.half))
     low = lowest(low, far_low)
@@ -268,7 +281,7 @@ def _try_obstacles(job: Job, question: int, number: int, knot: int, at_start: bo
     index = 0
     while index < len(job.tree):
         branch = job.tree[index]
-        gap_m = scratch.least_m if question == LEAST_DISTANCE else body.padding_m + body.margin_m
+        gap_m = scratch.least_m if question >= LEAST_DISTANCE else body.padding_m + body.margin_m
         if not overlaps(branch, low, high, slack_m + gap_m + root.radius_m):
             index = branch.after
             continue
@@ -299,8 +312,8 @@ def _try_interval(job: Job, question: int, knot: int, at_start: bool) -> None:
         else:
             a = job.bodies[doubt.a]
             b = _body(job, doubt.b)
-            slack_m, travel_m = drift_of(job.motion, a, b.frame)
-            gap_m = scratch.least_m if question == LEAST_DISTANCE else _widest_gap(a, b)
+            slack_m, travel_m = drift_of(job.motion, a, b.frame, knot)
+            gap_m = scratch.least_m if question >= LEAST_DISTANCE else _widest_gap(a, b)
             if _are_spheres_apart(job, a, b, knot, gap_m + slack_m):
                 continue
             if not _settle_pair(job, question, doubt.a, doubt.b, knot, at_start, slack_m, travel_m):
@@ -316,10 +329,12 @@ def _prove_window(job: Job, curve: Curve, question: int, start: float, end: floa
     motion = job.motion
     knots = motion.knots
     count = max(ceil((end - start) / _LONGEST_INTERVAL), 1)
-    set_knot(motion, curve, 0, start)
-    for piece in range(count):
+    for turn in range(count):
+        # A contact or a near pass is likelier in the middle, so that comes first unless the earliest is wanted.
+        piece = turn if question == EVERY_FINDING else (count - 1) // 2 + (turn + 1) // 2 * (1 if turn % 2 else -1)
         top = 1
-        set_knot(motion, curve, top, end - (end - start) * (count - piece - 1) / count)
+        set_knot(motion, curve, 0, start + (end - start) * piece / count)
+        set_knot(motion, curve, top, end if piece == count - 1 else start + (end - start) * (piece + 1) / count)
         knots[top].first_doubt = 0
         knots[top].last_doubt = len(job.doubts)
         while top:
@@ -356,12 +371,13 @@ def _measure(job: Job, curve: Curve, number: int) -> None:
 
 
 @entry
-def prove(job: Job, curve: Curve, windows: Rows, question: int, known: int, most_tests: int) -> int:
-    """Answers a question about windows (K, 2) of a curve, each from one place to another.
+def prove(job: Job, curve: Curve, windows: Rows, question: int, known: int, within_m: float, most_tests: int) -> int:
+    """Answers a question about windows (K, 2) of a curve, each from one place to another, or to the end.
 
     For FIRST_FINDING, finding ``k`` is that of window ``k``, and its ``a`` is NONE if the window is proven.
     For EVERY_FINDING, the first ``known`` findings are contacts that were found before.
     For LEAST_DISTANCE, finding 0 is the nearest pair, or has NONE; any others are undecided.
+    Distances of ``within_m`` or more are passed over; it is infinite where contacts are asked for.
 
     Returns:
         How many findings there are, or OUT_OF_ROOM if they or the open doubts need longer arrays.
@@ -369,23 +385,23 @@ def prove(job: Job, curve: Curve, windows: Rows, question: int, known: int, most
     scratch = job.scratches[0]
     findings = job.findings
     scratch.is_full = False
-    scratch.least_m = inf
+    scratch.least_m = within_m
     scratch.findings = 0
-    store_vector(scratch.normal, (0.0, 0.0, 0.0))
     for number in range(len(job.doubts)):
         job.open_doubts[number].a = job.doubts[number].a
         job.open_doubts[number].b = job.doubts[number].b
     for number in range(len(job.latest)):
         job.latest[number] = NONE
     for number in range(known):
-        _note(findings, job.latest, scratch, findings[number].a, findings[number].b, findings[number].place)
+        finding = findings[number]
+        _note(findings, job.latest, scratch, question, finding.a, finding.b, finding.place, 0.0)
     if question == LEAST_DISTANCE:
         findings[0].a = NONE
         scratch.findings = 1
     count = 0
     for window in range(len(windows) - 1, -1, -1):  # Backwards, since each window's search uses the first findings.
         scratch.tests_left = most_tests
-        _prove_window(job, curve, question, windows[window, 0], windows[window, 1])
+        _prove_window(job, curve, question, windows[window, 0], min(windows[window, 1], curve.places[-1]))
         if scratch.is_full:
             return OUT_OF_ROOM
         if question == FIRST_FINDING:

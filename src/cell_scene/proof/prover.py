@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,14 @@ from cell_scene.geometry.poses import IDENTITY, Floats, Indices, Mask, invert
 from cell_scene.proof.curves import STRAIGHT
 from cell_scene.proof.library import Library, Volume
 from cell_scene.proof.motion import motion_of
-from cell_scene.proof.prove import EVERY_FINDING, FIRST_FINDING, LEAST_DISTANCE, OUT_OF_ROOM, Job, prove
+from cell_scene.proof.prove import EVERY_DISTANCE, EVERY_FINDING, FIRST_FINDING, LEAST_DISTANCE, OUT_OF_ROOM, Job, prove
 from cell_scene.proof.records import (
     BODY,
     DOUBT,
     EVERY_OBSTACLE,
     FINDING,
     JOINT,
+    KEPT_NORMALS,
     NEED,
     NONE,
     SCRATCH,
@@ -82,12 +84,12 @@ class Mechanism:
         joints = np.zeros(len(z_from_frame), dtype=JOINT)
         joints["pose"][1:] = stored_poses(origins)
         joints["spacing_m"][1:] = np.linalg.norm(origins[:, :3, 3], axis=1)
-        joints["swing_m"][1:] = np.linalg.norm(origins[:, :2, 3], axis=1)
         joints["parent"][1:] = chain.parents
         joints["slides"][1:] = chain.sliding
         joints["column"][1:], joints["multiplier"][1:], joints["offset"][1:] = drive
         self.motion = motion_of(joints)
         self.bodies, corners = _records_of(bodies._replace(poses=z_from_frame[frames] @ bodies.poses))
+        self.bodies["number"] = np.arange(len(frames))
         self.bodies["frame"] = frames
         self.bodies["reach_m"] = np.linalg.norm(corners, axis=2).max(axis=1)
         self.bodies["swing_m"] = np.linalg.norm(corners[..., :2], axis=2).max(axis=1)
@@ -121,6 +123,7 @@ class Scenery:
         bodies["root"][emptied] = NONE
         boxes[emptied] = NOWHERE
         records, corners = _records_of(obstacles)
+        records["number"] = rows + KEPT_NORMALS // 2
         bodies.view(f"V{BODY.itemsize}")[rows] = records.view(f"V{BODY.itemsize}")
         boxes[rows, :3] = corners.min(axis=1) - obstacles.padding_m[:, None]
         boxes[rows, 3:] = corners.max(axis=1) + obstacles.padding_m[:, None]
@@ -149,6 +152,7 @@ class Prover:
         self._open_doubts = np.empty(8 * len(mechanism.all_doubts) + 64, dtype=DOUBT)
         self._findings = np.zeros(16, dtype=FINDING)
         self._latest = np.empty(len(mechanism.bodies), dtype=np.int32)
+        self._job: Job | None = None
 
     def first_finding(
         self, curve: Curve, windows: Floats, needs: Records, doubts: Records, most_tests: int
@@ -161,7 +165,7 @@ class Prover:
     def first_pairs(self, curve: Curve, windows: Floats, needs: Records, doubts: Records, most_tests: int) -> Indices:
         """(K, 2): the pair of any one finding in each window. It starts with NONE where there is none."""
         if len(self._findings) < len(windows):
-            self._findings = np.zeros(len(windows), dtype=FINDING)
+            self._make_room(len(windows), len(self._open_doubts))
         self._prove(curve, windows, needs, doubts, FIRST_FINDING, 0, most_tests)
         found = self._findings[: len(windows)]
         return np.column_stack([found["a"], found["b"]])
@@ -180,13 +184,20 @@ class Prover:
 
         No pair comes nearer than its distance less CLEARANCE_ERROR_M.
         """
-        # A look at a few places gives a distance to beat, before anything is proven. Windows are taken last first.
+        # A look at the start gives a distance to beat, before anything is proven. Windows are taken last first.
         start, end = windows[0].tolist()
-        middle = (start + end) / 2
-        windows = np.array([[start, end], [start, start], [middle, middle], [end, end]])
+        windows = np.array([[start, end], [start, start]])
         count = self._prove(curve, windows, needs, self._mechanism.all_doubts, LEAST_DISTANCE, 0, most_tests)
         findings = map(self._finding, range(count))
         return [finding for finding in findings if finding.pair[0] != NONE]
+
+    def every_near(
+        self, curve: Curve, windows: Floats, needs: Records, most_tests: int, within_m: float
+    ) -> list[Finding]:
+        """As `nearest`, for each pair that comes within this distance."""
+        doubts = self._mechanism.all_doubts
+        count = self._prove(curve, windows, needs, doubts, EVERY_DISTANCE, 0, most_tests, within_m)
+        return [self._finding(number) for number in range(count)]
 
     def end_of_stretch(self, curve: Curve, pair: Pair, gap_m: float, start: float, end: float) -> float:
         """Where, going from ``start`` to ``end``, the pair first leaves the gap. Infinite that way if it does not."""
@@ -204,16 +215,35 @@ class Prover:
         return [moving[number] if number < len(moving) else obstacles[number - len(moving)] for number in pair]
 
     def _prove(
-        self, curve: Curve, windows: Floats, needs: Records, doubts: Records, question: int, known: int, most_tests: int
+        self,
+        curve: Curve,
+        windows: Floats,
+        needs: Records,
+        doubts: Records,
+        question: int,
+        known: int,
+        most_tests: int,
+        within_m: float = inf,
     ) -> int:
         while True:
-            room = self._open_doubts, self._findings, self._latest, self._mechanism.scratches
-            job = Job(self._library.shapes, *self._fixed, needs, doubts, *room)
-            count = prove(job, curve, windows, question, known, most_tests)
+            job = self._job
+            if (
+                job is None
+                or job.needs is not needs
+                or job.doubts is not doubts
+                or job.shapes is not self._library.shapes
+            ):
+                room = self._open_doubts, self._findings, self._latest, self._mechanism.scratches
+                job = self._job = Job(self._library.shapes, *self._fixed, needs, doubts, *room)
+            count = prove(job, curve, windows, question, known, within_m, most_tests)
             if count != OUT_OF_ROOM:
                 return count
-            self._open_doubts = np.empty(4 * len(self._open_doubts), dtype=DOUBT)
-            self._findings = np.resize(self._findings, 4 * len(self._findings))
+            self._make_room(4 * len(self._findings), 4 * len(self._open_doubts))
+
+    def _make_room(self, findings: int, doubts: int) -> None:
+        self._findings = np.resize(self._findings, findings)
+        self._open_doubts = np.empty(doubts, dtype=DOUBT)
+        self._job = None
 
     def _finding(self, number: int) -> Finding:
         place, distance_m, point_m, a, b, _ = self._findings.item(number)
@@ -221,7 +251,7 @@ class Prover:
 
 
 def keep_gap(library: Library, a: Volume, b: Volume, b_from_a: Floats, gap_m: float) -> bool:
-    """Whether two bodies at rest are proven more than ``gap_m`` apart. A negative gap lets them overlap."""
+    """Whether two bodies at rest keep ``gap_m``, and the proof's resolution, apart. A negative gap lets them overlap."""
     if gap_m < 0:
         library.prepare_to_shrink(a)
         library.prepare_to_shrink(b)

@@ -49,7 +49,7 @@ def end_of_stretch(
         set_knot(motion, curve, 0, min(place, onward))
         set_knot(motion, curve, 1, max(place, onward))
         set_strides(motion, curve, 1)
-        travel_m = drift_of(motion, a, b.frame)[1]
+        travel_m = drift_of(motion, a, b.frame, 1)[1]
         step = abs(onward - place) * min(0.9 * room_m / travel_m, 4.0)
         if travel_m <= room_m:
             place = onward

@@ -14,7 +14,6 @@ import numpy as np
 from cell_scene.geometry.poses import invert
 from cell_scene.planners.checks.linkage import Linkage
 from cell_scene.planners.checks.volumes import Store
-from cell_scene.proof.prove import RESOLUTION_M
 from cell_scene.proof.prover import keep_gap
 
 FIT_M = 5e-4
@@ -74,7 +73,7 @@ class DesignedContacts:
         store = self._store()
         keeps = partial(keep_gap, store.library, store.volume(a), store.volume(b))
         for pose, is_at_stops in zip(b_from_a, at_stops.tolist(), strict=True):
-            if keeps(pose, near_m + RESOLUTION_M):
+            if keeps(pose, near_m):
                 yield Fit.APART, is_at_stops
             else:
-                yield Fit.TOUCHES if keeps(pose, RESOLUTION_M - FIT_M) else Fit.OVERLAPS, is_at_stops
+                yield Fit.TOUCHES if keeps(pose, -FIT_M) else Fit.OVERLAPS, is_at_stops

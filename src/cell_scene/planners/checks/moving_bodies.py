@@ -65,6 +65,10 @@ class Rig:
         frames = np.array([member.frame for member in self.members], dtype=np.intp)
         self.mechanism = Mechanism(placed, frames, self._own_pairs(), chain, drive)
 
+    def positions(self, driven: Sequence[float]) -> dict[str, float]:
+        """Of all its joints by name, from those of a path's columns."""
+        return dict(zip(self.driven, driven, strict=True)) | self.held
+
     def need(self, a: Member, b: Member, snapshot: CellSnapshot) -> RequiredGap | None:
         """What the rules ask of a pair that has come near, as it applies to the shapes that stand for the two."""
         need = self._rules.need(a, b, snapshot)

@@ -35,7 +35,7 @@ class Spot(NamedTuple):
 class Path:
     """A curve, and the part of it that is to be checked. A place on it grows from 0 to ``length``.
 
-    window: (1, 2) the places between which it is checked.
+    window: (1, 2) the places between which it is checked. An infinite one is its end.
     ends: The places at or around the window at which the motion begins and ends; None where that is not known.
     is_still: The window is one long end.
     times_s: Of the curve's points, if it is timed.
@@ -43,6 +43,7 @@ class Path:
     reasons: Why it cannot be clear, whatever it passes.
     """
 
+    window = np.array([[0.0, inf]])
     is_still = False
     times_s: Floats | None = None
     first_waypoint = 0
@@ -52,7 +53,6 @@ class Path:
         require_bounded(length)
         self.curve = curve
         self.length = length
-        self.window = np.array([[0.0, length]])
         self.ends: tuple[float | None, float | None] = 0.0, length
 
     @classmethod

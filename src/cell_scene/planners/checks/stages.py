@@ -126,16 +126,17 @@ class Inquiry:
                 self._every = findings
         return self._every
 
-    def nearest(self) -> list[Finding]:
-        """The nearest of the pairs that must keep apart, if there are any, and those that are undecided."""
+    def nearest(self, within_m: float | None = None) -> list[Finding]:
+        """The nearest of the pairs that must keep apart, or each within a distance; and those that are undecided."""
+        prover = self.stage.prover
         while True:
-            findings = self.stage.prover.nearest(self.path.curve, self.path.window, self._table, self._most_tests)
+            arguments = self.path.curve, self.path.window, self._table, self._most_tests
+            findings = prover.nearest(*arguments) if within_m is None else prover.every_near(*arguments, within_m)
             if not self._learn(findings):
                 return findings
 
     def contact(self, finding: Finding) -> Contact:
         a, b = self.stage.members(finding.pair)
-        rig = self.stage.rig
         spot = self.path.spot(finding.place)
         return Contact(
             a=a.name,
@@ -144,7 +145,7 @@ class Inquiry:
             fraction=spot.fraction,
             distance_m=finding.distance_m,
             point_m=finding.point_m,
-            positions=dict(zip(rig.driven, spot.positions, strict=True)) | rig.held,
+            positions=self.stage.rig.positions(spot.positions),
             possible=a.kind is not BodyKind.EXACT or b.kind is not BodyKind.EXACT,
             time_s=spot.time_s,
         )
@@ -176,7 +177,7 @@ class Inquiry:
         if path.is_still:
             return inf, inf
         begins, ends = path.ends
-        first, last = path.window[0].tolist()
+        first, last = np.minimum(path.window[0], path.length).tolist()
         until = -inf
         since = inf
         if begins is not None:

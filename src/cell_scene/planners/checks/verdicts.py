@@ -31,18 +31,28 @@ def result_of(bench: CheckContext, snapshot: CellSnapshot, found: Sequence[Found
 
 def clearance_of(bench: CheckContext, snapshot: CellSnapshot, inquiry: Inquiry) -> Clearance:
     findings = inquiry.nearest()
-    reasons = [*inquiry.path.reasons, *snapshot.reasons]
     if not findings:
-        return Clearance(inf, reasons=tuple(reasons))
-    nearest = findings[-1]
-    if nearest.place == inf:  # Nothing more than contact is proven of an undecided pair.
-        a, b = inquiry.stage.members(nearest.pair)
-        return Clearance(0.0, a.name, b.name, reasons=(_undecided(inquiry, nearest), *reasons))
-    at = inquiry.contact(nearest)
-    reasons += map(stale_robot, _stale_carriers(bench, snapshot, inquiry, nearest))
-    distance_m = max(at.distance_m - CLEARANCE_ERROR_M, 0.0)
-    place = at.waypoint, at.fraction, at.time_s, at.positions, at.point_m
-    return Clearance(distance_m, at.a, at.b, *place, reasons=tuple(dict.fromkeys(reasons)))
+        return Clearance(inf, reasons=(*inquiry.path.reasons, *snapshot.reasons))
+    return _clearance(bench, snapshot, inquiry, findings[-1])  # An undecided pair comes last, and counts.
+
+
+def nearnesses(bench: CheckContext, snapshot: CellSnapshot, inquiry: Inquiry, within_m: float) -> list[Clearance]:
+    """The clearance of each pair that must keep apart, and comes within this distance."""
+    findings = inquiry.nearest(within_m + CLEARANCE_ERROR_M)
+    return [_clearance(bench, snapshot, inquiry, finding) for finding in findings]
+
+
+def _clearance(bench: CheckContext, snapshot: CellSnapshot, inquiry: Inquiry, finding: Finding) -> Clearance:
+    reasons = (*inquiry.path.reasons, *snapshot.reasons)
+    a, b = inquiry.stage.members(finding.pair)
+    if finding.place == inf:  # No distance at all is proven of an undecided pair.
+        return Clearance(0.0, a.name, b.name, reasons=(_undecided(inquiry, finding), *reasons))
+    if stale := _stale_carriers(bench, snapshot, inquiry, finding):
+        reasons = tuple(dict.fromkeys((*reasons, *map(stale_robot, stale))))
+    waypoint, fraction, time_s, positions = inquiry.path.spot(finding.place)
+    distance_m = max(finding.distance_m - CLEARANCE_ERROR_M, 0.0)
+    named = inquiry.stage.rig.positions(positions)
+    return Clearance(distance_m, a.name, b.name, waypoint, fraction, time_s, named, finding.point_m, reasons)
 
 
 def _complete(bench: CheckContext, snapshot: CellSnapshot, found: Sequence[Found], objections: Objections) -> Result:
