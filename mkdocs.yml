@@ -41,6 +41,7 @@ nav:
 - install.md
 - tutorial.md
 - Guides:
+  - guides/parts.md
   - guides/trajectories.md
 - glossary.md
 - Reference:

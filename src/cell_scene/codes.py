@@ -362,6 +362,11 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
         ),
         Code("SCENE_PRECONDITION_FALSE", Effect.NOT_CLEAR, "An earlier step made this step's precondition false."),
         Code("SCENE_START_UNKNOWN", Effect.NOT_CLEAR, "A move begins from a joint that is known only as a range."),
+        Code(
+            "SCENE_HOLD_CHANGING",
+            Effect.NOT_CLEAR,
+            "The motion would move a part while jaws open or close on it. Wait until that stroke is reported complete.",
+        ),
         Code("SCENE_ROBOT_STALE", Effect.NOT_CLEAR, "A robot that the check needs has no fresh joint states."),
         Code(
             "SCENE_CHECK_UNDECIDED",
@@ -381,6 +386,12 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
     ),
     "Trust": (
         Code("SCENE_NEVER_SEEN", Effect.ENDS_TRUST, "An obstacle has no pose yet."),
+        Code(
+            "SCENE_PART_DROPPED",
+            Effect.ENDS_TRUST,
+            "A part was let go above its support. A release that would do so is not clear either.",
+        ),
+        Code("SCENE_TOO_FAST", Effect.ENDS_TRUST, "An object is seen to move faster than its speed bound."),
         Code(
             "SCENE_STALE",
             Effect.ENDS_TRUST,

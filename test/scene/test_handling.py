@@ -11,6 +11,7 @@ from cell_scene.actuation.packml import State
 from cell_scene.cell.load import load_cell
 from cell_scene.geometry.poses import pose_from_xyz_rpy
 from cell_scene.model.cell import Condition
+from cell_scene.planners.checks import Checker
 from cell_scene.scene.moved_parts_file import MovedPartsFile
 
 LIFTED = AT_PALLET + 0.3 * (CELL.plan[0].path[-2] - AT_PALLET)
@@ -54,13 +55,25 @@ def test_a_part_lifted_before_the_grip_reports_complete_is_padded_for_the_lift(u
     assert padding_m(live.run("release")) == pytest.approx(padding_m(lifted), abs=1e-6)
 
 
-def test_a_part_let_go_before_the_release_reports_complete_is_padded_until_it_is_seen():
+def test_a_part_let_go_before_the_release_reports_complete_is_padded_until_it_has_landed():
     live = holding()
     before = live.say(State.EXECUTE, "release")
     lifted = live.step(LIFTED)
+    assert padding_m(lifted) >= lift_m(before, lifted) > 0.005
     released = live.say(State.COMPLETE, "release")
-    assert padding_m(released) >= lift_m(before, lifted) > 0.005
-    assert padding_m([live.step(part=ON_PALLET) for _ in range(15)][-1]) < 0.0025
+    off_m = np.linalg.norm((released.pose_of("part") - ON_PALLET)[:3, 3])
+    assert off_m + 0.002 <= padding_m(released) < 0.004
+
+
+@pytest.mark.parametrize("capability", ["grip", "release"])
+def test_a_hand_may_not_leave_until_its_stroke_is_reported_complete(capability):
+    live = holding()
+    if capability == "grip":
+        live.run("release")
+    checker = Checker(CELL)
+    lift = CELL.plan[0].joints, [AT_PALLET, LIFTED]
+    assert why(checker.check_trajectory(live.say(State.EXECUTE, capability), *lift)) == ["SCENE_HOLD_CHANGING"]
+    assert checker.check_trajectory(live.say(State.COMPLETE, capability), *lift).verdict == "clear"
 
 
 def test_encoder_noise_during_a_grip_adds_no_padding(unwatched):

@@ -89,8 +89,8 @@ class _Track:
     def __init__(self, bench: CheckContext, robot: str, joints: tuple[str, ...]) -> None:
         self._bench = bench
         self._robot = robot
-        self._padded = Group(bench, joints, robot)
-        self._bare = Group(bench, joints, robot, BareRules)
+        self._padded = Group(bench, joints, robot, is_recorded=True)
+        self._bare = Group(bench, joints, robot, BareRules, is_recorded=True)
         self._batch = _Batch()
         self._ongoing: dict[frozenset[str], int] = {}
         self.entries: list[Entry] = []

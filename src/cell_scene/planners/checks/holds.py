@@ -16,7 +16,7 @@ from cell_scene.scene.parts.attachments import EXACT_RANGE
 from cell_scene.scene.parts.ground import ground_of
 from cell_scene.scene.parts.pushing import jaws_of
 from cell_scene.scene.parts.reach import grip_of, links_moved_by
-from cell_scene.scene.snapshot import CellSnapshot, Presence, Reason
+from cell_scene.scene.snapshot import Attachment, CellSnapshot, Presence, Reason
 
 PLAY_M = 1e-3
 """Jaws give by this much. It is also more than the noise of an arm's encoders."""
@@ -25,61 +25,84 @@ _SAMPLES_PER_LINE = 4
 _SAMPLES_AT_ONCE = 64
 
 
-def stroke_objections(snapshot: CellSnapshot, instance: Instance, verb: Capability, path: Path) -> Objections:
+def stroke_objections(snapshot: CellSnapshot, instance: Instance, capability: Capability, path: Path) -> Objections:
     """What speaks against running a capability, whose joints follow ``path``."""
-    contacts = [*partings(snapshot, tuple(verb.targets), path), *_jams(snapshot, instance, verb)]
-    return contacts, list(_drops(snapshot, instance, verb))
+    torn, early = partings(snapshot, tuple(capability.targets), path)
+    return [*torn, *_jams(snapshot, instance, capability)], [*early, *_drops(snapshot, instance, capability)]
 
 
-def partings(snapshot: CellSnapshot, joints: Sequence[str], path: Path) -> list[Contact]:
-    """Where a path of these joints first moves a part, and a link that holds it, apart."""
+def partings(snapshot: CellSnapshot, joints: Sequence[str], path: Path) -> Objections:
+    """Where a path of these joints first moves a part, and a link that holds it, apart.
+
+    While the holder opens or closes, it is not known who has the part. That is a reason to wait, and no contact.
+    """
+    early: dict[str, Reason] = {}
     cell = snapshot.cell
     found = dict[tuple[str, str], Contact]()
     kinematics = cell.kinematics
     for link, part in _holds(snapshot):
         holder = cell.instance_of_link[link]
+        running = holder.capabilities.get(snapshot.modules[holder.name].running)
+        is_busy = running is not None and _works_on(cell, holder, running, link, part)
         rider = snapshot.riders.get(part)
+        if is_busy and rider is not None and part in snapshot.attachments and rider.link in holder.links:
+            rider = None  # It may already have been let go, and stay behind.
         carried_by = kinematics.moved_by[kinematics.link_row[rider.link]] if rider else False
         between = (kinematics.moved_by[kinematics.link_row[link]] != carried_by) & ~_jaw_joints(cell, holder.name)
         if (holder.name, part) in found or not (between & kinematics.driven_by(joints)).any():
             continue
-        if (spot := _first_parting(snapshot, link, part, joints, path)) is not None:
+        spot = _first_parting(snapshot, link, part, rider, joints, path)
+        if spot is not None and is_busy and running is not None:
+            text = f"{holder.name}.{running.name} has not been reported complete, so {part} may not be moved yet."
+            early[holder.name] = Reason("SCENE_HOLD_CHANGING", holder.name, text)
+        elif spot is not None:
             other = cell.instance_of_link[rider.link].name if rider else snapshot.supports.get(part, "the ground")
             cause = f"is {'held' if part in snapshot.attachments else 'carried'} by {other}, and is torn from"
             found[holder.name, part] = _contact(snapshot, part, link, PLAY_M, cause, joints, spot)
-    return list(found.values())
+    return list(found.values()), list(early.values())
 
 
-def _jams(snapshot: CellSnapshot, instance: Instance, verb: Capability) -> Iterator[Contact]:
+def _works_on(cell: Cell, instance: Instance, running: Capability, link: str, part: str) -> bool:
+    """Whether a capability opens or closes the hold of this link."""
+    is_about_it = bool(running.targets) or part in running.attaches + running.releases
+    return is_about_it and link in links_moved_by(cell, instance, running) and _is_of_the_jaws(cell, instance, running)
+
+
+def _is_of_the_jaws(cell: Cell, instance: Instance, capability: Capability) -> bool:
+    """False for one that carries the closed jaws about, such as a lift."""
+    return bool(_jaw_joints(cell, instance.name)[cell.kinematics.driven_by(capability.targets)].all())
+
+
+def _jams(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> Iterator[Contact]:
     """The parts that a stroke would have to press into, since they are too wide or since another module has them."""
     cell = snapshot.cell
-    names = [name for name in dict.fromkeys(verb.touches + verb.attaches) if _is_placed(snapshot, name)]
-    if not names or not verb.targets:
+    names = [name for name in dict.fromkeys(capability.touches + capability.attaches) if _is_placed(snapshot, name)]
+    if not names or not capability.targets:
         return
-    grip = grip_of(cell, instance.name, verb.name)
+    grip = grip_of(cell, instance.name, capability.name)
     rows = [cell.entity_row[name] for name in names]
     gaps_m = grip.gaps_m(snapshot.poses[cell.entity_row[grip.link]], names, snapshot.poses[rows])
     for name in (name for name, gap_m in zip(names, gaps_m.tolist(), strict=True) if gap_m < 0):
         row = cell.entity_row[name]
         others = _holders(snapshot, name) - {instance.name}
-        if not others and not verb.settles_within:
+        if not others and not capability.settles_within:
             continue
-        jaws = jaws_of(cell, instance.name, verb.name)
+        jaws = jaws_of(cell, instance.name, capability.name)
         push = jaws.push(name, snapshot.poses[row], snapshot.joint_positions, least=True)
-        at_the_end = tuple(verb.targets), Spot(1.0, 1.0, None, list(verb.targets.values()))
+        at_the_end = tuple(capability.targets), Spot(1.0, 1.0, None, list(capability.targets.values()))
         play_m = PLAY_M + snapshot.error_m.item(row)
         if others and push.moved_m > play_m:
             cause = f"is held by {min(others)}, and is pushed {push.moved_m * 1e3:.1f} mm by"
             yield _contact(snapshot, name, push.link, push.moved_m, cause, *at_the_end)
-        elif verb.settles_within and push.overlap_m > play_m:
+        elif capability.settles_within and push.overlap_m > play_m:
             cause = f"stops {push.overlap_m * 1e3:.1f} mm short of its settles_within, on"
             yield _contact(snapshot, push.link, name, push.overlap_m, cause, *at_the_end)
 
 
-def _drops(snapshot: CellSnapshot, instance: Instance, verb: Capability) -> Iterator[Reason]:
+def _drops(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> Iterator[Reason]:
     """The parts that a stroke would let go with nothing under them. One with a region may fall within that."""
     cell = snapshot.cell
-    for name in _let_go_by(snapshot, instance, verb):
+    for name in _let_go_by(snapshot, instance, capability):
         if cell.objects[name].region or _holders(snapshot, name) - {instance.name} or name not in cell.shapes:
             continue
         ground = ground_of(cell)
@@ -101,14 +124,14 @@ def _contact(
     return Contact(a, b, spot.waypoint, spot.fraction, -depth_m, (x, y, z), positions, False, spot.time_s, cause)
 
 
-def _let_go_by(snapshot: CellSnapshot, instance: Instance, verb: Capability) -> list[str]:
+def _let_go_by(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> list[str]:
     holds = [(link, part) for link, part in _holds(snapshot) if link in instance.links]
     if not holds and not snapshot.attachments:
         return []
-    opened = links_moved_by(snapshot.cell, instance, verb) if verb.targets or verb.releases else []
-    names = [part for link, part in holds if link in opened and part not in verb.touches + verb.attaches]
-    names = [name for name in names if name in verb.releases or name not in snapshot.attachments]
-    for name in verb.releases:  # Those that a command attached.
+    opened = links_moved_by(snapshot.cell, instance, capability) if capability.targets or capability.releases else []
+    names = [part for link, part in holds if link in opened and part not in capability.touches + capability.attaches]
+    names = [name for name in names if name in capability.releases or name not in snapshot.attachments]
+    for name in capability.releases:  # Those that a command attached.
         grip = snapshot.attachments.get(name)
         if grip is not None and grip.link in instance.links and all(name != part for _, part in holds):
             names.append(name)
@@ -135,14 +158,19 @@ def _is_placed(snapshot: CellSnapshot, name: str) -> bool:
 @lru_cache(maxsize=256)
 def _jaw_joints(cell: Cell, instance: str) -> Mask:
     """(J,): the joints that close on a part. Opening them lets it go, and does not tear it out."""
-    verbs = [verb for verb in cell.instances[instance].capabilities.values() if verb.touches or verb.attaches]
-    return cell.kinematics.driven_by([joint for verb in verbs for joint in verb.targets])
+    capabilities = [
+        capability
+        for capability in cell.instances[instance].capabilities.values()
+        if capability.touches or capability.attaches
+    ]
+    return cell.kinematics.driven_by([joint for capability in capabilities for joint in capability.targets])
 
 
-def _first_parting(snapshot: CellSnapshot, link: str, part: str, joints: Sequence[str], path: Path) -> Spot | None:
+def _first_parting(
+    snapshot: CellSnapshot, link: str, part: str, rider: Attachment | None, joints: Sequence[str], path: Path
+) -> Spot | None:
     """The first place at which the part, as the link sees it, has moved by more than the jaws give."""
     cell = snapshot.cell
-    rider = snapshot.riders.get(part)
     kinematics = cell.kinematics
     radius_m = radius_of(cell.shapes.get(part, ()))
     world_from_part = snapshot.poses[cell.entity_row[part]]

@@ -41,7 +41,10 @@ class Group:
         robot: str | None,
         rules: MakeRules = Rules,
         clearances_m: Mapping[str, float] = MappingProxyType({}),
+        *,
+        is_recorded: bool = False,
     ) -> None:
+        self._is_recorded = is_recorded
         """``clearances_m`` is as for a Rig."""
         linkage = bench.linkage
         self._bench = bench
@@ -105,7 +108,11 @@ class Group:
             return result_of(self._bench, snapshot, found, self.objections(snapshot, path))
 
     def objections(self, snapshot: CellSnapshot, path: Path) -> Objections:
-        return partings(snapshot, self.named, path) if snapshot.engaged else (), path.reasons
+        if not snapshot.engaged:
+            return (), path.reasons
+        torn, early = partings(snapshot, self.named, path)
+        # A recorded robot may have left after a stroke that we heard of late. The part's padding covers that.
+        return torn, path.reasons if self._is_recorded else (*path.reasons, *early)
 
     def _rig(self, obstacles: Obstacles) -> Rig:
         world = obstacles.world

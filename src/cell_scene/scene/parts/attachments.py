@@ -1,6 +1,7 @@
 """Which link carries each part that a module has taken."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,16 @@ EXACT_RANGE = 1e-3
 """A link stands at one place if no joint above it has a wider range than this, in metres or radians."""
 
 
+class Release(NamedTuple):
+    """A part's pose and slip when its hand began to open."""
+
+    pose: Floats
+    slip_m: float
+
+
 class Attachments:
     """An object follows the last link that took it. If that lets go, an earlier one that still grips has it again.
 
-    released: The objects that were let go at a known place, since the owner last emptied this list.
     seen_elsewhere: Attached objects that a camera shows away from their link.
     """
 
@@ -26,7 +33,7 @@ class Attachments:
         self._joints = joints
         self._objects = objects
         self.by_object: dict[str, Attachment] = {}
-        self.released: list[str] = []
+        self._released: dict[str, Release | None] = {}
         self.seen_elsewhere: set[str] = set()
         self._holders: dict[str, list[str]] = {}
         self._links: tuple[bytes, Floats, Mask] = b"", cell.initial_poses, np.zeros(0, dtype=bool)
@@ -73,7 +80,9 @@ class Attachments:
         self.seen_elsewhere.discard(name)
         self._objects.pick_up(self._objects.index[name])
 
-    def let_go(self, name: str, links: list[str], now_ns: int, *, sure: bool = True) -> None:
+    def let_go(
+        self, name: str, links: list[str], now_ns: int, *, sure: bool = True, began: Release | None = None
+    ) -> None:
         """These links release the object. It keeps its world pose, and is stale unless that is exact and ``sure``."""
         pose, known = self.object_pose(name, now_ns)
         known = known and sure
@@ -90,7 +99,13 @@ class Attachments:
         self.seen_elsewhere.discard(name)
         self._objects.put_down(self._objects.index[name], pose, now_ns if known else None)
         if known:
-            self.released.append(name)
+            self._released[name] = began
+
+    def take_released(self) -> dict[str, Release | None]:
+        """The objects that were let go at a known place since the last call."""
+        released = self._released
+        self._released = {}
+        return released
 
     def reasons(self) -> Iterator[Reason]:
         for name in self.seen_elsewhere:

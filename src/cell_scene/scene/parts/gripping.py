@@ -34,9 +34,10 @@ class Gripping:
     def handle(self, instance: Instance, event: Event, now_ns: int) -> None:
         capability = event.capability
         if event.happened is not Happened.MAY_HAVE_RUN:
-            self._slips.end(instance.name, now_ns)
+            self._slips.end(instance.name, now_ns, has_finished=event.happened is Happened.FINISHED)
         match event.happened:
             case Happened.BEGAN if capability:
+                self.holds.loosen(instance.name, _undone_by(instance, capability), now_ns)
                 self.holds.begin(instance, capability, now_ns)
                 if instance.name in self.hands.can_carry and handles_parts(capability):
                     self._slips.begin(instance, capability, self.hands.released_by(instance, capability), now_ns)
@@ -51,15 +52,12 @@ class Gripping:
                 if capability and handles_parts(capability):
                     self.hands.doubt(instance.name, f"{capability.name} was interrupted", now_ns)
             case Happened.INTERRUPTED | Happened.LOST_TRACK:
-                self.holds.loosen(instance.name, now_ns)
+                self.holds.loosen(instance.name, instance.capabilities, now_ns)
                 self.hands.doubt(instance.name, event.why, now_ns)
 
     def complete(self, instance: Instance, capability: Capability, now_ns: int) -> None:
-        released = grips_of_the_same_hand(instance, capability) if capability.releases else set()
-        for other in instance.capabilities.values():
-            is_undone = other.name in released or not other.targets.keys().isdisjoint(capability.targets)
-            if is_undone and other is not capability:
-                self.holds.end(instance.name, other.name, now_ns)
+        for undone in _undone_by(instance, capability):
+            self.holds.end(instance.name, undone, now_ns)
         if capability.releases:
             self._release(instance, capability, now_ns)
         self.holds.complete(instance, capability, now_ns)
@@ -96,5 +94,17 @@ class Gripping:
         names = self.hands.released_by(instance, capability)
         for name in names:
             is_sure = self.hands.knows_place_of(name, instance, capability, now_ns)
-            self._attachments.let_go(name, list(instance.links), now_ns, sure=is_sure)
+            began = self._slips.began.pop(name, None)
+            self._attachments.let_go(name, list(instance.links), now_ns, sure=is_sure, began=began)
         self.hands.note_released(instance, capability, names)
+
+
+def _undone_by(instance: Instance, capability: Capability) -> list[str]:
+    """The module's other capabilities whose hold this one opens."""
+    released = grips_of_the_same_hand(instance, capability) if capability.releases else set()
+    return [
+        other.name
+        for other in instance.capabilities.values()
+        if other is not capability
+        and (other.name in released or not other.targets.keys().isdisjoint(capability.targets))
+    ]

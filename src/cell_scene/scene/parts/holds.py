@@ -1,6 +1,6 @@
 """Which jaws or cups hold which part. A hold lasts from the start of its stroke until it is undone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,10 +77,10 @@ class Holds:
     def end_on(self, name: str, instance: str, now_ns: int) -> None:
         self._drop(lambda key: key[0] == instance and key[2] == name, now_ns)
 
-    def loosen(self, instance: str, now_ns: int) -> None:
+    def loosen(self, instance: str, capabilities: Container[str], now_ns: int) -> None:
         """Its jaws may have opened. They may still hold a part, so nothing may tear that away, but they fix nothing."""
-        for (holder, _, name), hold in self._holds.items():
-            if holder == instance:
+        for (holder, capability, name), hold in self._holds.items():
+            if holder == instance and capability in capabilities:
                 self._stop_pushing(name, hold, now_ns)
                 hold.is_closed = False
         self._list()

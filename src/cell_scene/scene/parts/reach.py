@@ -29,11 +29,11 @@ def links_moved_by(cell: Cell, instance: Instance, capability: Capability) -> li
 
 def grips_of_the_same_hand(instance: Instance, capability: Capability) -> set[str]:
     """The module's attaching capabilities that work the same jaws or cup. A dual gripper has two hands."""
-    grips = [capability for capability in instance.capabilities.values() if capability.attaches]
-    by_joint = {capability.name for capability in grips if capability.targets.keys() & capability.targets.keys()}
-    by_link = {capability.name for capability in grips if capability.attach_link == capability.attach_link}
-    by_object = {capability.name for capability in grips if set(capability.attaches) & set(capability.releases)}
-    return by_joint or by_link or by_object or {capability.name for capability in grips}
+    grips = [grip for grip in instance.capabilities.values() if grip.attaches]
+    by_joint = {grip.name for grip in grips if grip.targets.keys() & capability.targets.keys()}
+    by_link = {grip.name for grip in grips if grip.attach_link == capability.attach_link}
+    by_object = {grip.name for grip in grips if set(grip.attaches) & set(capability.releases)}
+    return by_joint or by_link or by_object or {grip.name for grip in grips}
 
 
 class Grip:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from cell_scene.geometry.poses import Floats, displacement_bound, invert
 from cell_scene.model.cell import Capability, Instance
 from cell_scene.scene.objects.tracker import ObjectTracker
-from cell_scene.scene.parts.attachments import Attachments
+from cell_scene.scene.parts.attachments import Attachments, Release
 from cell_scene.scene.parts.reach import Reach
 
 _STEP_M = 5e-4
@@ -27,17 +27,23 @@ class GripSlipPadding:
         self._attachments = attachments
         self._reach = reach
         self.runs: dict[str, _Run] = {}
+        self.began: dict[str, Release] = {}
+        """Each part that is being let go, as it was when that began."""
 
     def begin(self, instance: Instance, capability: Capability, releases: list[str], now_ns: int) -> None:
         run = self.runs[instance.name] = _Run(instance, capability)
         for name in releases:
             if (link := self._attachments.by_object[name].link) in instance.links:
                 self._anchor(run, name, link)
+                slip_m = float(self._objects.padding.slip_m[self._objects.index[name]])
+                self.began[name] = Release(self._attachments.object_pose(name, now_ns)[0], slip_m)
         self._follow(run, now_ns)
 
-    def end(self, instance: str, now_ns: int) -> None:
+    def end(self, instance: str, now_ns: int, *, has_finished: bool) -> None:
         if run := self.runs.pop(instance, None):
             self._follow(run, now_ns)
+            for name in () if has_finished else run.capability.releases:
+                self.began.pop(name, None)
 
     def follow(self, now_ns: int) -> None:
         for run in self.runs.values():

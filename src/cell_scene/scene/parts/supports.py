@@ -11,7 +11,7 @@ from cell_scene.model.cell import Cell
 from cell_scene.scene.objects import doubts
 from cell_scene.scene.objects.padding import Load
 from cell_scene.scene.objects.tracker import ObjectTracker
-from cell_scene.scene.parts.attachments import Attachments
+from cell_scene.scene.parts.attachments import Attachments, Release
 from cell_scene.scene.parts.ground import Below, ground_of
 from cell_scene.scene.parts.trails import Trails
 from cell_scene.scene.snapshot import Attachment
@@ -75,13 +75,12 @@ class Supports:
             self._has_news = True
             for name in self._attached:
                 self.lift(name)
-        released = self._attachments.released
-        self._attachments.released = []
+        released = self._attachments.take_released()
         unclamped = [name for name in sorted(self._hanging) if name not in clamps]
         clamped = [name for name in clamps if name not in self._rests]
         for name in dict.fromkeys([*released, *unclamped, *clamped]):
             if name in self._parts and name not in self._attached:
-                self._land(name, clamps.get(name), now_ns)
+                self._land(name, clamps.get(name), released.get(name), now_ns)
         self._list()
         for body, names in self._on_movable.items():
             self._carry(body, names, now_ns)
@@ -135,7 +134,7 @@ class Supports:
         self.rest(name, below.body, invert(anchor) @ poses[cell.entity_row[name]], anchor)
         self._rests[name].is_carried = True
 
-    def _land(self, name: str, clamp: str | None, now_ns: int) -> None:
+    def _land(self, name: str, clamp: str | None, began: Release | None, now_ns: int) -> None:
         objects = self._objects
         row = self._objects.index[name]
         self.lift(name)
@@ -149,6 +148,9 @@ class Supports:
                 settled = objects.poses[row].copy()
                 settled[2, 3] -= below.drop_m
                 objects.shift(row, settled)
+            if began is not None:  # Whenever the hand let go on its way up, the part ends on the support.
+                slip_m = began.slip_m + float(displacement_bound(began.pose, objects.poses[row], objects.radius_m[row]))
+                objects.set_slip(row, min(slip_m, objects.padding.slip_m[row]))
             self.rest(name, below.body, self._offset_in(below.body, name, now_ns))
         elif clamp is None:
             objects.lose(row, doubts.dropped(name, below.body, below.drop_m))
