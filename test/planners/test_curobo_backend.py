@@ -1,9 +1,11 @@
 import pytest
-from support.conformance import BEHIND_THE_STROKE, BETWEEN_THE_JAWS, IN_THE_STROKE, Conformance, occupied
 from support.curobo import StandInDevice, collides, needs_curobo, real_checker, real_kinematics
 from support.worlds import Draft, add_arm, add_nest, workcell
 
 from cell_scene.errors import CellSceneError
+from cell_scene.planners.conformance import Conformance
+from cell_scene.planners.conformance.occupancy import occupied
+from cell_scene.planners.conformance.suite import BEHIND_THE_STROKE, BETWEEN_THE_JAWS, IN_THE_STROKE
 from cell_scene.planners.contract import Contract, ContractBroken
 from cell_scene.planners.curobo.backend import CuroboBackend
 from cell_scene.planners.export.urdf import UrdfExport
@@ -40,7 +42,7 @@ class TestStandIn(Conformance):
     carried_excess_m = 0.012
 
     @pytest.fixture
-    def rig_for(self):
+    def access_for(self):
         return lambda cell: DeviceRig(cell, StandInDevice())
 
 
@@ -53,7 +55,7 @@ class TestRealCurobo(Conformance):
         return real_checker()
 
     @pytest.fixture
-    def rig_for(self, checker, tmp_path):
+    def access_for(self, checker, tmp_path):
         from cell_scene.planners.curobo.device import CuroboDevice
 
         urdf = tmp_path / "arm.urdf"

@@ -7,9 +7,20 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from support.conformance import Conformance, sight
 from support.volumes import channel
-from support.worlds import ARM_JOINTS, IN_NEST, SLIDES, Draft, X, box, crowded_cell, moved, workcell, workcell_draft
+from support.worlds import (
+    ARM_JOINTS,
+    IN_NEST,
+    SLIDES,
+    Draft,
+    X,
+    box,
+    crowded_cell,
+    moved,
+    sight,
+    workcell,
+    workcell_draft,
+)
 
 from cell_scene.cell.load import load_cell
 from cell_scene.errors import CellSceneError
@@ -19,6 +30,7 @@ from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.geometry.shapes import Mesh, Sphere
 from cell_scene.model.cell import Planner
 from cell_scene.planners.builtin import create_backend
+from cell_scene.planners.conformance import Conformance
 from cell_scene.planners.contract import Contract, ContractBroken
 from cell_scene.planners.tesseract.loading import TesseractUnavailable
 from cell_scene.planners.tesseract.postures import PostureRefused
@@ -42,7 +54,7 @@ class EnvironmentRig:
         self._apply(commands.ChangeLinkCollisionEnabledCommand(entity_id, False))
 
     def shift(self, entity_id):
-        self._apply(commands.ChangeJointOriginCommand(f"{entity_id}_joint", Isometry3d(at((0.401, 0, 0.25)))))
+        self._apply(commands.ChangeJointOriginCommand("nest__mount", Isometry3d(at((0.401, 0, 0.25)))))
 
     def shrink(self, entity_id):
         self._apply(commands.AddLinkCommand(self._box_link(entity_id), True))
@@ -62,7 +74,7 @@ class EnvironmentRig:
 
 class TestTesseract(Conformance):
     @pytest.fixture
-    def rig_for(self):
+    def access_for(self):
         return EnvironmentRig
 
 

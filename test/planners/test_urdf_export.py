@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from support.conformance import furnished_cell, sight
 from support.volumes import holds, surface_points
+from support.worlds import furnished_cell, sight
 
 from cell_scene.geometry.poses import invert, transform_points
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at

@@ -1,47 +1,11 @@
 """Which points lie in which shapes, worked out without the code under test."""
 
 import numpy as np
-from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial import KDTree
 
-from cell_scene.geometry.convex.hulls import Convex
 from cell_scene.geometry.poses import invert, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Sphere
-
-_SLACK_M = 1e-9
-
-
-def holds(shapes, points):
-    """For each point (N, 3) in the body's frame, whether a shape contains it."""
-    inside = np.zeros(len(points), dtype=bool)
-    for shape in shapes:
-        low, high = shape.outline.min(axis=0) - _SLACK_M, shape.outline.max(axis=0) + _SLACK_M
-        near = np.flatnonzero(~inside & (points >= low).all(axis=1) & (points <= high).all(axis=1))
-        if near.size:
-            inside[near] = _holds(shape, transform_points(invert(shape.body_from_shape), points[near]))
-    return inside
-
-
-def _holds(shape, points):
-    match shape:
-        case Box():
-            return (np.abs(points) <= np.array(shape.size_m) / 2 + _SLACK_M).all(axis=1)
-        case Cylinder():
-            along = np.abs(points[:, 2]) <= shape.length_m / 2 + _SLACK_M
-            return along & (np.linalg.norm(points[:, :2], axis=1) <= shape.radius_m + _SLACK_M)
-        case Sphere():
-            return np.linalg.norm(points, axis=1) <= shape.radius_m + _SLACK_M
-        case Convex():
-            planes = ConvexHull(shape.vertices_m).equations
-            return (points @ planes[:, :3].T + planes[:, 3] <= _SLACK_M).all(axis=1)
-    return np.array([abs(_winding(shape.vertices_m[shape.faces] - point)) > 0.5 for point in points])
-
-
-def _winding(triangles):
-    """How often the triangles wrap around the origin."""
-    a, b, c = triangles.swapaxes(0, 1)
-    la, lb, lc = np.linalg.norm(triangles, axis=2).T
-    below = la * lb * lc + (a * b).sum(axis=1) * lc + (b * c).sum(axis=1) * la + (c * a).sum(axis=1) * lb
-    return np.arctan2(np.linalg.det(triangles), below).sum() / (2 * np.pi)
+from cell_scene.planners.conformance.occupancy import holds
 
 
 def surface_points(shapes, count, rng):

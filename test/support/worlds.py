@@ -7,7 +7,7 @@ import numpy as np
 
 from cell_scene.geometry.kinematics import Joint, JointKind, Kinematics, Mimic
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
-from cell_scene.geometry.shapes import Box, Cylinder
+from cell_scene.geometry.shapes import Box, Cylinder, Sphere
 from cell_scene.model.cell import Capability, Cell, Instance, Planner, SceneObject
 from cell_scene.registry import (
     FixedGeometry,
@@ -19,6 +19,7 @@ from cell_scene.registry import (
     SceneRegistry,
     Unobserved,
 )
+from support.volumes import channel
 
 X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 SLIDES, TURNS = JointKind.PRISMATIC, JointKind.REVOLUTE
@@ -174,3 +175,20 @@ def moved(snapshot, poses):
         table[snapshot.cell.entity_row[name]] = pose
     numbers = {"version": snapshot.version + 1, "revision": snapshot.revision + 1}
     return replace(snapshot, poses=table, changed=tuple(poses), **numbers)
+
+
+def furnished_cell(**planner):
+    draft = workcell_draft()
+    draft.link("guard__frame", None, at((-0.6, 0, 0.3)), box((0.02, 0.02, 0.6)))
+    door = box((0.2, 0.01, 0.4), (0.12, 0, 0))
+    draft.link("guard__door", "guard__frame", at(), door, kind=TURNS, axis=Z, limits=(0, 0.5))
+    draft.verb("guard", "open", {"guard__door_joint": 0.5})
+    draft.object("tray", at((0.8, 0.5, 0.1), (0, 0, 0.3)), channel(), dynamic=False)
+    draft.object("ball", at((0.8, -0.5, 0.1)), Sphere(0.02, body_from_shape=at((0.1, 0, 0))), box((0.01, 0.02, 0.03)))
+    return draft.cell(planners=(Planner("arm", robot="arm", **planner),))
+
+
+def sight(scene, entity_id, pose, now_ns=0):
+    index = list(scene.cell.objects).index(entity_id)
+    scene.observe_poses(np.array([index]), pose[None], np.array([now_ns]), now_ns=now_ns)
+    return scene.tick(now_ns)

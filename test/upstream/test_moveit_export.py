@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 import pytest
-from support.conformance import furnished_cell
 from support.moveit_model import write_model
-from support.worlds import ARM_JOINTS, IN_NEST
+from support.worlds import ARM_JOINTS, IN_NEST, furnished_cell
 
 from cell_scene.geometry.poses import IDENTITY
 from cell_scene.planners.export.obstacles import moveit_scene

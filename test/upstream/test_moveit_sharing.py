@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 from lxml import etree
 from moveit_msgs.msg import AttachedCollisionObject, LinkPadding, LinkScale
-from support.conformance import sight
 from support.live import until
 from support.live_cell import write_cell
 from support.moveit_model import write_model
 from support.moveit_peers import MOVE_GROUPS, answered, collision_object, matrix_allowing
 from support.moveit_scene import matrix
-from support.worlds import SLIDES, Draft, add_arm, box, workcell, workcell_draft
+from support.worlds import SLIDES, Draft, add_arm, box, sight, workcell, workcell_draft
 
 from cell_scene.cell.load import load_cell
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
