@@ -157,7 +157,12 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
             "A mesh is empty, damaged or of an unknown format. Advice for a `collision` mesh that the module does not "
             "need.",
         ),
-        Code("SCENE_MESH_IMPLAUSIBLE", Effect.REFUSAL, "A mesh's size shows a wrong unit."),
+        Code(
+            "SCENE_MESH_IMPLAUSIBLE",
+            Effect.REFUSAL,
+            "A mesh's size suggests a wrong unit. Advice if its scale is stated, or in a URDF if under 100 m.",
+        ),
+        Code("SCENE_URDF_SLIP", Effect.ADVICE, "A URDF has a slip that changes nothing, and that ROS passes over."),
         Code("SCENE_SRDF_INVALID", Effect.REFUSAL, "The SRDF cannot be read."),
         Code("SCENE_SRDF_UNKNOWN_LINK", Effect.ADVICE, "The SRDF names a link that the fragment lacks."),
     ),

@@ -59,7 +59,7 @@ def write_cell(layout, folder):
         scene_binding=binding(*map(_entity, layout.things)),
         allowed_contacts=sorted(map(list, layout.exempt)),
         margin_mm=1000 * layout.margin_m,
-        defaults={"translation_threshold_mm": 0, "rotation_threshold_deg": 0},
+        defaults={"translation_threshold_mm": 0, "rotation_threshold_deg": 0, "max_speed_mm_s": 0, "pose_error_mm": 0},
     )
 
 

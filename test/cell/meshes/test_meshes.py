@@ -3,7 +3,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from support.meshes import CUBE_FACES, CUBE_QUADS, ascii_stl, binary_stl, block, block_corners
-from support.urdf_text import codes, link, mesh, read_text, robot, write
+from support.urdf_text import link, mesh, read_text, robot, write
 
 from cell_scene.cell.files import refusal
 from cell_scene.cell.urdf import MeshRefused, load_mesh
@@ -176,7 +176,7 @@ def test_an_open_obj_that_is_whole_loads(tmp_path, ending):
         ("a.dae", dae(nodes=f'<node id="n"><instance_node url="#n"/></node>{INSTANCE}'), "instantiate themselves"),
         ("a.dae", dae(primitives=TRIANGLES.replace('"12"', '"13"')), "cut short"),
         ("a.dae", dae(asset='<unit meter="0"/>'), "unit"),
-        ("a.step", b"ISO-10303-21;", "not an STL, OBJ or DAE"),
+        ("a.3ds", b"MM", "not an STL, OBJ, DAE"),
     ],
 )
 def test_a_damaged_file_is_refused_for_its_cause(tmp_path, name, data, cause):
@@ -224,13 +224,34 @@ def test_a_mirrored_mesh_stays_right_side_out(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("edge", "scale", "plausible"),
-    [(20, 1, False), (20, 0.001, True), (0.3, 0.001, False), (6, 1, True), (25_000, 0.001, True), (0.3, 1000, False)],
+    ("edge", "scale", "severity"),
+    [
+        (6, None, None),
+        (20, 1, None),
+        (20, 0.001, None),
+        (25_000, 0.001, None),
+        (11, None, "advise"),
+        (0.001, None, "advise"),
+        (2.4, 0.001, "advise"),
+        (0.3, 0.001, "advise"),
+        (0.3, 1000, "advise"),
+        (300, 1, "advise"),
+        (300, None, "refuse"),
+    ],
 )
-def test_a_size_that_cannot_be_meant_is_refused(tmp_path, edge, scale, plausible):
+def test_a_scale_settles_the_size_and_one_that_is_hard_to_believe_is_named(tmp_path, edge, scale, severity):
     write(tmp_path / "a.stl", binary_stl(block((0, 0, 0), (edge,) * 3)))
-    _, findings = read_text(tmp_path, robot(link("a", mesh("a.stl", f'scale="{scale} {scale} {scale}"'))))
-    assert codes(findings) == ([] if plausible else ["SCENE_MESH_IMPLAUSIBLE"])
+    stated = "" if scale is None else f'scale="{scale} {scale} {scale}"'
+    fragment, findings = read_text(tmp_path, robot(link("a", mesh("a.stl", stated))))
+    assert [(each.code, each.severity) for each in findings] == [("SCENE_MESH_IMPLAUSIBLE", severity)] * bool(severity)
+    if severity != "refuse":
+        assert fragment.links["a"].shapes[0].vertices_m.max() == pytest.approx(edge * (scale or 1))
+
+
+def test_a_size_in_doubt_is_refused_unless_somebody_is_told(tmp_path):
+    path = write(tmp_path / "a.stl", binary_stl(block((0, 0, 0), (20, 20, 20))))
+    with pytest.raises(MeshRefused, match="20 m across"):
+        load_mesh(path)
 
 
 @pytest.mark.parametrize("name", ["binary.stl", "ascii.stl", "quads.obj", "triangles.dae"])

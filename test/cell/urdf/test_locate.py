@@ -69,3 +69,50 @@ def test_what_is_not_found(tmp_path, uri, cause):
     write(tmp_path / "base.stl", "")
     with pytest.raises(MeshRefused, match=cause):
         find_file(uri, tmp_path)
+
+
+def package(folder, name="arm_description"):
+    """The path of its mesh."""
+    write(folder / "package.xml", MANIFEST.format(name))
+    return write(folder / "meshes" / "base.stl", "")
+
+
+@pytest.mark.parametrize(
+    ("found_in", "described_in", "mark"),
+    [
+        ("ws/src/vendor/robots/renamed", "ws/src/mine/cell/urdf", "ws/unrelated"),
+        ("ws/src/vendor/renamed", "ws/planning", "ws/build/log"),
+        ("checkout/robots/renamed", "checkout/cells/one/urdf", "checkout/.git"),
+        ("here/vendor/deep/renamed", "here", "here/unrelated"),
+        ("side/renamed", "side/cell/urdf", "side/cell/package.xml"),
+    ],
+    ids=["in src", "above src", "in a checkout", "below the file", "beside its package"],
+)
+def test_a_package_anywhere_in_the_workspace_around_the_description(tmp_path, found_in, described_in, mark):
+    file = package(tmp_path / found_in)
+    write(tmp_path / mark, MANIFEST.format("cell"))
+    assert find_file(URI, tmp_path / described_in) == file
+
+
+def test_a_package_at_any_depth_of_a_given_path(tmp_path, monkeypatch):
+    file = package(tmp_path / "vendor/a/b/c/renamed")
+    (tmp_path / "vendor/a/loop").symlink_to(tmp_path / "vendor")
+    with pytest.raises(MeshRefused, match="was not found"):
+        find_file(URI, tmp_path / "cell/urdf")
+    assert find_file(URI, tmp_path / "cell/urdf", [tmp_path / "vendor"]) == file
+    monkeypatch.setenv("ROS_PACKAGE_PATH", str(tmp_path / "vendor"))
+    assert find_file(URI, tmp_path / "cell/urdf") == file
+
+
+def test_two_packages_of_one_name_are_refused_unless_one_is_ignored(tmp_path):
+    file = package(tmp_path / "src/new/arm")
+    package(tmp_path / "src/old/arm")
+    with pytest.raises(MeshRefused, match=r"is both .*new/arm and .*old/arm"):
+        find_file(URI, tmp_path / "src/cell")
+    write(tmp_path / "src/old/COLCON_IGNORE", "")
+    assert find_file(URI, tmp_path / "src/cell") == file
+
+
+def test_a_plain_folder_that_an_exporter_names_as_a_package(tmp_path):
+    file = write(tmp_path / "assets/part.stl", "")
+    assert find_file("package://assets/part.stl", tmp_path) == file

@@ -125,8 +125,7 @@ def test_links_that_form_no_tree(tmp_path, elements, cause):
         (shape('<cylinder radius="1"/>'), "has no length"),
         (shape('<box size="0,1 0,2 0,3"/>'), "not 3 finite numbers"),
         (shape('<box size="1 1"/>'), "not 3 finite numbers"),
-        (shape('<box size="1 0 1"/>'), "no volume"),
-        (shape('<sphere radius="-1"/>'), "no volume"),
+        (shape('<sphere radius="-1"/>'), "cannot have"),
         (shape('<sphere radius="nan"/>'), "not a finite number"),
     ],
 )

@@ -18,13 +18,13 @@ from cell_scene.planners.tesseract.loading import require_tesseract
 
 ROBOTS = {
     "onrobot_2fg7": (2, {}),
-    "robotiq_2f_85": (6, {"SCENE_MIMIC_OUT_OF_LIMIT": 2}),
+    "robotiq_2f_85": (6, {"SCENE_MIMIC_OUT_OF_LIMIT": 1}),
     "panda": (9, {}),
     "abb_external_positioner": (8, {}),
     "puzzle_piece_workcell": (9, {}),
-    "kinova_j2n6s300": (12, {"SCENE_MESH_MISSING": 13}),
+    "kinova_j2n6s300": (12, {"SCENE_MESH_MISSING": 1}),
     "abitobot": (10, {"SCENE_MESH_MISSING": 13}),
-    "pr2": (40, {"SCENE_MESH_MISSING": 37, "SCENE_URDF_MACRO_IGNORED": 2}),
+    "pr2": (40, {"SCENE_MESH_MISSING": 1, "SCENE_URDF_MACRO_IGNORED": 1}),
 }
 """The number of movable joints, and the findings. The last three come without their meshes."""
 

@@ -1,6 +1,9 @@
 """XML with entities and the network off, and findings that point into it."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
 from functools import lru_cache
 from math import isfinite
 from pathlib import Path
@@ -65,7 +68,18 @@ class Report:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.findings: list[Finding] = []
+        self._firsts: dict[Hashable, Finding] = {}
+        self._counts: Counter[Hashable] = Counter()
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Those of one cause come once, at the first place, with a count."""
+        return [_with_count(finding, self._counts[key]) for key, finding in self._firsts.items()]
+
+    @property
+    def count(self) -> int:
+        """Goes up with every finding, also with a repeated one."""
+        return self._counts.total()
 
     def place(self, element: Element) -> Place:
         line, _, file = element.get(SOURCE_ATTRIBUTE, "").partition(":")
@@ -75,11 +89,17 @@ class Report:
             return Place(Path(file), int(line), text)
         return Place(self.path, element.sourceline, text)  # type: ignore[arg-type]
 
-    def add(self, code: str, place: Place, cause: str, remedy: str) -> None:
-        self.findings.append(Finding(code, place, cause, remedy))
+    def add(self, code: str, place: Place, cause: str, remedy: str, *, topic: str = "", advise: bool = False) -> None:
+        """Findings have one cause if their words are the same, or else their ``topic``."""
+        key = code, topic or cause, advise
+        self._firsts.setdefault(key, Finding(code, place, cause, remedy, advise))
+        self._counts[key] += 1
+
+    def advise(self, code: str, element: Element, cause: str, remedy: str, *, topic: str = "") -> None:
+        self.add(code, self.place(element), cause, remedy, topic=topic, advise=True)
 
     def suggest(self, name: str, known: Iterable[str]) -> str:
-        return did_you_mean(name, known) if len(self.findings) < MAX_SUGGESTIONS else ""
+        return did_you_mean(name, known) if self.count < MAX_SUGGESTIONS else ""
 
     def add_refusal(self, refusal: Refusal) -> None:
         self.add(refusal.code, Place(refusal.file or self.path, refusal.line), refusal.cause, refusal.remedy)
@@ -92,6 +112,10 @@ class Report:
             return False
         self.add(fault.code, self.place(fault.element), fault.cause, fault.remedy)
         return True
+
+
+def _with_count(finding: Finding, count: int) -> Finding:
+    return finding if count == 1 else replace(finding, cause=f"{finding.cause} The file has {count} such places.")
 
 
 def text_of(element: Element, attribute: str) -> str:
@@ -116,21 +140,30 @@ def numbers_of(element: Element, attribute: str, count: int, default: Sequence[f
     raise Fault(element, f'{attribute}="{text}" is not {wanted}.', remedy)
 
 
+def is_foreign(attribute: str) -> bool:
+    """Prefixed attributes belong to other tools."""
+    return ":" in attribute or "{" in attribute
+
+
+@lru_cache  # The same few foreign tags stand in every joint.
+def likely_meant(word: str, known: tuple[str, ...]) -> str:
+    """The known word that this is a misspelling of; empty if there is none."""
+    return "".join(get_close_matches(word.lower(), known, n=1))
+
+
 def allow_attributes(element: Element, *known: str) -> None:
-    """A misspelt attribute would fall back on its default without a word. Prefixed ones belong to other tools."""
+    """A misspelt attribute would fall back on its default without a word."""
     for key in map(str, element.keys()):
-        if key not in known and key != SOURCE_ATTRIBUTE and ":" not in key and "{" not in key:
+        if key not in known and key != SOURCE_ATTRIBUTE and not is_foreign(key):
             cause = f"<{local_name(element)}> has no attribute {key!r}.{did_you_mean(key.lower(), known)}"
             raise Fault(element, cause, f"Use {', '.join(known)}.")
-
-
-_hint = lru_cache(did_you_mean)  # The same few foreign tags stand in every joint.
 
 
 def refuse_misspelt_children(element: Element, *known: str) -> None:
     """Unknown elements are allowed, since tools add their own, unless they look like one that matters."""
     for child in element:
-        if child.tag not in known and (hint := _hint(child.tag.lower(), known)):
+        if child.tag not in known and likely_meant(child.tag, known):
+            hint = did_you_mean(child.tag.lower(), known)
             raise Fault(child, f"<{child.tag}> means nothing in <{element.tag}>.{hint}", "Correct or remove it.")
 
 

@@ -24,7 +24,8 @@ def read_collada(data: bytes) -> Content:
     if root.tag != "COLLADA":
         raise ValueError("it is not COLLADA")
     document = _Document(root)
-    vertices, faces = [np.empty((0, 3))], [np.empty((0, 3), dtype=np.int64)]
+    vertices = [np.empty((0, 3))]
+    faces = [np.empty((0, 3), dtype=np.int64)]
     vertex_count = face_count = 0
     for geometry, scene_from_node in document.instances():
         for points, triangles in document.parts_of(geometry):
@@ -51,7 +52,8 @@ class _Document:
             raise ValueError("parts of it have units of their own")
 
     def _target(self, instance: Element) -> Element:
-        tag, url = instance.tag.removeprefix("instance_"), instance.get("url", "")
+        tag = instance.tag.removeprefix("instance_")
+        url = instance.get("url", "")
         found = self._by_id.get((tag, url), [])
         if len(found) != 1:
             raise ValueError(f"it holds {len(found)} <{tag}> elements for the reference {url!r}")

@@ -56,7 +56,8 @@ def triangulated(vertices: Floats, corners: Faces, sizes: Faces) -> Faces:
     if (sizes == 3).all():
         return corners.reshape(-1, 3)
     polygon = np.repeat(np.arange(len(sizes)), sizes - 2)
-    starts, first_faces = np.cumsum(sizes) - sizes, np.cumsum(sizes - 2) - (sizes - 2)
+    starts = np.cumsum(sizes) - sizes
+    first_faces = np.cumsum(sizes - 2) - (sizes - 2)
     second = starts[polygon] + np.arange(len(polygon)) - first_faces[polygon] + 1
     faces = corners[np.stack([starts[polygon], second, second + 1], axis=1)]
     a, b, c = vertices[faces.T]

@@ -1,6 +1,7 @@
 """Mesh files as collision shapes: merged, scaled to metres, and of a size that can be meant."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from cell_scene.cell.files.refusal import MAX_MESH_BYTES, MAX_SIZE_M, MeshRefused, Refusal, read_bytes
 from cell_scene.cell.meshes.collada import read_collada
 from cell_scene.cell.meshes.formats import Content, Faces
+from cell_scene.cell.meshes.libraries import read_glb, read_gltf, read_ply, read_step
 from cell_scene.cell.meshes.obj import read_obj
 from cell_scene.cell.meshes.stl import read_stl
 from cell_scene.geometry.poses import IDENTITY, Floats
@@ -21,14 +23,29 @@ MIN_SIZE_M = 0.002
 MAX_UNSCALED_SIZE_M = 10.0
 """Beyond this, a mesh that nothing scales is far more often in millimetres than a hall-sized machine."""
 
+_FROM_MILLIMETRES = 0.001
+_IF_MILLIMETRES = "If the file is in millimetres, scale it by 0.001. If its size is right, state a scale of 1."
 _READERS: dict[str, Callable[[bytes], Content]] = {
     ".stl": read_stl,
     ".obj": read_obj,
     ".dae": read_collada,
+    ".ply": read_ply,
+    ".glb": read_glb,
+    ".step": read_step,
+    ".stp": read_step,
 }
 _INVALID = "SCENE_MESH_INVALID"
 _LARGEST_COORDINATE = 1e9
 _HASH_FACTORS = np.array([0x1E3779B97F4A7C15, 0x3F58476D1CE4E5B9, 0x14D049BB133111EB])
+
+
+class SizeDoubt(NamedTuple):
+    """``is_absurd``: no cell could hold it, so it loads only if its scale is stated."""
+
+    cause: str
+    remedy: str
+    is_absurd: bool = False
+    code: str = "SCENE_MESH_IMPLAUSIBLE"
 
 
 class Triangles(NamedTuple):
@@ -41,10 +58,29 @@ class Triangles(NamedTuple):
 
 
 def load_mesh(
-    path: Path, scale: Sequence[float] = (1.0, 1.0, 1.0), body_from_shape: Floats = IDENTITY, label: str = ""
+    path: Path,
+    scale: Sequence[float] | None = None,
+    body_from_shape: Floats = IDENTITY,
+    label: str = "",
+    *,
+    on_doubt: Callable[[SizeDoubt], None] | None = None,
 ) -> Mesh:
-    """Every body of an STL, OBJ or COLLADA file, as one shape. Raises ``MeshRefused``."""
-    return placed_mesh(read_triangles(path), scale, body_from_shape, label or path.name)
+    """Reads every body of an STL, OBJ, COLLADA, PLY, glTF, GLB or STEP file as one shape.
+
+    Args:
+        path: The file. Its ending says what it is.
+        scale: For each axis, on top of any unit that the file states. It settles the mesh's size, whatever that is.
+        body_from_shape: The shape's pose in its body, in metres.
+        label: By default the file's name.
+        on_doubt: Is told of a size that is hard to believe. Without it, such a mesh is refused.
+
+    Returns:
+        The mesh in metres, with equal vertices merged.
+
+    Raises:
+        MeshRefused: The file is missing, damaged or too large, or its size is in doubt.
+    """
+    return placed_mesh(read_triangles(path), scale, body_from_shape, label or path.name, on_doubt)
 
 
 def read_triangles(path: Path) -> Triangles:
@@ -52,8 +88,10 @@ def read_triangles(path: Path) -> Triangles:
         data = read_bytes(path, MAX_MESH_BYTES, "SCENE_MESH_MISSING")
     except Refusal as refusal:
         raise MeshRefused(refusal.code, refusal.cause, refusal.remedy) from refusal
-    if (read := _READERS.get(path.suffix.lower())) is None:
-        raise MeshRefused(_INVALID, f"{path.name} is not an STL, OBJ or DAE file.", "Convert it to one of those.")
+    readers = _READERS | {".gltf": partial(read_gltf, folder=path.parent)}
+    if (read := readers.get(path.suffix.lower())) is None:
+        cause = f"{path.name} is not an STL, OBJ, DAE, PLY, glTF, GLB or STEP file."
+        raise MeshRefused(_INVALID, cause, "Convert it to one of those.")
     try:
         with np.errstate(all="ignore"):
             content = read(data)
@@ -75,31 +113,48 @@ def _require_closed(faces: Faces, sign_of_cut: str) -> None:
         raise ValueError(f"it seems cut short, since its surface is open and {sign_of_cut}")
 
 
-def placed_mesh(triangles: Triangles, scale: Sequence[float], body_from_shape: Floats, label: str) -> Mesh:
-    factors = [each * triangles.unit_m for each in scale]
+def placed_mesh(
+    triangles: Triangles,
+    scale: Sequence[float] | None,
+    body_from_shape: Floats,
+    label: str,
+    on_doubt: Callable[[SizeDoubt], None] | None,
+) -> Mesh:
+    """`load_mesh` of a file that has been read."""
+    factors = [each * triangles.unit_m for each in scale or (1.0, 1.0, 1.0)]
     if not all(factors):
         raise MeshRefused(_INVALID, f"A scale of 0 flattens the mesh {triangles.name}.", "Give its true scale.")
-    vertices_m = triangles.vertices * factors
-    _check_size(triangles.name, vertices_m, scaled=any(abs(each) != 1 for each in factors))
+    if max(map(abs, factors)) >= _LARGEST_COORDINATE:
+        raise MeshRefused(_INVALID, f"The scale of the mesh {triangles.name} is out of range.", "Give its true scale.")
     mirrored = prod(factors) < 0
     faces = triangles.faces[:, ::-1] if mirrored else triangles.faces
-    return Mesh(vertices_m, faces, body_from_shape=body_from_shape, label=label)
+    mesh = Mesh(triangles.vertices * factors, faces, body_from_shape=body_from_shape, label=label)
+    if on_doubt is None and set(map(abs, scale or ())) == {1}:
+        scale = None
+    if doubt := _doubt_about(mesh, triangles.name, scale, triangles.unit_m):
+        if on_doubt is None or (doubt.is_absurd and scale is None):
+            raise MeshRefused(doubt.code, doubt.cause, doubt.remedy)
+        on_doubt(doubt)
+    return mesh
 
 
-def _check_size(name: str, vertices_m: Floats, *, scaled: bool) -> None:
-    columns = vertices_m.T.copy()
-    low, high = columns.min(axis=1), columns.max(axis=1)
-    size_m, reach_m = max((high - low).tolist()), max(-min(low.tolist()), *high.tolist())
-    millimetres = "If the file is in millimetres, scale it by 0.001 or export it in metres."
-    if size_m >= (MAX_SIZE_M if scaled else MAX_UNSCALED_SIZE_M):
-        cause, remedy = f"would be {size_m:.4g} m across", millimetres
-    elif reach_m >= MAX_SIZE_M:
-        cause, remedy = f"would lie {reach_m:.4g} m from its origin", millimetres
-    elif size_m < MIN_SIZE_M:
-        cause, remedy = f"would be only {size_m * 1000:.3g} mm across", "If the file is in metres, remove its scale."
-    else:
-        return
-    raise MeshRefused("SCENE_MESH_IMPLAUSIBLE", f"The mesh {name} {cause}.", remedy)
+def _doubt_about(mesh: Mesh, name: str, scale: Sequence[float] | None, unit_m: float) -> SizeDoubt | None:
+    """``scale`` is None unless it was stated. ``unit_m`` is the file's own unit."""
+    columns = mesh.vertices_m.T.copy()
+    low = columns.min(axis=1)
+    high = columns.max(axis=1)
+    size_m = float((high - low).max())
+    reach_m = float(max(-low.min(), high.max()))
+    has_unit = scale is not None or unit_m != 1
+    if size_m >= (MAX_SIZE_M if has_unit else MAX_UNSCALED_SIZE_M):
+        return SizeDoubt(f"The mesh {name} would be {size_m:.4g} m across.", _IF_MILLIMETRES, size_m >= MAX_SIZE_M)
+    if reach_m >= MAX_SIZE_M:
+        return SizeDoubt(f"The mesh {name} would lie {reach_m:.4g} m from its origin.", _IF_MILLIMETRES, True)
+    could_be_metres = scale is not None and max(map(abs, scale)) <= _FROM_MILLIMETRES
+    if size_m < (MAX_UNSCALED_SIZE_M * _FROM_MILLIMETRES if could_be_metres else MIN_SIZE_M):
+        cause = f"The mesh {name} would be only {size_m * 1000:.3g} mm across."
+        return SizeDoubt(cause, "If the file is in metres, remove its scale.")
+    return None
 
 
 def _merged(vertices: Floats, faces: Faces) -> tuple[Floats, Faces]:

@@ -76,7 +76,8 @@ def _sign_of_cut(text: bytes, corner: bytes) -> str:
         return "its last line has no end"
     numbers = corner.split(b"/")
     for place, kind in enumerate((b"vt", b"vn")[: len(numbers) - 1], 1):
-        count, follower = text.count(b"\n%s " % kind), rb"\s" if place == len(numbers) - 1 else b"/"
+        count = text.count(b"\n%s " % kind)
+        follower = rb"\s" if place == len(numbers) - 1 else b"/"
         if count and numbers[place].isdigit() and not re.search(rb"/%d%s" % (count, follower), text):
             return f"no face uses its last `{kind.decode()}` line"
     return ""

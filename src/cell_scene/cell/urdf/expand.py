@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lxml import etree
 
-from cell_scene.cell.files.refusal import Refusal
+from cell_scene.cell.files.refusal import MAX_XML_BYTES, Refusal, read_bytes
 from cell_scene.cell.files.xml import Element, local_name, parse_xml
 
 FAILED = "SCENE_XACRO_FAILED"
@@ -19,11 +19,23 @@ _MAX_WAIT_S = 120
 _DIRECTIVES = frozenset({"include", "macro", "property", "arg", "if", "unless", "element", "attribute", "call"})
 
 
+def read_description(
+    path: Path, package_paths: Sequence[Path], xacro_args: Mapping[str, str], code: str
+) -> tuple[Element, list[Path]]:
+    """The root of an XML file, expanded if it is xacro, and the files that it includes.
+
+    Raises:
+        Refusal: It cannot be read or expanded. Malformed XML has the ``code``.
+    """
+    root = parse_xml(read_bytes(path, MAX_XML_BYTES, "OCM_NOT_FOUND"), code)
+    return _expand_xacro(path, package_paths, xacro_args) if _needs_expansion(root, path) else (root, [])
+
+
 def is_xacro_element(element: Element) -> bool:
     return element.prefix == "xacro" or element.tag.startswith("xacro:")
 
 
-def needs_expansion(robot: Element, path: Path) -> bool:
+def _needs_expansion(robot: Element, path: Path) -> bool:
     """Goes by content, since plain URDF is often named ``.xacro``. Top-level macro calls left in a ``.urdf`` stay."""
     if b"$" not in (text := etree.tostring(robot)) and b"<xacro:" not in text:
         return False
@@ -36,7 +48,9 @@ def needs_expansion(robot: Element, path: Path) -> bool:
     return False
 
 
-def expand_xacro(path: Path, package_paths: Sequence[Path], arguments: Mapping[str, str]) -> tuple[Element, list[Path]]:
+def _expand_xacro(
+    path: Path, package_paths: Sequence[Path], arguments: Mapping[str, str]
+) -> tuple[Element, list[Path]]:
     """The expanded document, whose elements still say where they were written, and the files that it includes."""
     request = {
         "path": str(path.absolute()),

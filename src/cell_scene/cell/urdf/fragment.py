@@ -11,7 +11,7 @@ from cell_scene.model.findings import Place
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """``has_collision`` with no ``shapes`` means that its geometry was refused, and has been reported."""
+    """``has_collision`` with no ``shapes``: its geometry was refused. ``shapes`` without it: they are its visuals."""
 
     name: str
     shapes: tuple[Shape, ...]

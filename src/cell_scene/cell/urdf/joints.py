@@ -14,6 +14,7 @@ from cell_scene.cell.files.xml import (
     text_of,
 )
 from cell_scene.cell.urdf.origins import origin_of
+from cell_scene.cell.urdf.slips import ATTRIBUTES, forgive_slips
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
 from cell_scene.geometry.poses import IDENTITY
@@ -37,15 +38,21 @@ class JointReader:
 
     def read(self, element: Element) -> None:
         name = text_of(element, "name")
+        forgive_slips(element, self._report)
         if name in self.joints:
             raise Fault(element, f"Joint {name!r} is already defined, on line {self.places[name].line}.", "Rename one.")
-        parent, child = _link_named(element, "parent"), _link_named(element, "child")
+        parent = _link_named(element, "parent")
+        child = _link_named(element, "child")
         with self._report:
-            refuse_misspelt_children(element, "origin", "parent", "child", "axis", "limit", "mimic", "dynamics")
+            refuse_misspelt_children(element, "origin", "parent", "child", "axis", "limit", "mimic")
             for key in (key for key in ("xyz", "rpy", "axis") if element.get(key) is not None):
                 cause = f"<joint> has the attribute {key!r}, which is never read."
                 raise Fault(element, cause, "Give it in an <origin> or <axis> element.")
-        kind, origin, axis, limits, mimic = JointKind.FIXED, IDENTITY, _DEFAULT_AXIS, _UNLIMITED, None
+        kind = JointKind.FIXED
+        origin = IDENTITY
+        axis = _DEFAULT_AXIS
+        limits = _UNLIMITED
+        mimic = None
         speed_limit = None
         with self._report:
             origin = origin_of(element)
@@ -69,7 +76,8 @@ class JointReader:
         elif absent := [bound for bound in ("lower", "upper") if limit.get(bound) is None]:
             fault = f"has no {' and no '.join(absent)} limit"
         else:
-            (lower,), (upper,) = numbers_of(limit, "lower", 1), numbers_of(limit, "upper", 1)
+            (lower,) = numbers_of(limit, "lower", 1)
+            (upper,) = numbers_of(limit, "upper", 1)
             if lower > upper:
                 raise Fault(limit, f"Joint {name!r} has its lower limit above its upper one.", "Swap them.")
             if kind is JointKind.PRISMATIC and upper - lower > _LONGEST_SLIDE_M:
@@ -128,7 +136,7 @@ class JointReader:
                 f"past the follower's own limits [{joint.lower:g}, {joint.upper:g}]."
             )
             remedy = "The leader's travel is used. Widen the follower's limits to match."
-            self._report.add("SCENE_MIMIC_OUT_OF_LIMIT", self.places[joint.name], cause, remedy)
+            self._report.add("SCENE_MIMIC_OUT_OF_LIMIT", self.places[joint.name], cause, remedy, topic=leader.name)
         return replace(joint, mimic=mimic, lower=lower, upper=upper)
 
     def _unfollowed(self, joint: Joint, cause: str, remedy: str, code: str = "SCENE_URDF_INVALID") -> Joint:
@@ -157,7 +165,7 @@ def _kind(element: Element) -> JointKind:
 def _axis(element: Element) -> tuple[float, float, float]:
     if (axis := only_child(element, "axis")) is None:
         return _DEFAULT_AXIS
-    allow_attributes(axis, "xyz", "rpy")
+    allow_attributes(axis, *ATTRIBUTES["axis"])
     x, y, z = numbers_of(axis, "xyz", 3)
     if not 1e-9 < (length := hypot(x, y, z)) < inf:
         raise Fault(axis, f"The axis of joint {element.get('name')!r} has no direction.", 'Give one, such as "0 0 1".')
@@ -177,6 +185,7 @@ def _speed_limit(element: Element) -> float | None:
 def _mimic(element: Element) -> Mimic | None:
     if (mimic := only_child(element, "mimic")) is None:
         return None
-    allow_attributes(mimic, "joint", "multiplier", "offset")
-    (multiplier,), (offset,) = numbers_of(mimic, "multiplier", 1, [1.0]), numbers_of(mimic, "offset", 1, [0.0])
+    allow_attributes(mimic, *ATTRIBUTES["mimic"])
+    (multiplier,) = numbers_of(mimic, "multiplier", 1, [1.0])
+    (offset,) = numbers_of(mimic, "offset", 1, [0.0])
     return Mimic(text_of(mimic, "joint"), multiplier, offset)

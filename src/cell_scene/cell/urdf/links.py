@@ -1,6 +1,6 @@
 """<link> elements and their collision geometry."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cell_scene.cell.files.refusal import MAX_FRAGMENT_TRIANGLES, MAX_SIZE_M, MeshRefused
@@ -14,10 +14,11 @@ from cell_scene.cell.files.xml import (
     refuse_misspelt_children,
     text_of,
 )
-from cell_scene.cell.meshes.load import Triangles, placed_mesh, read_triangles
+from cell_scene.cell.meshes.load import SizeDoubt, Triangles, placed_mesh, read_triangles
 from cell_scene.cell.urdf.fragment import Link
 from cell_scene.cell.urdf.locate import Locator
 from cell_scene.cell.urdf.origins import origin_of
+from cell_scene.cell.urdf.slips import ATTRIBUTES, SLIP, forgive_slips, is_all
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
@@ -25,11 +26,18 @@ from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
 # Franka's and early urdfdom's coarse stand-ins, beside the real <collision>.
 _SECOND_GEOMETRIES = ("self_collision_checking", "collision_checking")
 _SHAPES = ("box", "cylinder", "sphere", "capsule", "mesh")
+_THINNEST_SIDE_M = 1e-6
+_LONGEST_SIDE_M = 1e6
 
 
 class LinkReader:
-    def __init__(self, report: Report, package_paths: Sequence[Path]) -> None:
+    """``covered_by_visuals`` says of a link's name whether its visuals stand in for an absent <collision>."""
+
+    def __init__(
+        self, report: Report, package_paths: Sequence[Path], covered_by_visuals: Callable[[str], bool]
+    ) -> None:
         self._report = report
+        self._covered_by_visuals = covered_by_visuals
         self._locator = Locator(report.path.parent, package_paths)
         self._triangle_count = 0
         self.meshes: dict[Path, Triangles | MeshRefused] = {}
@@ -40,6 +48,8 @@ class LinkReader:
         has_collision = False
         for child in element:
             with self._report:
+                if child.tag == "collision" and self._is_placeholder(child):
+                    continue
                 if child.tag == "collision":
                     has_collision = True
                     shapes += self._collision(child)
@@ -50,11 +60,22 @@ class LinkReader:
                     cause = f"Link {name!r} holds <{local_name(stray)}> where no planner looks for geometry."
                     hint = "" if stray.tag == "collision" else did_you_mean(stray.tag.lower(), ["collision"])
                     raise Fault(stray, cause + hint, "Put it in a <collision> directly under the <link>.")
-        has_visual = any(child.tag == "visual" for child in element)
-        return Link(name, tuple(shapes), has_visual, has_collision, self._report.place(element))
+        visuals = [visual for visual in element.findall("visual") if _holds_a_body(visual)]
+        if not has_collision and self._covered_by_visuals(name):
+            for visual in visuals:
+                with self._report:
+                    shapes += self._collision(visual)
+        return Link(name, tuple(shapes), bool(visuals), has_collision, self._report.place(element))
+
+    def _is_placeholder(self, collision: Element) -> bool:
+        if is_placeholder := _has_no_size(collision):
+            cause = "A <collision> has a size of 0, so it is no body."
+            self._report.advise(SLIP, collision, cause, "Give its true size, or remove it.")
+        return is_placeholder
 
     def _collision(self, collision: Element) -> list[Shape]:
-        refuse_misspelt_children(collision, "origin", "geometry")
+        forgive_slips(collision, self._report)
+        refuse_misspelt_children(collision, "origin", "geometry", "material")
         for child in collision:
             if child.tag != "geometry" and next(child.iter(*_SHAPES, "collision"), None) is not None:
                 raise Fault(child, f"<{child.tag}> lies directly in <collision>.", "Shapes belong in <geometry>.")
@@ -66,9 +87,8 @@ class LinkReader:
         link_from_shape = origin_of(collision)
         elements = [element for geometry in geometries for element in geometry]
         if not elements:
-            raise Fault(
-                collision, "<collision> holds no shape.", "Add a <geometry> with a box, cylinder, sphere or mesh."
-            )
+            remedy = "Add a <geometry> with a box, cylinder, sphere or mesh."
+            raise Fault(collision, f"<{collision.tag}> holds no shape.", remedy)
         return [shape for element in elements for shape in self._shapes(element, link_from_shape)]
 
     def _shapes(self, element: Element, link_from_shape: Floats) -> list[Shape]:
@@ -76,17 +96,17 @@ class LinkReader:
         if kind in _SHAPES and (inner := next(element.iterdescendants("origin", "scale", *_SHAPES), None)) is not None:
             remedy = "An <origin> belongs in <collision>, a shape in <geometry>, and a scale is an attribute."
             raise Fault(element, f"<{kind}> holds <{inner.tag}>, which is never read there.", remedy)
+        if kind in _SHAPES:
+            allow_attributes(element, *ATTRIBUTES[kind])
         match kind:
             case "box":
-                allow_attributes(element, "size")
-                x, y, z = _lengths(element, "size", 3)
+                x, y, z = self._lengths(element, "size", 3)
                 return [Box((x, y, z), body_from_shape=link_from_shape, label=kind)]
             case "sphere":
-                allow_attributes(element, "radius")
-                return [Sphere(_lengths(element, "radius")[0], body_from_shape=link_from_shape, label=kind)]
+                return [Sphere(self._lengths(element, "radius")[0], body_from_shape=link_from_shape, label=kind)]
             case "cylinder" | "capsule":
-                allow_attributes(element, "radius", "length")
-                (radius_m,), (length_m,) = _lengths(element, "radius"), _lengths(element, "length")
+                (radius_m,) = self._lengths(element, "radius")
+                (length_m,) = self._lengths(element, "length")
                 ends = (-length_m / 2, length_m / 2) if kind == "capsule" else ()
                 caps = [link_from_shape @ pose_from_xyz_rpy((0, 0, z)) for z in ends]
                 return [
@@ -102,14 +122,31 @@ class LinkReader:
         raise Fault(element, cause, f"Use {', '.join(_SHAPES)}.")
 
     def _mesh(self, element: Element, link_from_shape: Floats) -> Shape:
-        allow_attributes(element, "filename", "scale")
         uri = text_of(element, "filename").strip()
-        scale = numbers_of(element, "scale", 3, (1.0, 1.0, 1.0))
+        scale = None if element.get("scale") is None else numbers_of(element, "scale", 3)
         path = self._locator.find(uri)
         self._count(0)  # Once past the limit, no further file is read.
         triangles = self._triangles(path)
         self._count(len(triangles.faces))
-        return placed_mesh(triangles, scale, link_from_shape, path.name)
+
+        def advise(doubt: SizeDoubt) -> None:
+            self._report.advise(doubt.code, element, doubt.cause, doubt.remedy, topic=doubt.remedy)
+
+        return placed_mesh(triangles, scale, link_from_shape, path.name, advise)
+
+    def _lengths(self, element: Element, attribute: str, count: int = 1) -> list[float]:
+        lengths_m = numbers_of(element, attribute, count)
+        if min(lengths_m) < 0 or max(lengths_m) > _LONGEST_SIDE_M:
+            cause = f'A {local_name(element)} cannot have {attribute}="{element.get(attribute)}".'
+            raise Fault(element, cause, "Give its true size, or remove the <collision> if the link has no body.")
+        if max(lengths_m) > MAX_SIZE_M:
+            cause = f"The {local_name(element)} measures {max(lengths_m):g} m."
+            remedy = "URDF lengths are metres, not mm."
+            self._report.advise("SCENE_MESH_IMPLAUSIBLE", element, cause, remedy, topic=remedy)
+        if min(lengths_m) == 0:
+            cause = f"A {local_name(element)} has a side of 0, so it is taken as a thin sheet or wire."
+            self._report.advise(SLIP, element, cause, "Give its true size.")
+        return [max(length_m, _THINNEST_SIDE_M) for length_m in lengths_m]
 
     def _triangles(self, path: Path) -> Triangles:
         if (found := self.meshes.get(path)) is None:
@@ -146,12 +183,12 @@ def _stray_geometry(child: Element) -> Element | None:
     return child if holds_shape or did_you_mean(child.tag.lower(), ["collision"]) else None
 
 
-def _lengths(element: Element, attribute: str, count: int = 1) -> list[float]:
-    lengths_m = numbers_of(element, attribute, count)
-    if min(lengths_m) <= 0:
-        cause = f'A {local_name(element)} with {attribute}="{element.get(attribute)}" has no volume.'
-        raise Fault(element, cause, "Give its true size, or remove the <collision> if the link has no body.")
-    if max(lengths_m) > MAX_SIZE_M:
-        cause = f"The {local_name(element)} measures {max(lengths_m):g} m."
-        raise Fault(element, cause, "URDF lengths are metres, not mm.", "SCENE_MESH_IMPLAUSIBLE")
-    return lengths_m
+def _has_no_size(holder: Element) -> bool:
+    """Whether all its shapes are primitives that measure 0, as descriptions write for a link without a body."""
+    shapes = holder.findall("geometry/*")
+    sizes = [shape.get(key, "1") for shape in shapes for key in ATTRIBUTES.get(shape.tag, ("unknown",))]
+    return bool(shapes) and all(is_all(size, 0.0) for size in sizes)
+
+
+def _holds_a_body(visual: Element) -> bool:
+    return visual.find("geometry/*") is not None and not _has_no_size(visual)

@@ -4,6 +4,7 @@ import numpy as np
 
 from cell_scene.cell.files.refusal import MAX_SIZE_M
 from cell_scene.cell.files.xml import Element, Fault, allow_attributes, numbers_of, only_child
+from cell_scene.cell.urdf.slips import ATTRIBUTES
 from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy, pose_from_xyz_xyzw
 
 
@@ -11,7 +12,7 @@ def origin_of(owner: Element) -> Floats:
     origin = only_child(owner, "origin")
     if origin is None:
         return IDENTITY
-    allow_attributes(origin, "xyz", "rpy", "quat_xyzw")
+    allow_attributes(origin, *ATTRIBUTES["origin"])
     xyz_m = numbers_of(origin, "xyz", 3, (0.0, 0.0, 0.0))
     if max(map(abs, xyz_m)) >= MAX_SIZE_M:
         raise Fault(origin, f"The origin lies {max(map(abs, xyz_m)):g} m away.", "URDF lengths are metres, not mm.")

@@ -1,13 +1,13 @@
 """Reads a URDF or xacro file into a Fragment, for validation and for the build alike."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 
-from cell_scene.cell.files.refusal import MAX_LINKS, MAX_XML_BYTES, Refusal, read_bytes
-from cell_scene.cell.files.xml import Element, Fault, Report, local_name, parse_xml
-from cell_scene.cell.urdf.expand import expand_xacro, is_xacro_element, needs_expansion
+from cell_scene.cell.files.refusal import MAX_LINKS, Refusal
+from cell_scene.cell.files.xml import Element, Fault, Report, local_name
+from cell_scene.cell.urdf.expand import is_xacro_element, read_description
 from cell_scene.cell.urdf.fragment import Fragment, Link
 from cell_scene.cell.urdf.joints import JointReader
 from cell_scene.cell.urdf.links import LinkReader
@@ -20,23 +20,35 @@ _NOT_A_TREE = "OCM_CELL_INVALID"
 
 
 def read_urdf(
-    path: Path, package_paths: Sequence[Path] = (), xacro_args: Mapping[str, str] = MappingProxyType({})
+    path: Path,
+    package_paths: Sequence[Path] = (),
+    xacro_args: Mapping[str, str] = MappingProxyType({}),
+    *,
+    use_visuals: bool = False,
+    markers: Collection[str] = (),
 ) -> tuple[Fragment | None, list[Finding]]:
-    """The fragment and all findings about it. The fragment is None if the file gives no single tree of links.
+    """Reads a URDF or xacro file, with its collision meshes.
 
-    A link without collision geometry is no finding here: its module may supply that.
+    Args:
+        path: The description.
+        package_paths: Folders in which packages are looked for first.
+        xacro_args: The values of ``$(arg NAME)``.
+        use_visuals: A link that has a <visual> and no <collision> takes its visuals as its shapes.
+        markers: Links whose visuals are no bodies, and are never opened.
+
+    Returns:
+        The fragment, in metres and radians, and all findings about it. The fragment is None if the file gives no
+        single tree of links. A link without geometry is no finding here, since its module may supply that.
     """
     report = Report(path)
-    included: list[Path] = []
     try:
-        robot = parse_xml(read_bytes(path, MAX_XML_BYTES, "OCM_NOT_FOUND"), "OCM_FRAGMENT_MALFORMED")
-        if needs_expansion(robot, path):
-            robot, included = expand_xacro(path, package_paths, xacro_args)
+        robot, included = read_description(path, package_paths, xacro_args, "OCM_FRAGMENT_MALFORMED")
         _check_outline(robot)
     except Refusal as refusal:
         report.add_refusal(refusal)
         return None, report.findings
-    link_reader, joints = LinkReader(report, package_paths), JointReader(report)
+    link_reader = LinkReader(report, package_paths, lambda link: use_visuals and link not in markers)
+    joints = JointReader(report)
     links = _read_elements(robot, link_reader, joints, report)
     joints.resolve_followers()
     root = _root_of(links, joints, report, report.place(robot))
@@ -91,7 +103,7 @@ def _check_unread(element: Element) -> None:
 
 
 def _root_of(links: Mapping[str, Link], joints: JointReader, report: Report, robot: Place) -> str | None:
-    before = len(report.findings)
+    before = report.count
     joint_above: dict[str, str] = {}
     below: defaultdict[str | None, list[str]] = defaultdict(list)
     for name, joint in joints.joints.items():
@@ -103,7 +115,7 @@ def _root_of(links: Mapping[str, Link], joints: JointReader, report: Report, rob
             cause = f"Link {joint.child!r} is the child of both {first!r} and {name!r}."
             report.add(_NOT_A_TREE, joints.places[name], cause, "A URDF is a tree: close a loop with <mimic> instead.")
         below[joint.parent].append(joint.child)
-    if len(report.findings) > before:
+    if report.count > before:
         return None
     roots = [link for link in links if link not in joint_above]
     reached = roots[:1]

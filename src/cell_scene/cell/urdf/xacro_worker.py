@@ -18,7 +18,7 @@ from xacro import substitution_args
 from cell_scene.cell.files.refusal import MAX_XML_BYTES, Refusal, read_bytes
 from cell_scene.cell.files.xml import SOURCE_ATTRIBUTE, parse_xml
 from cell_scene.cell.urdf.expand import FAILED, MAX_CPU_S, MAX_MEMORY_BYTES, is_xacro_element
-from cell_scene.cell.urdf.locate import PACKAGE_REMEDY, find_package
+from cell_scene.cell.urdf.packages import PACKAGE_REMEDY, Packages
 from cell_scene.cell.urdf.xacro_expressions import confined_eval
 
 _FORBIDDEN_EVENTS = (
@@ -37,9 +37,9 @@ def main() -> None:
     request = json.load(sys.stdin)
     path = Path(request["path"])
     _replace_xacro_parts(path, list(map(Path, request["package_paths"])))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_S, MAX_CPU_S))
-    resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    _lower_limit(resource.RLIMIT_CORE, 0)
+    _lower_limit(resource.RLIMIT_CPU, MAX_CPU_S)
+    _lower_limit(resource.RLIMIT_DATA, MAX_MEMORY_BYTES)
     sys.addaudithook(_forbid)
     answer: dict[str, object]
     try:
@@ -55,9 +55,17 @@ def main() -> None:
     json.dump(answer, sys.stdout)
 
 
+def _lower_limit(kind: int, limit: int) -> None:
+    """A process cannot raise a limit that is already lower."""
+    lowest = min(each for each in (limit, *resource.getrlimit(kind)) if each != resource.RLIM_INFINITY)
+    resource.setrlimit(kind, (lowest, lowest))
+
+
 def _replace_xacro_parts(path: Path, package_paths: list[Path]) -> None:
+    packages = Packages(path.parent, package_paths)
+
     def find(package: str) -> str:
-        if (folder := find_package(package, path.parent, package_paths)) is None:
+        if (folder := packages.find(package)) is None:
             raise Refusal(FAILED, f"$(find {package}) finds no such package.", PACKAGE_REMEDY)
         return str(folder.absolute())
 
@@ -105,7 +113,8 @@ def _refusal_for(error: BaseException) -> Refusal:
         refusal = Refusal(FAILED, cause, "Correct the file. Values for $(arg ...) go in xacro_args.")
     if refusal.file is None and (written_at := _element_in_hand(error)):
         line, _, file = written_at.partition(":")
-        refusal.line, refusal.file = int(line), Path(file)
+        refusal.line = int(line)
+        refusal.file = Path(file)
     return refusal
 
 
