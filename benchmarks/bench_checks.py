@@ -132,6 +132,7 @@ def time_recheck(times, ours, mujoco, paths):
         watch.update(ours.snapshot)
         snapshots = []
         for step in range(1, 6):
+            ours.scene.set_presence("far", False)  # A thing that is seen to jump would end trust.
             ours.scene.observe_poses([row], pose_from_xyz_rpy((4, 4, 0.5 + step / 1000))[None], NEVER_AGES, now_ns=0)
             snapshots.append(ours.scene.snapshot)
         calls = {

@@ -41,7 +41,7 @@ class Cell:
         rows = self.rng.choice(16, self.rng.choice([1, 1, 8]), replace=False)
         poses = np.array([se3(self._place(), self.rng.normal(size=3)).homogeneous for _ in rows])
         for row in rows:  # A thing that is seen to jump would end trust.
-            self.scene.set_present(f"thing{row}", False)
+            self.scene.set_presence(f"thing{row}", False)
         self.scene.observe_poses(rows, poses, NEVER_AGES, now_ns=0)
         return self.scene.snapshot
 

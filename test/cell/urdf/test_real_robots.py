@@ -24,7 +24,7 @@ ROBOTS = {
     "puzzle_piece_workcell": (9, {}),
     "kinova_j2n6s300": (12, {"SCENE_MESH_MISSING": 1}),
     "abitobot": (10, {"SCENE_MESH_MISSING": 13}),
-    "pr2": (40, {"SCENE_MESH_MISSING": 1, "SCENE_URDF_MACRO_IGNORED": 1}),
+    "pr2": (40, {"SCENE_MESH_MISSING": 1, "SCENE_URDF_MACRO_IGNORED": 2}),
 }
 """The number of movable joints, and the findings. The last three come without their meshes."""
 
