@@ -6,7 +6,8 @@ from support.cells import CellFiles, box, capability, edit, joint, link, placed
 from support.real_arms import ocm_cell, real_module
 
 from cell_scene.cell.load import load_cell
-from cell_scene.planners.checks import Verdict, verify_plan
+from cell_scene.planners.checks import Verdict
+from cell_scene.programs import verify_plan
 
 PANDA_READY = {"panda_joint2": -0.785, "panda_joint4": -2.356, "panda_joint6": 1.571, "panda_finger_joint1": 0.04}
 MOTION = {"frame": "tcp", "approach_vec": [0, 0, 1], "approach_mm": 25, "retract_vec": [0, 0, -1], "retract_mm": 40}

@@ -8,7 +8,8 @@ from cell_scene.cell.load import load_cell
 from cell_scene.example import EXAMPLE_CELL
 from cell_scene.model.cell import Capability, Condition
 from cell_scene.model.plan import MoveStep
-from cell_scene.planners.checks import Checker, Verdict, verify_plan
+from cell_scene.planners.checks import Checker, Verdict
+from cell_scene.programs import verify_plan
 from cell_scene.programs.signals import Signals
 from cell_scene.replay.simulation import simulate_cycle
 from cell_scene.sources.feed import SceneFeed

@@ -8,7 +8,8 @@ from support.gripper_cell import AT_NEST, AT_PALLET, CELL, HOME, ON_PALLET, Live
 from cell_scene.actuation.packml import State, Status
 from cell_scene.geometry.poses import pose_from_xyz_rpy
 from cell_scene.messages.snapshot import SnapshotCodec
-from cell_scene.planners.checks import Checker, verify_plan
+from cell_scene.planners.checks import Checker
+from cell_scene.programs import verify_plan
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.provider import CellProvider
 from cell_scene.timing import to_ns

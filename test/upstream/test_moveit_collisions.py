@@ -11,8 +11,8 @@ from support.worlds import ABOVE_NEST, ARM_JOINTS, IN_NEST, box, workcell, workc
 from cell_scene.cell.load import load_cell
 from cell_scene.example import EXAMPLE_CELL
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
-from cell_scene.planners.checks import verify_plan
 from cell_scene.planners.contract import Contract
+from cell_scene.programs import verify_plan
 from cell_scene.scene.offline import OfflineScene
 
 ABOVE, INSIDE = (dict(zip(ARM_JOINTS, posture, strict=True)) for posture in (ABOVE_NEST, IN_NEST))

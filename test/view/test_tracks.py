@@ -12,7 +12,7 @@ from support.views import crashing_gantry, protruding_cell, record
 
 from cell_scene.cell.load import CellRefused, load_cell
 from cell_scene.example import EXAMPLE_CELL
-from cell_scene.planners.checks import verify_plan
+from cell_scene.programs import verify_plan
 from cell_scene.replay import Replay, ReplayOptions
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.view.bag_clock import BagClock

@@ -14,7 +14,7 @@ from cell_scene.cli.output import print_json
 from cell_scene.errors import CellSceneError
 
 if TYPE_CHECKING:
-    from cell_scene.planners.checks import PlanResult
+    from cell_scene.programs import PlanResult
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _verified(path: Path) -> PlanResult:
     cell = load_cell(path)
-    from cell_scene.planners.checks import verify_plan  # It loads Tesseract, which may be refused too.
+    from cell_scene.programs import verify_plan  # It loads Tesseract, which may be refused too.
 
     return verify_plan(cell)
 

@@ -87,7 +87,7 @@ def _check_usage(args: argparse.Namespace) -> None:
 
 
 def _plan(args: argparse.Namespace) -> _Source:
-    from cell_scene.planners.checks import verify_plan
+    from cell_scene.programs import verify_plan
     from cell_scene.view.controls import Slider
     from cell_scene.view.plan_track import PlanTrack
 

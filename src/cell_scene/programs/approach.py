@@ -21,8 +21,8 @@ from cell_scene.planners.checks.checker import Checker
 from cell_scene.planners.checks.pairs import Rules
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.results import Verdict
-from cell_scene.planners.checks.trajectories import Group
-from cell_scene.programs.motions import Motion
+from cell_scene.planners.checks.trajectories import JointGroup
+from cell_scene.programs.motions import CheckedPath
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 
 _SPINS_RAD = tuple(tau * eighths / 8 for eighths in (0, 1, -1, 2, -2, 3, -3, 4))
@@ -57,7 +57,7 @@ class _Tool:
 class _Work:
     """One way to do the work: the checked way in, and the way out."""
 
-    approach: Motion
+    approach: CheckedPath
     retreat: Floats
 
 
@@ -66,27 +66,27 @@ class FeatureApproach:
 
     def __init__(self, checker: Checker, step: OpStep, feature: Feature, number: int) -> None:
         self._checker, self._step, self._feature, self._number = checker, step, feature, number
-        self._at_work: tuple[Group, Floats] | None = None
+        self._at_work: tuple[JointGroup, Floats] | None = None
 
-    def approach(self, snapshot: CellSnapshot) -> Motion:
+    def approach(self, snapshot: CellSnapshot) -> CheckedPath:
         """The first clear way to the feature. If there is none, the most direct one, with what stands in its way."""
         try:
             tool = _tool_of(self._checker, snapshot, self._step)
             group = self._working_group(tool)
             transit, work = self._best(snapshot, tool, group)
         except _NoMotion as failure:
-            return Motion.none(snapshot, Reason(failure.code, self._step.instance, str(failure)))
+            return CheckedPath.none(snapshot, Reason(failure.code, self._step.instance, str(failure)))
         self._at_work = group, work.retreat
-        return Motion.joined([transit, work.approach], snapshot)
+        return CheckedPath.joined([transit, work.approach], snapshot)
 
-    def retract(self, snapshot: CellSnapshot) -> Motion:
+    def retract(self, snapshot: CellSnapshot) -> CheckedPath:
         """With whatever the capability has changed or picked up."""
-        return Motion.none(snapshot) if self._at_work is None else self._checked(snapshot, *self._at_work)
+        return CheckedPath.none(snapshot) if self._at_work is None else self._checked(snapshot, *self._at_work)
 
-    def _best(self, snapshot: CellSnapshot, tool: _Tool, group: Group) -> tuple[Motion, _Work]:
+    def _best(self, snapshot: CellSnapshot, tool: _Tool, group: JointGroup) -> tuple[CheckedPath, _Work]:
         start = snapshot.joint_positions[[snapshot.cell.kinematics.column[joint] for joint in group.named]]
-        free, first = Group(self._checker.bench, group.named, tool.robot), None
-        workable: list[tuple[Motion, _Work]] = []
+        free, first = JointGroup(self._checker.context, group.named, tool.robot), None
+        workable: list[tuple[CheckedPath, _Work]] = []
         for work in self._works(snapshot, tool, group, start):
             first = first or work
             if not work.approach.result.contacts:
@@ -111,7 +111,7 @@ class FeatureApproach:
             "OCM_POSE_UNREACHABLE",
         )
 
-    def _works(self, snapshot: CellSnapshot, tool: _Tool, group: Group, start: Floats) -> Iterator[_Work]:
+    def _works(self, snapshot: CellSnapshot, tool: _Tool, group: JointGroup, start: Floats) -> Iterator[_Work]:
         """The tool may spin about its axis. The least spin comes first; a free one serves arms with few joints."""
         from cell_scene.planners.tesseract.inverse import InverseKinematics, NoChain
 
@@ -130,7 +130,9 @@ class FeatureApproach:
                 if out is not None and away is not None:
                     yield _Work(self._checked(snapshot, group, out[::-1]), away)
 
-    def _detour(self, snapshot: CellSnapshot, tool: _Tool, group: Group, straight: Motion) -> Motion | None:
+    def _detour(
+        self, snapshot: CellSnapshot, tool: _Tool, group: JointGroup, straight: CheckedPath
+    ) -> CheckedPath | None:
         from cell_scene.planners.tesseract.planning import NoPlan, plan_to_joints
 
         goal = dict(zip(straight.joints, straight.waypoints[-1].tolist(), strict=True))
@@ -148,20 +150,20 @@ class FeatureApproach:
                 return detour if detour.result.verdict is Verdict.CLEAR else None
         return None
 
-    def _working_group(self, tool: _Tool) -> Group:
+    def _working_group(self, tool: _Tool) -> JointGroup:
         """On its way in and out, the tool may touch the feature's module and the objects, but not press into them.
 
         From all other obstacles, it and what it carries keep the capability's clearance.
         """
-        cell, bench = self._checker.cell, self._checker.bench
-        worked_on = (*cell.instance_of_link[self._feature.link].links, *bench.linkage.movable_objects)
+        cell, context = self._checker.cell, self._checker.context
+        worked_on = (*cell.instance_of_link[self._feature.link].links, *context.linkage.movable_objects)
         resting = frozenset(frozenset((link, name)) for link in tool.instance.links for name in worked_on)
-        clearances_m = dict.fromkeys((*tool.instance.links, *bench.linkage.movable_objects), tool.clearance_m)
-        joints = bench.linkage.planned[tool.robot]
-        return Group(bench, joints, tool.robot, partial(Rules, resting=resting), clearances_m)
+        clearances_m = dict.fromkeys((*tool.instance.links, *context.linkage.movable_objects), tool.clearance_m)
+        joints = context.linkage.planned[tool.robot]
+        return JointGroup(context, joints, tool.robot, partial(Rules, resting=resting), clearances_m)
 
-    def _checked(self, snapshot: CellSnapshot, group: Group, waypoints: Floats) -> Motion:
-        return Motion(tuple(group.named), waypoints, group.check(snapshot, Path.straight(waypoints)))
+    def _checked(self, snapshot: CellSnapshot, group: JointGroup, waypoints: Floats) -> CheckedPath:
+        return CheckedPath(tuple(group.named), waypoints, group.check(snapshot, Path.straight(waypoints)))
 
     def _world_from_feature(self, snapshot: CellSnapshot) -> Floats:
         cell, link = snapshot.cell, self._feature.link
@@ -172,7 +174,7 @@ class FeatureApproach:
 
 
 def _tool_of(checker: Checker, snapshot: CellSnapshot, step: OpStep) -> _Tool:
-    cell, linkage = checker.cell, checker.bench.linkage
+    cell, linkage = checker.cell, checker.context.linkage
     instance = cell.instances[step.instance]
     motion = instance.capabilities[step.capability].motion or MotionEntry()
     if step.instance in linkage.planned:
@@ -199,7 +201,7 @@ def _mounted_with(frame: str, robot: str, checker: Checker, snapshot: CellSnapsh
     tools = [
         each
         for each in checker.cell.instances.values()
-        if frame in each.frames and robot in checker.bench.linkage.robots_above(each.root_link, snapshot)
+        if frame in each.frames and robot in checker.context.linkage.robots_above(each.root_link, snapshot)
     ]
     return tools[0] if len(tools) == 1 else None
 

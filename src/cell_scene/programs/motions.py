@@ -11,7 +11,7 @@ from cell_scene.scene.snapshot import CellSnapshot, Reason
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class CheckedPath:
     """``waypoints`` is (N, len(joints)). Without joints, nothing moves."""
 
     joints: tuple[str, ...]
@@ -19,11 +19,11 @@ class Motion:
     result: Result
 
     @classmethod
-    def none(cls, snapshot: CellSnapshot, *reasons: Reason) -> "Motion":
+    def none(cls, snapshot: CellSnapshot, *reasons: Reason) -> "CheckedPath":
         return cls((), np.empty((0, 0)), Result.of(snapshot, reasons=reasons))
 
     @classmethod
-    def joined(cls, legs: Sequence["Motion"], snapshot: CellSnapshot) -> "Motion":
+    def joined(cls, legs: Sequence["CheckedPath"], snapshot: CellSnapshot) -> "CheckedPath":
         """Each leg starts where the one before ends. The contacts' places are then along the whole."""
         reasons = [reason for leg in legs for reason in leg.result.reasons]
         if not (legs := [leg for leg in legs if leg.joints]):

@@ -14,7 +14,7 @@ from cell_scene.planners.checks.checker import Checker
 from cell_scene.planners.checks.linkage import unplaced_joint
 from cell_scene.planners.checks.results import CheckRefused, Result, Verdict
 from cell_scene.programs.approach import FeatureApproach
-from cell_scene.programs.motions import Motion
+from cell_scene.programs.motions import CheckedPath
 from cell_scene.programs.signals import Signals
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.snapshot import CellSnapshot, Reason
@@ -97,38 +97,38 @@ class _Run:
         except CheckRefused as refusal:
             result = Result.of(before, reasons=[Reason("OCM_PLAN_STEP_UNPLANNABLE", step.instance, str(refusal))])
         result = _merged(before, [result], map(unplaced_joint, ranged))
-        after = self._go(Motion(step.joints, waypoints, result))
+        after = self._go(CheckedPath(step.joints, waypoints, result))
         return StepResult(step.number, step.label, step.place, result, before, before, after, step.joints, waypoints)
 
     def operate(self, step: OpStep) -> StepResult:
         before, reasons = self._scene.snapshot, list(self._objections(step))
         visit = step.at and FeatureApproach(self._checker, step, step.at, next(self._visits))
-        approach = visit.approach(before) if visit else Motion.none(before)
+        approach = visit.approach(before) if visit else CheckedPath.none(before)
         stroke = self._checker.check_stroke(self._go(approach), step.instance, step.capability)
         during = self._scene.begin(step.instance, step.capability)
         done = self._scene.complete(step.instance, step.capability)
         self._signals.complete(step.number, self._cell.instances[step.instance].capabilities[step.capability])
-        retreat = visit.retract(done) if visit else Motion.none(done)
-        after, motion = self._go(retreat), Motion.joined([approach, retreat], before)
+        retreat = visit.retract(done) if visit else CheckedPath.none(done)
+        after, motion = self._go(retreat), CheckedPath.joined([approach, retreat], before)
         result = _merged(before, [motion.result, stroke], reasons)
         return StepResult(
             step.number, step.label, step.place, result, before, during, after, motion.joints, motion.waypoints
         )
 
-    def _go(self, motion: Motion) -> CellSnapshot:
+    def _go(self, motion: CheckedPath) -> CellSnapshot:
         if motion.joints:
             self._scene.move(dict(zip(motion.joints, motion.waypoints[-1].tolist(), strict=True)))
         return self._scene.snapshot
 
     def _objections(self, step: OpStep) -> Iterator[Reason]:
-        verb, name = self._cell.instances[step.instance].capabilities[step.capability], step.capability
+        capability, name = self._cell.instances[step.instance].capabilities[step.capability], step.capability
         subject = f"{step.instance}.{name}"
-        for objection in self._signals.objections(verb):
+        for objection in self._signals.objections(capability):
             text = f"{subject} needs {objection}. Reorder the plan, or add the step that is missing."
             yield Reason("SCENE_PRECONDITION_FALSE", subject, text)
-        if verb.nominal_duration_s is not None:
+        if capability.nominal_duration_s is not None:
             return
-        if verb.targets:
+        if capability.targets:
             text = f"{subject} moves joints but has no nominal_duration_s. Add one to the capability."
             yield Reason("OCM_ACTUATION_DURATION_MISSING", subject, text)
         elif step.at is None:

@@ -27,10 +27,10 @@ from cell_scene.proof import records
 # Without numba's runtime a kernel cannot allocate, and pays nothing for counting references to its arrays.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 _SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean}
-_MODULES_WITH_ENTRIES = ("curves", "hulls", "prove", "stretches", "tree", "winding")
+_MODULES_WITH_ENTRIES = ("curves", "hulls", "placing", "prove", "stretches", "tree", "winding")
 
 _kernels: list[Any] = []
-_entries: list["_Entry"] = []
+_entries: list["_EntryPoint"] = []
 _lock = threading.Lock()
 
 
@@ -40,8 +40,7 @@ def ensure_compiled() -> None:
     The first check does this by itself. Call it beforehand where that check must not wait. The cache lies under
     ``$CELL_SCENE_CACHE``, or else ``~/.cache/cell_scene``. If that cannot be written, each process compiles anew.
     """
-    for name in _MODULES_WITH_ENTRIES:
-        import_module(f"{__package__}.{name}")
+    _import_kernels()
     with _lock:
         if all(each.load() for each in _entries):
             return
@@ -65,7 +64,7 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
 
 def entry[F: Callable[..., Any]](function: F) -> F:
     """For a kernel that Python calls. It releases the GIL, and trusts its arrays to be as annotated, and contiguous."""
-    _entries.append(_Entry(function))
+    _entries.append(_EntryPoint(function))
     return cast(F, _entries[-1])
 
 
@@ -79,7 +78,7 @@ def numba_type(annotation: Any) -> Any:
     return annotation.__metadata__[0]
 
 
-class _Entry:
+class _EntryPoint:
     """Calls the machine code directly, since numba's dispatcher takes as long to type the arguments as a check does."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -108,6 +107,11 @@ class _Entry:
             stored = _Cache(self.function)
             stored.flush()
             stored.save_overload(signature, self._compiled)
+
+
+def _import_kernels() -> None:
+    for name in _MODULES_WITH_ENTRIES:
+        import_module(f"{__package__}.{name}")
 
 
 def _compile(is_kept: bool) -> None:

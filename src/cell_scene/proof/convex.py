@@ -204,7 +204,9 @@ def distance(
         normal = nearest
     store_vector(scratch.normal, normal)
     scratch.lower_m = best_m - radii_m
-    simplex[0], simplex[1], simplex[2] = p, q, r
+    simplex[0] = p
+    simplex[1] = q
+    simplex[2] = r
     return float(upper_m - radii_m)
 
 
@@ -224,7 +226,9 @@ def _set_face(scratch: Scratch, face: int, first: int, second: int, third: int) 
     normal = scaled(normal, 1 / max(size, TINY))
     faces = scratch.faces
     planes = scratch.planes
-    faces[face, 0], faces[face, 1], faces[face, 2] = first, second, third
+    faces[face, 0] = first
+    faces[face, 1] = second
+    faces[face, 2] = third
     planes[face, 0], planes[face, 1], planes[face, 2] = normal
     planes[face, 3] = dot(normal, start) if size > 0 else inf
 

@@ -63,7 +63,7 @@ def _gap_of_bounds(a: Node, b: Node, passage: Passage) -> tuple[float, Vector]:
 
 @inlined
 def _size(node: Node, is_second_root: bool) -> float:
-    """The larger of two nodes is opened. A leaf cannot be. A hull fits well, so once one root is open the other waits."""
+    """The larger of two nodes is opened. A hull fits well, so once one root is open, the other waits."""
     if node.left == NONE:
         return -1.0
     return _WAITING_HULL_M if is_second_root and node.kind == HULL else float(node.half.x + node.half.y + node.half.z)
@@ -106,7 +106,7 @@ def least_distance(
     shrink_a_m = share_a_m if a.has_mesh else 0.0
     shrink_b_m = share_b_m if b.has_mesh else 0.0
     normals = scratch.normals
-    kept = (a.number * 37 + b.number) % KEPT_NORMALS
+    kept = (a.number * 37 + b.number + b.root) % KEPT_NORMALS
     stack = scratch.stack
     stack[0, 0] = a.root
     stack[0, 1] = b.root

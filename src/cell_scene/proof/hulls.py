@@ -23,11 +23,20 @@ def cell_of(direction: Vector, side: int) -> int:
     x, y, z = direction
     size_x, size_y, size_z = absolute(direction)
     if size_x >= size_y and size_x >= size_z:
-        face, ahead, across, up = 0, x, y, z
+        face = 0
+        ahead = x
+        across = y
+        up = z
     elif size_y >= size_z:
-        face, ahead, across, up = 2, y, z, x
+        face = 2
+        ahead = y
+        across = z
+        up = x
     else:
-        face, ahead, across, up = 4, z, x, y
+        face = 4
+        ahead = z
+        across = x
+        up = y
     scale = 0.5 * side / max(abs(ahead), TINY)
     column = max(min(int(across * scale + 0.5 * side), side - 1), 0)
     row = max(min(int(up * scale + 0.5 * side), side - 1), 0)

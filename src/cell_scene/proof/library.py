@@ -12,6 +12,7 @@ from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere, outli
 from cell_scene.geometry.surfaces import surface_of
 from cell_scene.geometry.triangles import Faces, area_vectors
 from cell_scene.proof.hulls import table_of
+from cell_scene.proof.placing import Volume
 from cell_scene.proof.records import (
     BODY,
     BOUNDS,
@@ -25,6 +26,7 @@ from cell_scene.proof.records import (
     TRIANGLE,
     Records,
     Shapes,
+    stored_poses,
     stored_vectors,
 )
 from cell_scene.proof.tree import BoxTree
@@ -32,17 +34,6 @@ from cell_scene.proof.winding import LONGEST_INWARD, measure_rooms
 
 _CORE_SHARE = 0.5
 """Of the radius of the largest ball in a convex piece: how deep a mesh may enter it."""
-
-
-class Volume(NamedTuple):
-    """Some shapes in a library, in a frame in which the box around them is centred.
-
-    body: A BODY record, all set but for its pose, its paddings and its levers.
-    """
-
-    body_from_volume: Floats
-    half_m: Floats
-    body: np.void
 
 
 class _Piece(NamedTuple):
@@ -105,7 +96,7 @@ class Library:
 
     def prepare_to_shrink(self, volume: Volume) -> None:
         """Works out how the volume's meshes shrink. Until then, they yield nothing to a negative gap."""
-        for root, first, vertices, faces in self._solids.pop(int(volume.body["root"]), ()):
+        for root, first, vertices, faces in self._solids.pop(volume.root, ()):
             last = first + len(vertices)
             self.shapes.points["inward"][first:last] = stored_vectors(_inward(vertices, faces))
             measure_rooms(self.shapes, np.zeros(1, dtype=SCRATCH), root, first, last)
@@ -130,7 +121,9 @@ class Library:
         body["has_mesh"] = any(isinstance(shape, Mesh) and not isinstance(shape, Convex) for shape in shapes)
         body["room_m"] = sorted(piece.room_m for piece in pieces)[len(pieces) // 2]
         self._solids[root] = solids
-        return Volume(body_from_volume, (high - low) / 2, body)
+        body["pose"] = stored_poses(body_from_volume[None])[0]
+        body["half"] = tuple((high - low) / 2)
+        return Volume(root, body.tobytes())
 
     def _add_shape(self, shape: Shape, pose: Floats, solids: list[_Solid]) -> _Piece:
         axes = pose[:3, :3].T

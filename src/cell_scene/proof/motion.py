@@ -21,7 +21,7 @@ from cell_scene.proof.records import (
     STRIDE,
     Body,
     Curve,
-    Motion,
+    JointTree,
     Pose,
     Records,
     StoredPose,
@@ -44,14 +44,14 @@ from cell_scene.proof.vectors import (
 MOST_KNOTS = 48
 
 
-def motion_of(joints: Records) -> Motion:
+def motion_of(joints: Records) -> JointTree:
     frames = np.zeros((MOST_KNOTS, len(joints)), dtype=FRAME)
     frames["pose"][:, 0] = stored_poses(IDENTITY[None])
-    return Motion(joints, np.zeros(MOST_KNOTS, dtype=KNOT), frames, np.zeros(len(joints), dtype=STRIDE))
+    return JointTree(joints, np.zeros(MOST_KNOTS, dtype=KNOT), frames, np.zeros(len(joints), dtype=STRIDE))
 
 
 @kernel
-def set_knot(motion: Motion, curve: Curve, knot: int, place: float) -> None:
+def set_knot(motion: JointTree, curve: Curve, knot: int, place: float) -> None:
     segment = segment_at(curve, place)
     share = share_at(curve, segment, place)
     motion.knots[knot].place = place
@@ -72,7 +72,7 @@ def set_knot(motion: Motion, curve: Curve, knot: int, place: float) -> None:
 
 
 @inlined
-def advance_to(motion: Motion, knot: int) -> None:
+def advance_to(motion: JointTree, knot: int) -> None:
     """Makes this knot the near end, which is knot 0, of the intervals to come."""
     motion.knots[0].place = motion.knots[knot].place
     motion.knots[0].segment = motion.knots[knot].segment
@@ -82,7 +82,7 @@ def advance_to(motion: Motion, knot: int) -> None:
 
 
 @kernel
-def set_strides(motion: Motion, curve: Curve, knot: int) -> None:
+def set_strides(motion: JointTree, curve: Curve, knot: int) -> None:
     """For the interval from knot 0 to this one."""
     near = motion.knots[0]
     far = motion.knots[knot]
@@ -105,7 +105,7 @@ def _squared_off_axis(frame: StoredPose, point: Vector) -> float:
 
 
 @inlined
-def drift_of(motion: Motion, body: Body, seen_from: int, knot: int) -> tuple[float, float]:
+def drift_of(motion: JointTree, body: Body, seen_from: int, knot: int) -> tuple[float, float]:
     """From knot 0 to this one, as seen from a frame: a body's slack, and how far its points get from either end."""
     own = body.frame
     other = seen_from
@@ -155,13 +155,13 @@ def drift_of(motion: Motion, body: Body, seen_from: int, knot: int) -> tuple[flo
 
 
 @inlined
-def world_pose(motion: Motion, body: Body, knot: int) -> Pose:
+def world_pose(motion: JointTree, body: Body, knot: int) -> Pose:
     if body.frame == 0:
         return pose_of(body.pose)
     return composed(pose_of(motion.frames[knot, body.frame].pose), pose_of(body.pose))
 
 
 @kernel
-def relative_pose(motion: Motion, a: Body, b: Body, knot: int) -> Pose:
+def relative_pose(motion: JointTree, a: Body, b: Body, knot: int) -> Pose:
     """b_from_a."""
     return relative(world_pose(motion, b, knot), world_pose(motion, a, knot))

@@ -1,8 +1,8 @@
 """Proves moving bodies apart from obstacles and from each other along a path, or finds where they meet.
 
-A doubt is a pair of bodies over an interval of the path. If a plane that is fixed to the second has the first beyond it
-at both ends, by the gap plus the slack, it has it there all the way. Otherwise the far end is tested for a contact, and
-the interval is halved, which quarters its slack. Intervals are taken in order, so a pair's first contact is found.
+A candidate is a pair of bodies over an interval of the path. If a plane that is fixed to the second has the first
+beyond it at both ends, by the gap plus the slack, it has it there all the way. Otherwise the far end is tested for a
+contact, and the interval is halved, which quarters its slack. Halves are taken in order, so a first contact is found.
 """
 
 from math import ceil, inf
@@ -16,13 +16,13 @@ from cell_scene.proof.records import (
     NONE,
     Bodies,
     Body,
+    Candidates,
     Curve,
-    Doubts,
-    Findings,
     Flags,
+    Gaps,
     Integers,
-    Motion,
-    Needs,
+    JointTree,
+    PairResults,
     Pose,
     Rows,
     Scratch,
@@ -61,24 +61,24 @@ _COARSE_SLACK_M = 0.004
 class Job(NamedTuple):
     """All that a proof reads but its path, and its room to work in.
 
-    bodies: Those that move. With the obstacles after them, they are numbered for ``doubts``, ``needs`` and findings.
+    bodies: Those that move. With the obstacles after them, they are numbered for ``candidates``, ``gaps`` and findings.
     meets: For each obstacle, whether it counts.
-    needs: Sorted by pair, which is ``a << 32 | b``. A gap of minus infinity is not checked. A pair that is not listed
+    gaps: Sorted by pair, which is ``a << 32 | b``. A gap of minus infinity is not checked. A pair that is not listed
         must keep its paddings and the lesser of its margins.
-    open_doubts: Starts with the doubts to prove.
+    open_candidates: Starts with the candidates to prove.
     latest: For each moving body, its latest finding.
     """
 
     shapes: Shapes
-    motion: Motion
+    motion: JointTree
     bodies: Bodies
     obstacles: Bodies
     tree: Tree
     meets: Flags
-    needs: Needs
-    doubts: Doubts
-    open_doubts: Doubts
-    findings: Findings
+    gaps: Gaps
+    candidates: Candidates
+    open_candidates: Candidates
+    findings: PairResults
     latest: Integers
     scratches: Scratches
 
@@ -94,16 +94,16 @@ def _widest_gap(a: Body, b: Body) -> float:
 
 
 @kernel
-def _needed_gap(needs: Needs, pair: int, widest_m: float, start: float, end: float) -> float:
+def _needed_gap(gaps: Gaps, pair: int, widest_m: float, start: float, end: float) -> float:
     """The most that the pair needs anywhere between two places."""
     first = 0
-    last = len(needs)
+    last = len(gaps)
     while first < last:
         middle = (first + last) // 2
-        need = needs[middle]
-        if need.pair == pair:
-            return float(need.end_gap_m if end <= need.until or start >= need.since else need.gap_m)
-        if need.pair < pair:
+        gap = gaps[middle]
+        if gap.pair == pair:
+            return float(gap.end_gap_m if end <= gap.until or start >= gap.since else gap.gap_m)
+        if gap.pair < pair:
             first = middle + 1
         else:
             last = middle
@@ -111,7 +111,7 @@ def _needed_gap(needs: Needs, pair: int, widest_m: float, start: float, end: flo
 
 
 @kernel
-def _finding_of(findings: Findings, latest: Integers, a: int, b: int) -> int:
+def _finding_of(findings: PairResults, latest: Integers, a: int, b: int) -> int:
     number: int = latest[a]
     while number != NONE and findings[number].b != b:
         number = findings[number].previous
@@ -120,7 +120,7 @@ def _finding_of(findings: Findings, latest: Integers, a: int, b: int) -> int:
 
 @kernel
 def _note(
-    findings: Findings,
+    findings: PairResults,
     latest: Integers,
     scratch: Scratch,
     question: int,
@@ -169,7 +169,7 @@ def _test_knot(job: Job, question: int, number_a: int, number_b: int, place: flo
     scratch = job.scratches[0]
     a = job.bodies[number_a]
     b = _body(job, number_b)
-    gap_m = _needed_gap(job.needs, number_a << 32 | number_b, _widest_gap(a, b), place, place)
+    gap_m = _needed_gap(job.gaps, number_a << 32 | number_b, _widest_gap(a, b), place, place)
     band_m = RESOLUTION_M
     floor_m = inf
     if question >= LEAST_DISTANCE:
@@ -200,14 +200,14 @@ def _are_spheres_apart(job: Job, a: Body, b: Body, knot: int, enough_m: float) -
 def _settle_pair(
     job: Job, question: int, number_a: int, number_b: int, knot: int, at_start: bool, slack_m: float, travel_m: float
 ) -> bool:
-    """Tries one doubt over the interval from knot 0 to this one. False if it needs shorter intervals."""
+    """Tries one candidate over the interval from knot 0 to this one. False if it needs shorter intervals."""
     scratch = job.scratches[0]
     shapes = job.shapes
     a = job.bodies[number_a]
     b = _body(job, number_b)
     near = job.motion.knots[0]
     far = job.motion.knots[knot]
-    gap_m = _needed_gap(job.needs, number_a << 32 | number_b, _widest_gap(a, b), near.place, far.place)
+    gap_m = _needed_gap(job.gaps, number_a << 32 | number_b, _widest_gap(a, b), near.place, far.place)
     if gap_m == -inf or (question >= LEAST_DISTANCE and gap_m < 0):
         return True
     if question >= LEAST_DISTANCE:
@@ -252,12 +252,12 @@ def _settle_pair(
 @inlined
 def _reopen(job: Job, a: int, b: int) -> None:
     scratch = job.scratches[0]
-    if scratch.doubts == len(job.open_doubts):
+    if scratch.candidates == len(job.open_candidates):
         scratch.is_full = True
         return
-    job.open_doubts[scratch.doubts].a = a
-    job.open_doubts[scratch.doubts].b = b
-    scratch.doubts += 1
+    job.open_candidates[scratch.candidates].a = a
+    job.open_candidates[scratch.candidates].b = b
+    scratch.candidates += 1
 
 
 @inlined
@@ -277,7 +277,7 @@ def _try_obstacles(job: Job, question: int, number: int, knot: int, at_start: bo
     far_low, far_high = box_bounds(world_pose(job.motion, body, knot), vector_of(root.centre), vector_of(root.half))
     low = lowest(low, far_low)
     high = highest(high, far_high)
-    doubts_before = scratch.doubts
+    candidates_before = scratch.candidates
     index = 0
     while index < len(job.tree):
         branch = job.tree[index]
@@ -291,7 +291,7 @@ def _try_obstacles(job: Job, question: int, number: int, knot: int, at_start: bo
         obstacle = len(job.bodies) + branch.item
         if not _settle_pair(job, question, number, obstacle, knot, at_start, slack_m, travel_m):
             if slack_m > _COARSE_SLACK_M:
-                scratch.doubts = doubts_before
+                scratch.candidates = candidates_before
                 _reopen(job, number, EVERY_OBSTACLE)
                 return
             _reopen(job, number, obstacle)
@@ -301,23 +301,23 @@ def _try_obstacles(job: Job, question: int, number: int, knot: int, at_start: bo
 
 @inlined
 def _try_interval(job: Job, question: int, knot: int, at_start: bool) -> None:
-    """Appends the doubts that stay open to those of the interval."""
+    """Appends the candidates that stay open to those of the interval."""
     scratch = job.scratches[0]
     far = job.motion.knots[knot]
-    scratch.doubts = far.last_doubt
-    for index in range(far.first_doubt, far.last_doubt):
-        doubt = job.open_doubts[index]
-        if doubt.b == EVERY_OBSTACLE:
-            _try_obstacles(job, question, doubt.a, knot, at_start)
+    scratch.candidates = far.last_candidate
+    for index in range(far.first_candidate, far.last_candidate):
+        candidate = job.open_candidates[index]
+        if candidate.b == EVERY_OBSTACLE:
+            _try_obstacles(job, question, candidate.a, knot, at_start)
         else:
-            a = job.bodies[doubt.a]
-            b = _body(job, doubt.b)
+            a = job.bodies[candidate.a]
+            b = _body(job, candidate.b)
             slack_m, travel_m = drift_of(job.motion, a, b.frame, knot)
             gap_m = scratch.least_m if question >= LEAST_DISTANCE else _widest_gap(a, b)
             if _are_spheres_apart(job, a, b, knot, gap_m + slack_m):
                 continue
-            if not _settle_pair(job, question, doubt.a, doubt.b, knot, at_start, slack_m, travel_m):
-                _reopen(job, doubt.a, doubt.b)
+            if not _settle_pair(job, question, candidate.a, candidate.b, knot, at_start, slack_m, travel_m):
+                _reopen(job, candidate.a, candidate.b)
         if _is_answered(scratch, question):
             return
 
@@ -335,20 +335,20 @@ def _prove_window(job: Job, curve: Curve, question: int, start: float, end: floa
         top = 1
         set_knot(motion, curve, 0, start + (end - start) * piece / count)
         set_knot(motion, curve, top, end if piece == count - 1 else start + (end - start) * (piece + 1) / count)
-        knots[top].first_doubt = 0
-        knots[top].last_doubt = len(job.doubts)
+        knots[top].first_candidate = 0
+        knots[top].last_candidate = len(job.candidates)
         while top:
             set_strides(motion, curve, top)
             _try_interval(job, question, top, knots[0].place == start)
             if _is_answered(scratch, question):
                 return
-            if scratch.doubts == knots[top].last_doubt:
+            if scratch.candidates == knots[top].last_candidate:
                 advance_to(motion, top)
                 top -= 1
                 continue
             knots[top].is_new = False
-            knots[top + 1].first_doubt = knots[top].first_doubt = knots[top].last_doubt
-            knots[top + 1].last_doubt = knots[top].last_doubt = scratch.doubts
+            knots[top + 1].first_candidate = knots[top].first_candidate = knots[top].last_candidate
+            knots[top + 1].last_candidate = knots[top].last_candidate = scratch.candidates
             set_knot(motion, curve, top + 1, (knots[0].place + knots[top].place) / 2)
             top += 1
 
@@ -380,16 +380,16 @@ def prove(job: Job, curve: Curve, windows: Rows, question: int, known: int, with
     Distances of ``within_m`` or more are passed over; it is infinite where contacts are asked for.
 
     Returns:
-        How many findings there are, or OUT_OF_ROOM if they or the open doubts need longer arrays.
+        How many findings there are, or OUT_OF_ROOM if they or the open candidates need longer arrays.
     """
     scratch = job.scratches[0]
     findings = job.findings
     scratch.is_full = False
     scratch.least_m = within_m
     scratch.findings = 0
-    for number in range(len(job.doubts)):
-        job.open_doubts[number].a = job.doubts[number].a
-        job.open_doubts[number].b = job.doubts[number].b
+    for number in range(len(job.candidates)):
+        job.open_candidates[number].a = job.candidates[number].a
+        job.open_candidates[number].b = job.candidates[number].b
     for number in range(len(job.latest)):
         job.latest[number] = NONE
     for number in range(known):

@@ -1,6 +1,6 @@
 """The proof as Python sees it: a mechanism, obstacles, and the questions that can be asked about a curve."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 from math import inf
 from typing import NamedTuple
@@ -10,18 +10,18 @@ import numpy as np
 from cell_scene.geometry.kinematics import Chain
 from cell_scene.geometry.poses import IDENTITY, Floats, Indices, Mask, invert
 from cell_scene.proof.curves import STRAIGHT
-from cell_scene.proof.library import Library, Volume
+from cell_scene.proof.library import Library
 from cell_scene.proof.motion import motion_of
+from cell_scene.proof.placing import PlacedVolumes, Volume
 from cell_scene.proof.prove import EVERY_DISTANCE, EVERY_FINDING, FIRST_FINDING, LEAST_DISTANCE, OUT_OF_ROOM, Job, prove
 from cell_scene.proof.records import (
     BODY,
-    DOUBT,
+    CANDIDATE,
     EVERY_OBSTACLE,
-    FINDING,
+    GAP,
     JOINT,
-    KEPT_NORMALS,
-    NEED,
     NONE,
+    PAIR_RESULT,
     SCRATCH,
     Curve,
     Records,
@@ -35,25 +35,15 @@ type Pair = tuple[int, int]
 
 AT_REST = Curve(np.zeros((2, 1)), np.zeros(2), STRAIGHT)
 _NO_CHAIN = Chain((), (), {})
-_CORNERS = np.array([[x, y, z] for x in (-1.0, 1.0) for y in (-1.0, 1.0) for z in (-1.0, 1.0)])
 
 
-class Finding(NamedTuple):
+class PairResult(NamedTuple):
     """``place`` is infinite if the pair was neither proven apart nor found to meet. The rest is then not set."""
 
     pair: Pair
     place: float
     distance_m: float
     point_m: tuple[float, float, float]
-
-
-class Placed(NamedTuple):
-    """Volumes at poses (N, 4, 4) of their bodies, with their paddings (N,) and margins (N,)."""
-
-    volumes: Sequence[Volume]
-    poses: Floats
-    padding_m: Floats
-    margin_m: Floats
 
 
 class Drive(NamedTuple):
@@ -70,13 +60,13 @@ _NO_DRIVE = Drive(np.zeros(0, dtype=np.intp), np.zeros(0), np.zeros(0))
 class Mechanism:
     """Bodies on the frames of a chain. ``pairs`` (P, 2) are those of them that must be proven apart.
 
-    all_doubts: Its pairs, and each body against the obstacles.
-    obstacle_doubts: Without the pairs.
-    moving_doubts: Without the bodies on frame 0 against the obstacles, which no curve has a bearing on.
+    all_candidates: Its pairs, and each body against the obstacles.
+    obstacle_candidates: Without the pairs.
+    moving_candidates: Without the bodies on frame 0 against the obstacles, which no curve has a bearing on.
     """
 
     def __init__(
-        self, bodies: Placed, frames: Indices, pairs: Indices, chain: Chain = _NO_CHAIN, drive: Drive = _NO_DRIVE
+        self, bodies: PlacedVolumes, frames: Indices, pairs: Indices, chain: Chain = _NO_CHAIN, drive: Drive = _NO_DRIVE
     ) -> None:
         # Each frame is turned so that its joint's axis is Z.
         z_from_frame = np.array([IDENTITY, *(_z_from_axis(joint.axis) for joint in chain.joints)])
@@ -88,21 +78,20 @@ class Mechanism:
         joints["slides"][1:] = chain.sliding
         joints["column"][1:], joints["multiplier"][1:], joints["offset"][1:] = drive
         self.motion = motion_of(joints)
-        self.bodies, corners = _records_of(bodies._replace(poses=z_from_frame[frames] @ bodies.poses))
-        self.bodies["number"] = np.arange(len(frames))
+        self.bodies = np.empty(len(frames), dtype=BODY)
+        on_frames = bodies._replace(poses=z_from_frame[frames] @ bodies.poses)
+        on_frames.write(self.bodies, np.empty((len(frames), 6)), np.arange(len(frames)))
         self.bodies["frame"] = frames
-        self.bodies["reach_m"] = np.linalg.norm(corners, axis=2).max(axis=1)
-        self.bodies["swing_m"] = np.linalg.norm(corners[..., :2], axis=2).max(axis=1)
         # The bodies farthest out are the likeliest to meet something, and come first.
         order = np.argsort(-frames, kind="stable")
         against_obstacles = np.column_stack([order, np.full(len(order), EVERY_OBSTACLE)])
-        self.obstacle_doubts = _doubts(against_obstacles)
-        self.all_doubts = _doubts(against_obstacles, pairs)
-        self.moving_doubts = _doubts(against_obstacles[frames[order] > 0], pairs)
+        self.obstacle_candidates = _candidates(against_obstacles)
+        self.all_candidates = _candidates(against_obstacles, pairs)
+        self.moving_candidates = _candidates(against_obstacles[frames[order] > 0], pairs)
         self.scratches = np.zeros(1, dtype=SCRATCH)
 
 
-class Scenery:
+class ObstacleTree:
     """Obstacles in the world, in numbered rows, of which any may be empty. It never changes."""
 
     def __init__(self, bodies: Records, boxes: Floats, older: BoxTree | None = None) -> None:
@@ -111,75 +100,80 @@ class Scenery:
         self.tree = BoxTree(boxes, older)
 
     @classmethod
-    def empty(cls, rows: int) -> "Scenery":
+    def empty(cls, rows: int) -> "ObstacleTree":
         bodies = np.zeros(rows, dtype=BODY)
         bodies["root"] = NONE
         return cls(bodies, np.tile(NOWHERE, (rows, 1)))
 
-    def updated(self, rows: Indices, obstacles: Placed, emptied: Indices) -> "Scenery":
+    def updated(self, rows: Indices, obstacles: PlacedVolumes, emptied: Indices) -> "ObstacleTree":
         """With these obstacles in these rows, and other rows emptied. The tree is fitted to them, not built anew."""
         bodies = self.bodies.view(np.uint8).copy().view(BODY)
         boxes = self._boxes.copy()
-        bodies["root"][emptied] = NONE
-        boxes[emptied] = NOWHERE
-        records, corners = _records_of(obstacles)
-        records["number"] = rows + KEPT_NORMALS // 2
-        bodies.view(f"V{BODY.itemsize}")[rows] = records.view(f"V{BODY.itemsize}")
-        boxes[rows, :3] = corners.min(axis=1) - obstacles.padding_m[:, None]
-        boxes[rows, 3:] = corners.max(axis=1) + obstacles.padding_m[:, None]
-        return Scenery(bodies, boxes, self.tree)
+        if len(emptied):
+            bodies["root"][emptied] = NONE
+            boxes[emptied] = NOWHERE
+        obstacles.write(bodies, boxes, rows)
+        return ObstacleTree(bodies, boxes, self.tree)
 
 
-def needs_of(needs: Mapping[Pair, tuple[float, float, float, float]]) -> Records:
+def gap_table(gaps: Mapping[Pair, tuple[float, float, float, float]]) -> Records:
     """From each pair's gap, its end gap, and the places until and since which the end gap holds."""
-    return np.array(sorted((a << 32 | b, *need) for (a, b), need in needs.items()), dtype=NEED)
+    return np.array(sorted((a << 32 | b, *gap) for (a, b), gap in gaps.items()), dtype=GAP)
 
 
-NO_NEEDS = needs_of({})
+NO_GAPS = gap_table({})
 
 
 class Prover:
     """A mechanism among those obstacles that ``meets`` (E,) picks. Provers of one mechanism must not run at once.
 
-    In each question, ``windows`` (K, 2) are spans of places on the curve, and ``needs`` come from `needs_of`. A pair
+    In each question, ``windows`` (K, 2) are spans of places on the curve, and ``gaps`` come from `gap_table`. A pair
     that is still open after ``most_tests`` of convex shapes in one window is undecided.
     """
 
-    def __init__(self, library: Library, mechanism: Mechanism, scenery: Scenery, meets: Mask) -> None:
+    def __init__(self, library: Library, mechanism: Mechanism, obstacles: ObstacleTree, meets: Mask) -> None:
         self._library = library
         self._mechanism = mechanism
-        self._fixed = mechanism.motion, mechanism.bodies, scenery.bodies, scenery.tree.branches, meets
-        self._open_doubts = np.empty(8 * len(mechanism.all_doubts) + 64, dtype=DOUBT)
-        self._findings = np.zeros(16, dtype=FINDING)
+        self._fixed = mechanism.motion, mechanism.bodies, obstacles.bodies, obstacles.tree.branches, meets
+        self._open_candidates = np.empty(8 * len(mechanism.all_candidates) + 64, dtype=CANDIDATE)
+        self._findings = np.zeros(16, dtype=PAIR_RESULT)
         self._latest = np.empty(len(mechanism.bodies), dtype=np.int32)
         self._job: Job | None = None
 
     def first_finding(
-        self, curve: Curve, windows: Floats, needs: Records, doubts: Records, most_tests: int
-    ) -> Finding | None:
+        self, curve: Curve, windows: Floats, gaps: Records, candidates: Records, most_tests: int
+    ) -> PairResult | None:
         """Any one contact or undecided pair in the only window, unmeasured. None if there is none."""
-        if not self._prove(curve, windows, needs, doubts, FIRST_FINDING, 0, most_tests):
+        if not self._prove(curve, windows, gaps, candidates, FIRST_FINDING, 0, most_tests):
             return None
         return self._finding(0)
 
-    def first_pairs(self, curve: Curve, windows: Floats, needs: Records, doubts: Records, most_tests: int) -> Indices:
+    def first_pairs(
+        self, curve: Curve, windows: Floats, gaps: Records, candidates: Records, most_tests: int
+    ) -> Indices:
         """(K, 2): the pair of any one finding in each window. It starts with NONE where there is none."""
         if len(self._findings) < len(windows):
-            self._make_room(len(windows), len(self._open_doubts))
-        self._prove(curve, windows, needs, doubts, FIRST_FINDING, 0, most_tests)
+            self._make_room(len(windows), len(self._open_candidates))
+        self._prove(curve, windows, gaps, candidates, FIRST_FINDING, 0, most_tests)
         found = self._findings[: len(windows)]
         return np.column_stack([found["a"], found["b"]])
 
     def every_finding(
-        self, curve: Curve, windows: Floats, needs: Records, doubts: Records, most_tests: int, known: Finding | None
-    ) -> list[Finding]:
+        self,
+        curve: Curve,
+        windows: Floats,
+        gaps: Records,
+        candidates: Records,
+        most_tests: int,
+        known: PairResult | None,
+    ) -> list[PairResult]:
         """Each pair's first contact in the only window, measured. A known contact is among them, or an earlier one."""
         if known is not None:
             self._findings[0] = known.place, 0.0, (0.0, 0.0, 0.0), *known.pair, NONE
-        count = self._prove(curve, windows, needs, doubts, EVERY_FINDING, int(known is not None), most_tests)
+        count = self._prove(curve, windows, gaps, candidates, EVERY_FINDING, int(known is not None), most_tests)
         return [self._finding(number) for number in range(count)]
 
-    def nearest(self, curve: Curve, windows: Floats, needs: Records, most_tests: int) -> list[Finding]:
+    def nearest(self, curve: Curve, windows: Floats, gaps: Records, most_tests: int) -> list[PairResult]:
         """The nearest of the pairs whose gap is not negative, if there is any, and those that are undecided.
 
         No pair comes nearer than its distance less CLEARANCE_ERROR_M.
@@ -187,16 +181,16 @@ class Prover:
         # A look at the start gives a distance to beat, before anything is proven. Windows are taken last first.
         start, end = windows[0].tolist()
         windows = np.array([[start, end], [start, start]])
-        count = self._prove(curve, windows, needs, self._mechanism.all_doubts, LEAST_DISTANCE, 0, most_tests)
+        count = self._prove(curve, windows, gaps, self._mechanism.all_candidates, LEAST_DISTANCE, 0, most_tests)
         findings = map(self._finding, range(count))
         return [finding for finding in findings if finding.pair[0] != NONE]
 
     def every_near(
-        self, curve: Curve, windows: Floats, needs: Records, most_tests: int, within_m: float
-    ) -> list[Finding]:
+        self, curve: Curve, windows: Floats, gaps: Records, most_tests: int, within_m: float
+    ) -> list[PairResult]:
         """As `nearest`, for each pair that comes within this distance."""
-        doubts = self._mechanism.all_doubts
-        count = self._prove(curve, windows, needs, doubts, EVERY_DISTANCE, 0, most_tests, within_m)
+        candidates = self._mechanism.all_candidates
+        count = self._prove(curve, windows, gaps, candidates, EVERY_DISTANCE, 0, most_tests, within_m)
         return [self._finding(number) for number in range(count)]
 
     def end_of_stretch(self, curve: Curve, pair: Pair, gap_m: float, start: float, end: float) -> float:
@@ -206,7 +200,7 @@ class Prover:
         return end_of_stretch(self._library.shapes, self._mechanism.scratches, motion, curve, both, gap_m, start, end)
 
     def widest_gap_m(self, pair: Pair) -> float:
-        """What the pair must keep unless ``needs`` says otherwise."""
+        """What the pair must keep unless ``gaps`` says otherwise."""
         a, b = self._bodies(pair)
         return float(a["padding_m"] + b["padding_m"] + min(a["margin_m"], b["margin_m"]))
 
@@ -218,8 +212,8 @@ class Prover:
         self,
         curve: Curve,
         windows: Floats,
-        needs: Records,
-        doubts: Records,
+        gaps: Records,
+        candidates: Records,
         question: int,
         known: int,
         most_tests: int,
@@ -229,57 +223,46 @@ class Prover:
             job = self._job
             if (
                 job is None
-                or job.needs is not needs
-                or job.doubts is not doubts
+                or job.gaps is not gaps
+                or job.candidates is not candidates
                 or job.shapes is not self._library.shapes
             ):
-                room = self._open_doubts, self._findings, self._latest, self._mechanism.scratches
-                job = self._job = Job(self._library.shapes, *self._fixed, needs, doubts, *room)
+                room = self._open_candidates, self._findings, self._latest, self._mechanism.scratches
+                job = self._job = Job(self._library.shapes, *self._fixed, gaps, candidates, *room)
             count = prove(job, curve, windows, question, known, within_m, most_tests)
             if count != OUT_OF_ROOM:
                 return count
-            self._make_room(4 * len(self._findings), 4 * len(self._open_doubts))
+            self._make_room(4 * len(self._findings), 4 * len(self._open_candidates))
 
-    def _make_room(self, findings: int, doubts: int) -> None:
+    def _make_room(self, findings: int, candidates: int) -> None:
         self._findings = np.resize(self._findings, findings)
-        self._open_doubts = np.empty(doubts, dtype=DOUBT)
+        self._open_candidates = np.empty(candidates, dtype=CANDIDATE)
         self._job = None
 
-    def _finding(self, number: int) -> Finding:
+    def _finding(self, number: int) -> PairResult:
         place, distance_m, point_m, a, b, _ = self._findings.item(number)
-        return Finding((a, b), place, distance_m, point_m)
+        return PairResult((a, b), place, distance_m, point_m)
 
 
 def keep_gap(library: Library, a: Volume, b: Volume, b_from_a: Floats, gap_m: float) -> bool:
-    """Whether two bodies at rest keep ``gap_m``, and the proof's resolution, apart. A negative gap lets them overlap."""
+    """Whether two bodies at rest are not in contact at this gap. A negative gap lets them overlap."""
     if gap_m < 0:
         library.prepare_to_shrink(a)
         library.prepare_to_shrink(b)
-    bodies = Placed([a, b], np.array([b_from_a, IDENTITY]), np.zeros(2), np.zeros(2))
+    bodies = PlacedVolumes([a, b], np.array([b_from_a, IDENTITY]), np.zeros(2), np.zeros(2))
     mechanism = Mechanism(bodies, np.zeros(2, dtype=np.intp), np.array([[0, 1]]))
-    prover = Prover(library, mechanism, _no_scenery(), np.zeros(0, dtype=bool))
-    needs = needs_of({(0, 1): (gap_m, gap_m, 0.0, 0.0)})
-    return prover.first_finding(AT_REST, np.zeros((1, 2)), needs, mechanism.all_doubts, 1) is None
+    prover = Prover(library, mechanism, _no_obstacles(), np.zeros(0, dtype=bool))
+    gaps = gap_table({(0, 1): (gap_m, gap_m, 0.0, 0.0)})
+    return prover.first_finding(AT_REST, np.zeros((1, 2)), gaps, mechanism.all_candidates, 1) is None
 
 
 @lru_cache(maxsize=1)
-def _no_scenery() -> Scenery:
-    return Scenery.empty(0)
+def _no_obstacles() -> ObstacleTree:
+    return ObstacleTree.empty(0)
 
 
-def _records_of(placed: Placed) -> tuple[Records, Floats]:
-    """BODY records, and the corners (N, 8, 3) of the box around each."""
-    records = np.frombuffer(bytearray().join(volume.body.tobytes() for volume in placed.volumes), dtype=BODY)
-    poses = placed.poses @ np.reshape([volume.body_from_volume for volume in placed.volumes], (-1, 4, 4))
-    records["pose"] = stored_poses(poses)
-    records["padding_m"] = placed.padding_m
-    records["margin_m"] = placed.margin_m
-    corners = np.reshape([volume.half_m for volume in placed.volumes], (-1, 1, 3)) * _CORNERS
-    return records, corners @ poses[:, :3, :3].swapaxes(1, 2) + poses[:, None, :3, 3]
-
-
-def _doubts(*pairs: Indices) -> Records:
-    return np.concatenate(pairs).astype(np.int32, order="C").view(DOUBT)[:, 0]
+def _candidates(*pairs: Indices) -> Records:
+    return np.concatenate(pairs).astype(np.int32, order="C").view(CANDIDATE)[:, 0]
 
 
 @lru_cache(maxsize=256)

@@ -18,7 +18,7 @@ BOUNDS, BOX, CYLINDER, HULL, TRIANGLE = range(5)
 NONE = -1
 """In place of an index."""
 EVERY_OBSTACLE = -2
-"""In place of a doubt's second body."""
+"""In place of a candidate's second body."""
 MOST_CORNERS = 128
 MOST_FACES = 2 * MOST_CORNERS
 DEEPEST_TREE = 128
@@ -52,13 +52,14 @@ POINT = _record(at=VECTOR, inward=VECTOR, room_m="f8")
 
 BODY = _record(
     pose=POSE,  # Of its volume, in its frame.
+    half=VECTOR,  # Of the box around its volume.
     padding_m="f8",
     margin_m="f8",  # Two bodies may need the lesser of their margins beyond their paddings.
     radius_m="f8",  # No point of it is farther from its volume's origin,
     reach_m="f8",  # or from its frame's origin,
     swing_m="f8",  # or from its frame's Z axis.
     room_m="f8",  # Of a typical leaf, or of a mesh whether it bounds any solid.
-    number="u4",  # Among the moving bodies and the obstacles. It only tells pairs apart for the kept normals.
+    number="u4",  # Its row. It only tells pairs apart for the kept normals.
     frame="i4",
     root="i4",
     first_anchor="i4",  # A span of `indices`: one point in each of its connected parts.
@@ -80,17 +81,17 @@ JOINT = _record(
 BRANCH = _record(low=VECTOR, high=VECTOR, after="i4", item="i4")
 """Of a tree of boxes in depth-first order. ``after`` is the first branch that is not below it; a leaf has an item."""
 
-NEED = _record(pair="i8", gap_m="f8", end_gap_m="f8", until="f8", since="f8")
+GAP = _record(pair="i8", gap_m="f8", end_gap_m="f8", until="f8", since="f8")
 """The pair keeps ``end_gap_m`` at places up to ``until`` and from ``since`` on, and ``gap_m`` between them."""
 
-DOUBT = _record(a="i4", b="i4")
+CANDIDATE = _record(a="i4", b="i4")
 """Two bodies that are not yet proven apart. The obstacles are numbered after the moving bodies."""
 
-FINDING = _record(place="f8", distance_m="f8", point=VECTOR, a="i4", b="i4", previous="i4")
+PAIR_RESULT = _record(place="f8", distance_m="f8", point=VECTOR, a="i4", b="i4", previous="i4")
 """The place is infinite if the pair is undecided. ``previous`` chains the findings of one moving body."""
 
-KNOT = _record(place="f8", segment="i4", first_doubt="i4", last_doubt="i4", is_new="?")
-"""The far end of an interval that waits for its proof, with its span of the doubts."""
+KNOT = _record(place="f8", segment="i4", first_candidate="i4", last_candidate="i4", is_new="?")
+"""The far end of an interval that waits for its proof, with its span of the candidates."""
 
 FRAME = _record(pose=POSE, position="f8")
 """At a knot. The position is that of its joint's column in the path."""
@@ -115,7 +116,7 @@ SCRATCH = _record(
     tests_left="i8",
     least_m="f8",
     lower_m="f8",  # The widest gap that the last search could prove.
-    doubts="i4",
+    candidates="i4",
     findings="i4",
     is_full="?",
 )
@@ -148,9 +149,9 @@ Points = Annotated[Any, _one(POINT)[::1]]
 Bodies = Annotated[Any, _one(BODY)[::1]]
 Joints = Annotated[Any, _one(JOINT)[::1]]
 Tree = Annotated[Any, _one(BRANCH)[::1]]
-Needs = Annotated[Any, _one(NEED)[::1]]
-Doubts = Annotated[Any, _one(DOUBT)[::1]]
-Findings = Annotated[Any, _one(FINDING)[::1]]
+Gaps = Annotated[Any, _one(GAP)[::1]]
+Candidates = Annotated[Any, _one(CANDIDATE)[::1]]
+PairResults = Annotated[Any, _one(PAIR_RESULT)[::1]]
 Knots = Annotated[Any, _one(KNOT)[::1]]
 Frames = Annotated[Any, _one(FRAME)[:, ::1]]
 Strides = Annotated[Any, _one(STRIDE)[::1]]
@@ -177,7 +178,7 @@ class Curve(NamedTuple):
     bends: Bends
 
 
-class Motion(NamedTuple):
+class JointTree(NamedTuple):
     """A tree of joints, with room for its frames (K, F) at K knots and its strides (F,) over one interval."""
 
     joints: Joints

@@ -5,7 +5,7 @@ from math import inf
 from cell_scene.proof.compile import entry
 from cell_scene.proof.distance import least_distance
 from cell_scene.proof.motion import drift_of, relative_pose, set_knot, set_strides
-from cell_scene.proof.records import Bodies, Curve, Motion, Scratches, Shapes
+from cell_scene.proof.records import Bodies, Curve, JointTree, Scratches, Shapes
 
 HYSTERESIS_M = 2e-4
 """A stretch ends only this far beyond the gap, and may overlook a pair that gets twice as far for a moment."""
@@ -16,7 +16,7 @@ _MOST_STEPS = 1_000_000
 def end_of_stretch(
     shapes: Shapes,
     scratches: Scratches,
-    motion: Motion,
+    motion: JointTree,
     curve: Curve,
     pair: Bodies,
     gap_m: float,

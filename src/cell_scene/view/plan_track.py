@@ -12,7 +12,8 @@ from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.view.moments import Moment, posed
 
 if TYPE_CHECKING:
-    from cell_scene.planners.checks import Contact, PlanResult, StepResult
+    from cell_scene.planners.checks import Contact
+    from cell_scene.programs import PlanResult, StepResult
 
 
 class PlanTrack:

@@ -11,8 +11,8 @@ from support.meshes import binary_stl, block
 from cell_scene.cell.load import check_file, load_cell
 from cell_scene.geometry.shapes import Mesh
 from cell_scene.planners.builtin import create_backend
-from cell_scene.planners.checks import verify_plan
 from cell_scene.planners.contract import Contract
+from cell_scene.programs import verify_plan
 from cell_scene.scene.offline import OfflineScene
 
 CUBE = block((-0.1, -0.1, -0.1), (0.1, 0.1, 0.1))

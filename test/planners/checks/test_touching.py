@@ -113,7 +113,7 @@ PANDA_READY = {"panda_joint2": -0.785, "panda_joint4": -2.356, "panda_joint6": 1
 def test_real_robots_without_an_srdf_are_clear(tmp_path, name, start, joint, ends):
     cell = lone_arm(tmp_path, name, start)
     checker, snapshot = Checker(cell), OfflineScene(cell).snapshot
-    joint = joint or checker.bench.linkage.planned["arm"][0]
+    joint = joint or checker.context.linkage.planned["arm"][0]
     ends = ends or cell.kinematics.travel[cell.kinematics.column[joint]]
     assert checker.check_state(snapshot).text == ""
     assert checker.check_trajectory(snapshot, [joint], np.reshape(ends, (2, 1)), "arm").text == ""

@@ -7,7 +7,7 @@ from support.worlds import ABOVE_NEST, ARM_JOINTS, SLIDES, TURNS, Draft, X, Z, a
 
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.geometry.shapes import Box, Cylinder, Sphere
-from cell_scene.planners.checks import Checker, CheckRefused, Verdict, stages
+from cell_scene.planners.checks import Checker, CheckRefused, Verdict, proofs
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.provider import CellProvider
 
@@ -176,7 +176,7 @@ def test_what_cannot_be_settled_in_bounded_time_is_unknown(monkeypatch):
     draft = mover(Sphere(0.05, body_from_shape=at((0.151, 0, 0))), kind=TURNS, axis=Z)
     draft.object("pole", at(), Cylinder(0.1, 1), dynamic=False)
     assert check(draft, 0, 6).verdict is Verdict.CLEAR
-    monkeypatch.setattr(stages, "MOST_TESTS", 1)
+    monkeypatch.setattr(proofs, "MOST_TESTS", 1)
     result = check(draft, 0, 6)
     assert (result.verdict, result.reasons[0].code) == (Verdict.UNKNOWN, "SCENE_CHECK_UNDECIDED")
 

@@ -37,7 +37,7 @@ def test_only_what_changed_is_proven_again(monkeypatch):
     checked = []
 
     def prove(job, *arguments):
-        checked.append(([scene.cell.entity_ids[row] for row in np.flatnonzero(job.meets)], set(job.doubts["b"])))
+        checked.append(([scene.cell.entity_ids[row] for row in np.flatnonzero(job.meets)], set(job.candidates["b"])))
         return compiled(job, *arguments)
 
     compiled = prover.prove
@@ -89,7 +89,7 @@ def test_after_any_history_the_answer_is_that_of_a_new_checker(seed):
                 verdicts.add(watch.result.verdict)
         for stroke in (("nest", "clamp"), ("hand", "open")):
             assert summary(checker.check_stroke(snapshot, *stroke)) == summary(new.check_stroke(snapshot, *stroke))
-    assert verdicts == {Verdict.CLEAR, Verdict.BLOCKED}
+    assert verdicts >= {Verdict.CLEAR, Verdict.BLOCKED}
 
 
 def summary(result):

@@ -14,7 +14,7 @@ from cell_scene.planners.checks.context import CheckContext
 from cell_scene.planners.checks.pairs import BareRules
 from cell_scene.planners.checks.recordings import Record
 from cell_scene.planners.checks.results import CheckRefused, Contact, Result, Verdict
-from cell_scene.planners.checks.trajectories import Group, Trajectory
+from cell_scene.planners.checks.trajectories import JointGroup, Trajectory
 from cell_scene.planners.checks.watch import Watch
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 
@@ -40,9 +40,9 @@ class MotionAudit:
     """``joints`` gives each planned robot's joints, in the order in which ``extend`` takes their positions."""
 
     def __init__(self, cell: Cell) -> None:
-        bench, robots = CheckContext(cell), {planner.robot for planner in cell.planners}
-        self.joints = {robot: joints for robot, joints in bench.linkage.planned.items() if joints and robot in robots}
-        self._tracks = {robot: _Track(bench, robot, joints) for robot, joints in self.joints.items()}
+        context, robots = CheckContext(cell), {planner.robot for planner in cell.planners}
+        self.joints = {robot: joints for robot, joints in context.linkage.planned.items() if joints and robot in robots}
+        self._tracks = {robot: _Track(context, robot, joints) for robot, joints in self.joints.items()}
 
     @property
     def unchecked(self) -> tuple[Reason, ...]:
@@ -86,11 +86,11 @@ class _Batch:
 
 
 class _Track:
-    def __init__(self, bench: CheckContext, robot: str, joints: tuple[str, ...]) -> None:
-        self._bench = bench
+    def __init__(self, context: CheckContext, robot: str, joints: tuple[str, ...]) -> None:
+        self._context = context
         self._robot = robot
-        self._padded = Group(bench, joints, robot, is_recorded=True)
-        self._bare = Group(bench, joints, robot, BareRules, is_recorded=True)
+        self._padded = JointGroup(context, joints, robot, is_recorded=True)
+        self._bare = JointGroup(context, joints, robot, BareRules, is_recorded=True)
         self._batch = _Batch()
         self._ongoing: dict[frozenset[str], int] = {}
         self.entries: list[Entry] = []
@@ -142,7 +142,7 @@ class _Track:
         """Over these samples, with no leave to come near anywhere."""
         if record.path is None or last < first:
             return None
-        return Watch(self._bench, Trajectory(self._padded, record.path.part(first, last, None, None)))
+        return Watch(self._context, Trajectory(self._padded, record.path.part(first, last, None, None)))
 
     def _check_closely(self, snapshot: CellSnapshot, record: Record, first: int, last: int) -> None:
         near = self._result(self._padded, snapshot, record, first, last).contacts
@@ -169,7 +169,7 @@ class _Track:
         self.entries[index] = entry if turns_known else replace(earlier, end_ns=entry.end_ns)
         return index
 
-    def _result(self, group: Group, snapshot: CellSnapshot, record: Record, first: int, last: int) -> Result:
+    def _result(self, group: JointGroup, snapshot: CellSnapshot, record: Record, first: int, last: int) -> Result:
         try:
             result = group.check(snapshot, record.part(first, last))
         except CheckRefused:

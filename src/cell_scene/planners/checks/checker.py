@@ -11,17 +11,17 @@ from cell_scene.geometry.poses import Mask
 from cell_scene.model.cell import Cell
 from cell_scene.planners.checks.context import CheckContext
 from cell_scene.planners.checks.linkage import as_seen, stale_robot
-from cell_scene.planners.checks.moving_bodies import Rig
+from cell_scene.planners.checks.moving_bodies import MovingBodies
 from cell_scene.planners.checks.obstacles import Obstacles
 from cell_scene.planners.checks.pairs import RestRules
 from cell_scene.planners.checks.paths import Path
+from cell_scene.planners.checks.proofs import PathProof
 from cell_scene.planners.checks.results import CheckRefused, Clearance, Result
-from cell_scene.planners.checks.stages import Inquiry
 from cell_scene.planners.checks.strokes import Stroke
 from cell_scene.planners.checks.timing import Derivatives, Start
-from cell_scene.planners.checks.trajectories import Group, Trajectory
+from cell_scene.planners.checks.trajectories import JointGroup, Trajectory
 from cell_scene.planners.checks.verdicts import Objections, clearance_of
-from cell_scene.planners.checks.watch import Course, Watch
+from cell_scene.planners.checks.watch import BodiesOnPath, Watch
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 
 type StartGiven = Start | Literal["current"] | None
@@ -36,8 +36,8 @@ class Checker:
 
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
-        self.bench = CheckContext(cell)
-        self._group = lru_cache(maxsize=32)(partial(Group, self.bench))
+        self.context = CheckContext(cell)
+        self._group = lru_cache(maxsize=32)(partial(JointGroup, self.context))
         self._strokes: dict[tuple[str, str], Watch] = {}
 
     def check_trajectory(
@@ -97,7 +97,7 @@ class Checker:
         A start of "current" is taken from the first snapshot that says where the joints stand, and is kept.
         """
         timing = times_s, velocities, accelerations
-        return Watch(self.bench, _trajectory(self._group(tuple(joints), robot), waypoints, start, timing))
+        return Watch(self.context, _trajectory(self._group(tuple(joints), robot), waypoints, start, timing))
 
     def clearance(
         self,
@@ -123,8 +123,8 @@ class Checker:
         question = _trajectory(group, waypoints, start, timing)
         if reasons := self._unanswerable(question, snapshot):
             return Clearance(0.0, reasons=(*reasons, *snapshot.reasons))
-        with self.bench.lock:
-            return clearance_of(self.bench, snapshot, Inquiry(group.stage(snapshot), question.path(snapshot)))
+        with self.context.lock:
+            return clearance_of(self.context, snapshot, PathProof(group.setup(snapshot), question.path(snapshot)))
 
     def check_edges(
         self,
@@ -146,18 +146,14 @@ class Checker:
             CheckRefused: As `check_trajectory` would for any of the edges.
         """
         group = self._group(tuple(joints), robot)
-        self.bench.require_own(snapshot)
+        self.context.require_own(snapshot)
         if all(isinstance(each, np.ndarray | list | tuple) and not len(each) for each in (starts, ends)):
             return np.zeros(0, dtype=bool)
-        edges = group.reader.edges(starts, ends)
-        if snapshot.reasons or group.stale(snapshot):
-            return np.zeros(len(edges.points) // 2, dtype=bool)
-        with self.bench.lock:
-            return group.stage(snapshot).clear_edges(edges)
+        return group.clear_edges(snapshot, group.reader.edges(starts, ends))
 
     def start_of(self, snapshot: CellSnapshot, joints: Sequence[str], robot: str | None = None) -> Start:
         """Where the snapshot has these joints, at rest. It does not say whether that is fresh."""
-        self.bench.require_own(snapshot)
+        self.context.require_own(snapshot)
         return self._group(tuple(joints), robot).start(snapshot)
 
     def check_stroke(self, snapshot: CellSnapshot, instance: str, capability: str) -> Result:
@@ -172,13 +168,13 @@ class Checker:
             CheckRefused: The cell has no such instance or capability.
         """
         if (instance, capability) not in self._strokes:
-            self._strokes[instance, capability] = Watch(self.bench, Stroke(self.bench, instance, capability))
+            self._strokes[instance, capability] = Watch(self.context, Stroke(self.context, instance, capability))
         return self._strokes[instance, capability].update(as_seen(snapshot))
 
     def check_state(self, snapshot: CellSnapshot) -> Result:
         """Checks whether any body overlaps another, or any robot stands within a padding."""
-        results = [Watch(self.bench, _AtRest(self.bench)).update(snapshot)]
-        for robot, joints in self.bench.linkage.planned.items():
+        results = [Watch(self.context, _AtRest(self.context)).update(snapshot)]
+        for robot, joints in self.context.linkage.planned.items():
             if joints and robot not in snapshot.stale_robots:
                 here = snapshot.joint_positions[None, [self.cell.kinematics.column[joint] for joint in joints]]
                 results.append(self._group(joints, robot).check(snapshot, Path.straight(here)))
@@ -187,11 +183,11 @@ class Checker:
         return Result.of(snapshot, contacts, [*map(stale_robot, sorted(snapshot.stale_robots)), *reasons])
 
     def _unanswerable(self, question: Trajectory, snapshot: CellSnapshot) -> Sequence[Reason]:
-        self.bench.require_own(snapshot)
+        self.context.require_own(snapshot)
         return question.unanswerable(snapshot)
 
 
-def _trajectory(group: Group, waypoints: ArrayLike, start: StartGiven, timing: _TimingGiven) -> Trajectory:
+def _trajectory(group: JointGroup, waypoints: ArrayLike, start: StartGiven, timing: _TimingGiven) -> Trajectory:
     if not isinstance(start, str):
         return Trajectory(group, group.reader.path(waypoints, *timing, start))
     if start != "current":
@@ -204,8 +200,8 @@ class _AtRest:
 
     robot = None
 
-    def __init__(self, bench: CheckContext) -> None:
-        self._bench = bench
+    def __init__(self, context: CheckContext) -> None:
+        self._context = context
 
     def unanswerable(self, snapshot: CellSnapshot) -> Sequence[Reason]:
         return ()
@@ -213,14 +209,14 @@ class _AtRest:
     def key(self, snapshot: CellSnapshot) -> Hashable:
         return snapshot
 
-    def courses(self, obstacles: Obstacles) -> Sequence[Course]:
+    def motions(self, obstacles: Obstacles) -> Sequence[BodiesOnPath]:
         world = obstacles.world
         snapshot = world.snapshot
-        linkage = self._bench.linkage
+        linkage = self._context.linkage
         placed = [name for name in world if snapshot.stale_robots.isdisjoint(linkage.robots_above(name, snapshot))]
-        rules = RestRules(world, linkage, self._bench.fits)
-        rig = Rig(obstacles.store, snapshot, (), [world[name] for name in placed], rules)
-        return [Course(rig, Path.straight(np.empty((1, 0))), ~rig.others)]
+        rules = RestRules(world, linkage, self._context.designed)
+        moving = MovingBodies(obstacles.store, snapshot, (), [world[name] for name in placed], rules)
+        return [BodiesOnPath(moving, Path.straight(np.empty((1, 0))), ~moving.others)]
 
     def objections(self, snapshot: CellSnapshot) -> Objections:
         return (), ()

@@ -3,11 +3,11 @@
 import threading
 
 from cell_scene.model.cell import Cell
-from cell_scene.planners.checks.fits import DesignedContacts
+from cell_scene.planners.checks.designed_contacts import DesignedContacts
 from cell_scene.planners.checks.linkage import Linkage
 from cell_scene.planners.checks.obstacles import Obstacles
 from cell_scene.planners.checks.results import CheckRefused
-from cell_scene.planners.checks.volumes import Store
+from cell_scene.planners.checks.volumes import ShapeStore
 from cell_scene.scene.snapshot import CellSnapshot
 
 
@@ -18,8 +18,8 @@ class CheckContext:
         self.cell = cell
         self.linkage = Linkage(cell)
         self.lock = threading.RLock()
-        self._store = Store(cell)
-        self.fits = DesignedContacts(self.linkage, lambda: self._store)
+        self._store = ShapeStore(cell)
+        self.designed = DesignedContacts(self.linkage, lambda: self._store)
         self._obstacles: dict[str | None, Obstacles] = {}
 
     def obstacles(self, snapshot: CellSnapshot, robot: str | None) -> Obstacles:
@@ -28,7 +28,7 @@ class CheckContext:
         if older is not None and older.world.snapshot is snapshot:
             return older
         if self._store.is_full:
-            self._store = Store(self.cell)
+            self._store = ShapeStore(self.cell)
             self._obstacles.clear()
         obstacles = Obstacles.of(snapshot, robot, self._store, self._obstacles.get(robot))
         self._obstacles[robot] = obstacles

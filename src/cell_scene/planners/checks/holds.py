@@ -8,7 +8,7 @@ import numpy as np
 from cell_scene.geometry.poses import Floats, Mask, displacement_bound, invert
 from cell_scene.geometry.shapes import radius_of
 from cell_scene.model.cell import Capability, Cell, Instance
-from cell_scene.planners.checks.paths import Path, Spot
+from cell_scene.planners.checks.paths import Path, PathPoint
 from cell_scene.planners.checks.results import Contact
 from cell_scene.planners.checks.verdicts import Objections
 from cell_scene.scene.objects.doubts import dropped
@@ -89,7 +89,7 @@ def _jams(snapshot: CellSnapshot, instance: Instance, capability: Capability) ->
             continue
         jaws = jaws_of(cell, instance.name, capability.name)
         push = jaws.push(name, snapshot.poses[row], snapshot.joint_positions, least=True)
-        at_the_end = tuple(capability.targets), Spot(1.0, 1.0, None, list(capability.targets.values()))
+        at_the_end = tuple(capability.targets), PathPoint(1.0, 1.0, None, list(capability.targets.values()))
         play_m = PLAY_M + snapshot.error_m.item(row)
         if others and push.moved_m > play_m:
             cause = f"is held by {min(others)}, and is pushed {push.moved_m * 1e3:.1f} mm by"
@@ -116,7 +116,7 @@ def _drops(snapshot: CellSnapshot, instance: Instance, capability: Capability) -
 
 
 def _contact(
-    snapshot: CellSnapshot, a: str, b: str, depth_m: float, cause: str, joints: Sequence[str], spot: Spot
+    snapshot: CellSnapshot, a: str, b: str, depth_m: float, cause: str, joints: Sequence[str], spot: PathPoint
 ) -> Contact:
     part = a if a in snapshot.cell.objects else b
     x, y, z = snapshot.poses[snapshot.cell.entity_row[part], :3, 3].tolist()
@@ -168,7 +168,7 @@ def _jaw_joints(cell: Cell, instance: str) -> Mask:
 
 def _first_parting(
     snapshot: CellSnapshot, link: str, part: str, rider: Attachment | None, joints: Sequence[str], path: Path
-) -> Spot | None:
+) -> PathPoint | None:
     """The first place at which the part, as the link sees it, has moved by more than the jaws give."""
     cell = snapshot.cell
     kinematics = cell.kinematics

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from cell_scene.geometry.poses import Floats, Indices, Mask, invert
+from cell_scene.geometry.poses import Floats, Mask, invert
 from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.world.robot import Robot, leader_of
@@ -15,7 +15,8 @@ from cell_scene.world.world import Body, World
 
 class Linkage:
     def __init__(self, cell: Cell) -> None:
-        self.cell, self._kinematics = cell, cell.kinematics
+        self.cell = cell
+        self._kinematics = cell.kinematics
         planned = {planner.robot for planner in cell.planners}
         robots = [name for name, instance in cell.instances.items() if instance.kind == "robot" or name in planned]
         self.planned = {name: Robot(cell, name).joints for name in robots}
@@ -43,7 +44,8 @@ class Linkage:
 
     def between(self, a: str, b: str) -> Mask:
         """(J,): the joints that move one link relative to the other."""
-        moved_by, row = self._kinematics.moved_by, self._kinematics.link_row
+        moved_by = self._kinematics.moved_by
+        row = self._kinematics.link_row
         between: Mask = moved_by[row[a]] != moved_by[row[b]]
         return between
 
@@ -57,7 +59,9 @@ class Linkage:
 
     def riders(self, world: World, leaders: Collection[str]) -> list[Body]:
         """The bodies of a world without a robot that these joints move, each on its link and without the margin."""
-        snapshot, link_ids, bodies = world.snapshot, self._kinematics.link_ids, []
+        snapshot = world.snapshot
+        link_ids = self._kinematics.link_ids
+        bodies = []
         links = [link_ids[row] for row in np.flatnonzero(self.below(leaders))]
         for name in (*links, *(name for name, grip in snapshot.riders.items() if grip.link in links)):
             if (body := world.get(name)) is not None:
@@ -71,22 +75,14 @@ class Dependencies:
     """All in a snapshot that the bodies on some joints depend on, but for the joints that a path overrides."""
 
     def __init__(self, linkage: Linkage, leaders: Sequence[str], overridden: Collection[str] = ()) -> None:
-        self._cell, kinematics = linkage.cell, linkage.cell.kinematics
+        self._cell = linkage.cell
+        kinematics = linkage.cell.kinematics
         below = linkage.below(leaders)
         self._columns = np.flatnonzero(kinematics.moved_by[below].any(axis=0) & ~kinematics.driven_by(overridden))
-        outer = kinematics.moved_by[below].all(axis=0) & ~kinematics.driven_by(leaders)
-        self._inner_columns = self._columns[~outer[self._columns]]
         own = (link for joint in leaders for link in self._cell.instances[linkage.owner(joint)].links)
         self._links = frozenset([*own, *(kinematics.link_ids[row] for row in np.flatnonzero(below))])
 
     def key(self, snapshot: CellSnapshot) -> Hashable:
-        return self._key(snapshot, self._columns)
-
-    def inner_key(self, snapshot: CellSnapshot) -> Hashable:
-        """Without the other joints that carry all the bodies, and so move none of them towards another."""
-        return self._key(snapshot, self._inner_columns)
-
-    def _key(self, snapshot: CellSnapshot, columns: Indices) -> Hashable:
         joints = snapshot.joint_ranges, snapshot.joint_positions, snapshot.joint_stray, snapshot.seen_joint_stray
         carried = {
             name: (grip.link, grip.link_from_object.tobytes(), _state_of(name, snapshot))
@@ -95,7 +91,7 @@ class Dependencies:
         }
         engaged = (pair for pair in snapshot.engaged if any(each in self._links or each in carried for each in pair))
         return (
-            b"".join(each[columns].tobytes() for each in joints),
+            b"".join(each[self._columns].tobytes() for each in joints),
             frozenset(carried.items()),
             frozenset(engaged),
         )

@@ -7,8 +7,8 @@ import numpy as np
 
 from cell_scene.geometry.poses import Indices
 from cell_scene.planners.checks.linkage import link_of
-from cell_scene.planners.checks.volumes import Member, Store
-from cell_scene.proof.prover import Scenery
+from cell_scene.planners.checks.volumes import CheckedBody, ShapeStore
+from cell_scene.proof.prover import ObstacleTree
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.world.world import World, world_of
 
@@ -22,18 +22,20 @@ class Obstacles(NamedTuple):
     """
 
     world: World
-    store: Store
-    members: list[Member | None]
-    scenery: Scenery
+    store: ShapeStore
+    members: list[CheckedBody | None]
+    tree: ObstacleTree
     serials: Indices
 
     @classmethod
-    def of(cls, snapshot: CellSnapshot, robot: str | None, store: Store, older: "Obstacles | None") -> "Obstacles":
+    def of(cls, snapshot: CellSnapshot, robot: str | None, store: ShapeStore, older: "Obstacles | None") -> "Obstacles":
         """``older`` is of the same robot and store. Only what differs from it is worked out."""
         world = world_of(snapshot, robot)
         row_of = world.cell.entity_row
         if older is None:
-            older = cls(world, store, [None] * len(row_of), Scenery.empty(len(row_of)), np.zeros(len(row_of), np.intp))
+            older = cls(
+                world, store, [None] * len(row_of), ObstacleTree.empty(len(row_of)), np.zeros(len(row_of), np.intp)
+            )
             change = world.changes_since(None)
         else:
             change = world.changes_since(older.world)
@@ -49,10 +51,10 @@ class Obstacles(NamedTuple):
         present = {row: member for row in changed if (member := members[row]) is not None}
         rows = np.fromiter(present, dtype=np.intp, count=len(present))
         emptied = np.array([row for row in changed if row not in present], dtype=np.intp)
-        scenery = older.scenery.updated(rows, store.placed(list(present.values()), world.poses[rows]), emptied)
+        tree = older.tree.updated(rows, store.placed(list(present.values()), world.poses[rows]), emptied)
         serials = older.serials.copy()
         serials[changed] = next(_serials)
-        return cls(world, store, members, scenery, serials)
+        return cls(world, store, members, tree, serials)
 
 
 def _judged_otherwise(now: CellSnapshot, before: CellSnapshot) -> list[str]:

@@ -10,17 +10,15 @@
 from typing import NamedTuple
 
 from cell_scene.geometry.poses import Mask
+from cell_scene.geometry.tolerances import FIT_M, TOUCH_M
 from cell_scene.model.cell import Capability, Cell
-from cell_scene.planners.checks.fits import FIT_M, DesignedContacts, Fit
+from cell_scene.planners.checks.designed_contacts import DesignedContacts, Fit
 from cell_scene.planners.checks.linkage import Linkage, link_of
 from cell_scene.planners.checks.stillness import joints_move_between, padding_between_m
-from cell_scene.planners.checks.volumes import Member
+from cell_scene.planners.checks.volumes import CheckedBody
 from cell_scene.scene.parts.reach import links_moved_by
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.world.world import BodyKind, Pairs, World
-
-TOUCH_M = 1.5e-4
-"""Bodies that may touch may overlap by about this much, for the rounding in their files."""
 
 
 class RequiredGap(NamedTuple):
@@ -36,11 +34,13 @@ class RequiredGap(NamedTuple):
 class Rules:
     """For a robot's path."""
 
-    def __init__(self, world: World, linkage: Linkage, fits: DesignedContacts, resting: Pairs = frozenset()) -> None:
+    def __init__(
+        self, world: World, linkage: Linkage, designed: DesignedContacts, resting: Pairs = frozenset()
+    ) -> None:
         """``resting``: more pairs that may touch at the ends of the motion."""
         self._cell = world.cell
         self._linkage = linkage
-        self._fits = fits
+        self._designed = designed
         self._exempt = world.exempt
         self._working = resting
         self._on_robot = frozenset((*world.links, *world.mounted))
@@ -49,13 +49,13 @@ class Rules:
     def exempts(self, a: str, b: str) -> bool:
         pair = frozenset((a, b))
         is_joined = pair in self._exempt and pair not in self._cell.overlap_only_contacts
-        return is_joined or self._fits.known(a, b) is Fit.OVERLAPS
+        return is_joined or self._designed.known(a, b) is Fit.OVERLAPS
 
-    def need(self, a: Member, b: Member, snapshot: CellSnapshot) -> RequiredGap | None:
+    def required_gap(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> RequiredGap | None:
         """None for a pair that is not checked. The rules outlive a snapshot, so ``b`` comes with its own."""
         if self.exempts(a.name, b.name):
             return None
-        fit = self._fits.known(a.name, b.name) or self._fits.find(a.name, b.name)
+        fit = self._designed.known(a.name, b.name) or self._designed.find(a.name, b.name)
         if fit is Fit.OVERLAPS:
             return None
         pair = frozenset((a.name, b.name))
@@ -73,7 +73,7 @@ class Rules:
             return RequiredGap(gap_m, gap_m)
         return RequiredGap(gap_m, min(gap_m, self._end_gap_m(a, b, snapshot, margin_m)))
 
-    def _end_gap_m(self, a: Member, b: Member, snapshot: CellSnapshot, margin_m: float) -> float:
+    def _end_gap_m(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot, margin_m: float) -> float:
         """Of two bodies that stand still but for the motion that is checked."""
         cell = self._cell
         pair = frozenset((a.name, b.name))
@@ -94,41 +94,45 @@ class Rules:
         instance = self._cell.instance_of_link.get(link)
         if instance is None or part not in cell.objects or _is_named_as_support(cell, link, part):
             return False
-        verbs = [verb for verb in instance.capabilities.values() if verb.targets and _closes_on(verb, part)]
+        capabilities = [
+            capability
+            for capability in instance.capabilities.values()
+            if capability.targets and _closes_on(capability, part)
+        ]
         is_hand = bool(self._linkage.robots_above(link, snapshot))
-        return any(is_hand or link in links_moved_by(cell, instance, verb) for verb in verbs)
+        return any(is_hand or link in links_moved_by(cell, instance, capability) for capability in capabilities)
 
     def _is_handled_by(self, part: str, body: str, snapshot: CellSnapshot) -> bool:
         """Whether the body is on a robot that has a hand for this part."""
         robots = set(self._linkage.robots_above(body, snapshot))
         return any(
-            robots.intersection(self._linkage.robots_above(verb.attach_link or instance.root_link, snapshot))
+            robots.intersection(self._linkage.robots_above(capability.attach_link or instance.root_link, snapshot))
             for instance in self._cell.instances.values()
-            for verb in instance.capabilities.values()
-            if _closes_on(verb, part)
+            for capability in instance.capabilities.values()
+            if _closes_on(capability, part)
         )
 
-    def _touching_m(self, a: Member, b: Member, snapshot: CellSnapshot) -> float:
+    def _touching_m(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> float:
         """Two bodies that touch may seem to overlap by the error of a pose."""
         if self._linkage.of_one_module(a.name, b.name):
             return -FIT_M
         return -TOUCH_M - max(snapshot.error_m.item(self._cell.entity_row[each.name]) for each in (a, b))
 
-    def _padding_m(self, a: Member, b: Member, snapshot: CellSnapshot) -> float:
+    def _padding_m(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> float:
         return a.padding_m + b.padding_m - self._margin_m(b)
 
-    def _margin_m(self, b: Member) -> float:
+    def _margin_m(self, b: CheckedBody) -> float:
         """An obstacle comes with the cell's margin in its padding."""
         return self._cell.margin_m if b.frame == 0 and b.name not in self._on_robot else 0.0
 
-    def _is_not_moved(self, a: Member) -> bool:
+    def _is_not_moved(self, a: CheckedBody) -> bool:
         """A robot's base: what comes near it is not the path's doing."""
         return a.frame == 0
 
-    def _are_fixtures(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
+    def _are_fixtures(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> bool:
         return not self._linkage.robots_above(a.name, snapshot) and self._share_a_base(a, b, snapshot)
 
-    def _share_a_base(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
+    def _share_a_base(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> bool:
         """Neither is a part, and no robot's joint lies between them."""
         linkage = self._linkage
         if not linkage.movable_objects.isdisjoint((a.name, b.name)):
@@ -139,63 +143,63 @@ class Rules:
 class BareRules(Rules):
     """For what really happened: padding is no contact."""
 
-    def need(self, a: Member, b: Member, snapshot: CellSnapshot) -> RequiredGap | None:
-        need = super().need(a, b, snapshot)
-        if need is None:
+    def required_gap(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> RequiredGap | None:
+        gap = super().required_gap(a, b, snapshot)
+        if gap is None:
             return None
         is_resting = frozenset((a.name, b.name)) in self._cell.resting_contacts
-        gap_m = min(need.end_gap_m, self._touching_m(a, b, snapshot) if is_resting else 0.0)
+        gap_m = min(gap.end_gap_m, self._touching_m(a, b, snapshot) if is_resting else 0.0)
         return RequiredGap(gap_m, gap_m)
 
 
 class StrokeRules(Rules):
     """For a stroke. It may close on the parts that its capability names."""
 
-    def __init__(self, world: World, linkage: Linkage, fits: DesignedContacts, verb: Capability) -> None:
-        super().__init__(world, linkage, fits)
-        self._closes_on = frozenset((*verb.touches, *verb.attaches))
-        self._driven = world.cell.kinematics.driven_by(verb.targets)
+    def __init__(self, world: World, linkage: Linkage, designed: DesignedContacts, capability: Capability) -> None:
+        super().__init__(world, linkage, designed)
+        self._closes_on = frozenset((*capability.touches, *capability.attaches))
+        self._driven = world.cell.kinematics.driven_by(capability.targets)
 
     def exempts(self, a: str, b: str) -> bool:
         return (a in self._cell.kinematics.link_row and b in self._closes_on) or super().exempts(a, b)
 
-    def need(self, a: Member, b: Member, snapshot: CellSnapshot) -> RequiredGap | None:
+    def required_gap(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> RequiredGap | None:
         if a.kind is BodyKind.SWEEP and super()._closes_around(a.name, b.name, snapshot):
             return None  # Jaws of unknown place are not inside the part between them. Where they end is checked.
-        return super().need(a, b, snapshot)
+        return super().required_gap(a, b, snapshot)
 
     def _closes_around(self, link: str, part: str, snapshot: CellSnapshot) -> bool:
         """Jaws that open start from touching their part."""
         return False
 
-    def _padding_m(self, a: Member, b: Member, snapshot: CellSnapshot) -> float:
+    def _padding_m(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> float:
         return padding_between_m(a, b, snapshot, super()._padding_m(a, b, snapshot))
 
-    def _is_not_moved(self, a: Member) -> bool:
+    def _is_not_moved(self, a: CheckedBody) -> bool:
         return False
 
-    def _are_fixtures(self, a: Member, b: Member, snapshot: CellSnapshot) -> bool:
+    def _are_fixtures(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> bool:
         return self._share_a_base(a, b, snapshot)
 
 
 class RestRules(Rules):
     """For every body against every other, where it stands: only overlap counts, and each pair is looked at once."""
 
-    def need(self, a: Member, b: Member, snapshot: CellSnapshot) -> RequiredGap | None:
+    def required_gap(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> RequiredGap | None:
         if a.name >= b.name:
             return None
         if BodyKind.SWEEP in (a.kind, b.kind) and self._is_one_mechanism(a.name, b.name, snapshot):
             return None  # Its jaws are not everywhere at once. Its strokes are checked as motions.
-        need = super().need(a, b, snapshot)
+        gap = super().required_gap(a, b, snapshot)
         touching_m = self._touching_m(a, b, snapshot)
-        return need and RequiredGap(touching_m, touching_m)
+        return gap and RequiredGap(touching_m, touching_m)
 
     def _is_one_mechanism(self, a: str, b: str, snapshot: CellSnapshot) -> bool:
         return self._linkage.of_one_module(link_of(a, snapshot), link_of(b, snapshot))
 
 
-def _closes_on(verb: Capability, part: str) -> bool:
-    return part in verb.touches or part in verb.attaches
+def _closes_on(capability: Capability, part: str) -> bool:
+    return part in capability.touches or part in capability.attaches
 
 
 def _is_named_as_support(cell: Cell, link: str, part: str) -> bool:

@@ -23,7 +23,7 @@ def require_bounded(length: float) -> None:
         raise CheckRefused(f"{travel}, and {MAX_LENGTH:,.0f} is the most. Check its units, or check it in parts.")
 
 
-class Spot(NamedTuple):
+class PathPoint(NamedTuple):
     """A place on a path, as a Contact gives it."""
 
     waypoint: float
@@ -78,11 +78,11 @@ class Path:
         part.is_still = is_still
         return part
 
-    def spot(self, place: float) -> Spot:
+    def spot(self, place: float) -> PathPoint:
         positions = np.empty(self.points.shape[1])
         point = locate(self.curve, place, positions)
         time_s = None if self.times_s is None else float(np.interp(point, np.arange(len(self.times_s)), self.times_s))
-        return Spot(point + self.first_waypoint, self._fraction(place, point), time_s, positions.tolist())
+        return PathPoint(point + self.first_waypoint, self._fraction(place, point), time_s, positions.tolist())
 
     def _fraction(self, place: float, point: float) -> float:
         if not place or not len(self.curve.bends):

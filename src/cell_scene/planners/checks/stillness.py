@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from cell_scene.geometry.poses import IDENTITY, Floats, Mask
 from cell_scene.planners.checks.linkage import link_of
-from cell_scene.planners.checks.volumes import Member
+from cell_scene.planners.checks.volumes import CheckedBody
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.world.robot import Robot, reach_m, strays_m
 
@@ -13,7 +13,9 @@ _STILL_LINKS_M = 2e-3
 _STILL_JOINT = 1e-3
 
 
-def joints_move_between(a: Member, b: Member, snapshot: CellSnapshot, padding_m: float, driven: Mask | None) -> bool:
+def joints_move_between(
+    a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot, padding_m: float, driven: Mask | None
+) -> bool:
     """Whether a joint between the two is seen to move, other than the ``driven`` ones (J,).
 
     ``padding_m`` is all the padding between them, without the margin.
@@ -28,7 +30,7 @@ def joints_move_between(a: Member, b: Member, snapshot: CellSnapshot, padding_m:
     return bool((loose & (_carriers(a, snapshot) != _carriers(b, snapshot))).any())
 
 
-def padding_between_m(a: Member, b: Member, snapshot: CellSnapshot, padding_m: float) -> float:
+def padding_between_m(a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot, padding_m: float) -> float:
     """``padding_m`` without what a joint adds that carries both, as an arm's does its hand and its wrist."""
     shared = _carriers(a, snapshot) & _carriers(b, snapshot)
     if not (snapshot.joint_stray * shared).any():
@@ -48,7 +50,7 @@ def _padding_by_cause_m(name: str, snapshot: CellSnapshot) -> tuple[float, Float
     return own_m, strays_m(chain, snapshot.joint_stray, snapshot, radius_m)
 
 
-def _carriers(body: Member, snapshot: CellSnapshot) -> Mask | bool:
+def _carriers(body: CheckedBody, snapshot: CellSnapshot) -> Mask | bool:
     kinematics = snapshot.cell.kinematics
     row = kinematics.link_row.get(link_of(body.name, snapshot))
     return False if row is None else kinematics.moved_by[row]

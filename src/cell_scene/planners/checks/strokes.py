@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from cell_scene.actuation.turns import stroke_targets
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.poses import Floats
 from cell_scene.planners.checks.context import CheckContext
 from cell_scene.planners.checks.holds import stroke_objections
 from cell_scene.planners.checks.linkage import Dependencies, pinned, stale_robot, with_ranges
-from cell_scene.planners.checks.moving_bodies import Rig
+from cell_scene.planners.checks.moving_bodies import MovingBodies
 from cell_scene.planners.checks.obstacles import Obstacles
 from cell_scene.planners.checks.pairs import StrokeRules
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.results import CheckRefused
 from cell_scene.planners.checks.verdicts import Objections
-from cell_scene.planners.checks.watch import Course
+from cell_scene.planners.checks.watch import BodiesOnPath
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.world.world import world_of
 
@@ -30,18 +31,20 @@ class Stroke:
 
     robot = None
 
-    def __init__(self, bench: CheckContext, instance: str, capability: str) -> None:
-        cell, linkage, kinematics = bench.cell, bench.linkage, bench.cell.kinematics
+    def __init__(self, context: CheckContext, instance: str, capability: str) -> None:
+        cell = context.cell
+        linkage = context.linkage
+        kinematics = context.cell.kinematics
         if instance not in cell.instances:
             raise CheckRefused(f"The cell has no instance {instance!r}.{did_you_mean(instance, cell.instances)}")
         if capability not in (known := cell.instances[instance].capabilities):
             hint = did_you_mean(capability, known) or f" It has: {', '.join(known) or 'none'}."
             raise CheckRefused(f"{instance} has no capability {capability!r}.{hint}")
-        self._bench, self._verb = bench, known[capability]
+        self._context = context
+        self._capability = known[capability]
         self._instance = cell.instances[instance]
-        self.joints = tuple(self._verb.targets)
+        self.joints = tuple(self._capability.targets)
         self._columns = [kinematics.column[joint] for joint in self.joints]
-        self._targets = np.array(list(self._verb.targets.values()))
         self._carriers = linkage.above(self.joints)
         self._carrier_columns = [kinematics.column[joint] for joint in self._carriers]
         self._carrying_modules = {linkage.owner(joint) for joint in self._carriers}
@@ -55,37 +58,45 @@ class Stroke:
         return self._dependencies.key(snapshot)
 
     def objections(self, snapshot: CellSnapshot) -> Objections:
-        if not snapshot.engaged and not self._verb.touches + self._verb.attaches + self._verb.releases:
+        if (
+            not snapshot.engaged
+            and not self._capability.touches + self._capability.attaches + self._capability.releases
+        ):
             return (), ()
-        return stroke_objections(snapshot, self._instance, self._verb, Path.straight(self.waypoints(snapshot)))
+        return stroke_objections(snapshot, self._instance, self._capability, Path.straight(self.waypoints(snapshot)))
 
     def waypoints(self, snapshot: CellSnapshot) -> Floats:
         """From where the joints stand to their targets; only the targets if the start is a range."""
         low, high = snapshot.joint_ranges[self._columns].T
-        return np.array([self._targets if (low != high).any() else low, self._targets])
+        targets = self._targets(snapshot)
+        return np.array([targets if (low != high).any() else low, targets])
 
-    def courses(self, obstacles: Obstacles) -> Sequence[Course]:
+    def motions(self, obstacles: Obstacles) -> Sequence[BodiesOnPath]:
         if not self.joints:
             return []
         world = obstacles.world
         snapshot = world.snapshot
-        linkage = self._bench.linkage
-        rules = StrokeRules(world, linkage, self._bench.fits, self._verb)
+        linkage = self._context.linkage
+        rules = StrokeRules(world, linkage, self._context.designed, self._capability)
         ranged = snapshot.joint_ranges[:, 0] != snapshot.joint_ranges[:, 1]
         is_placed = not ranged[self._carrier_columns].any()
         exact = world_of(pinned(snapshot, [*self.joints, *self._carriers]))
-        rig = Rig(obstacles.store, snapshot, self.joints, linkage.riders(exact, self.joints), rules)
-        courses = [Course(rig, Path.straight(self.waypoints(snapshot)), rig.others & is_placed)]
+        moving = MovingBodies(obstacles.store, snapshot, self.joints, linkage.riders(exact, self.joints), rules)
+        motions = [BodiesOnPath(moving, Path.straight(self.waypoints(snapshot)), moving.others & is_placed)]
         if self._chained or not is_placed or ranged[self._columns].any():
             swept = world_of(with_ranges(snapshot, self._joined_ranges(snapshot)))
-            bodies = [swept[name] for name in sorted(rig.names)]
+            bodies = [swept[name] for name in sorted(moving.names)]
             unpadded = [replace(body, padding_m=body.padding_m - world.cell.margin_m) for body in bodies]
-            still = Rig(obstacles.store, snapshot, (), unpadded, rules)
-            courses.append(Course(still, Path.straight(np.empty((1, 0))), still.others))
-        return courses
+            still = MovingBodies(obstacles.store, snapshot, (), unpadded, rules)
+            motions.append(BodiesOnPath(still, Path.straight(np.empty((1, 0))), still.others))
+        return motions
+
+    def _targets(self, snapshot: CellSnapshot) -> list[float]:
+        """A continuous joint may go whole turns beyond its target."""
+        return stroke_targets(snapshot.cell.kinematics, self._instance, self._capability, snapshot.joint_ranges)
 
     def _joined_ranges(self, snapshot: CellSnapshot) -> Floats:
         ranges = snapshot.joint_ranges.copy()
-        ranges[self._columns, 0] = np.minimum(ranges[self._columns, 0], self._targets)
-        ranges[self._columns, 1] = np.maximum(ranges[self._columns, 1], self._targets)
+        ranges[self._columns, 0] = np.minimum(ranges[self._columns, 0], self._targets(snapshot))
+        ranges[self._columns, 1] = np.maximum(ranges[self._columns, 1], self._targets(snapshot))
         return ranges

@@ -9,17 +9,17 @@ import numpy as np
 from cell_scene.geometry.convex.hulls import Convex
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import digest_of
+from cell_scene.geometry.tolerances import SWEEP_EXCESS_M
 from cell_scene.model.cell import Cell
 from cell_scene.planners.checks.results import CheckRefused
-from cell_scene.proof.library import Library, Volume
-from cell_scene.proof.prover import Placed
+from cell_scene.proof.library import Library
+from cell_scene.proof.placing import PlacedVolumes, Volume
 from cell_scene.world.world import Body, BodyKind
 
-_SWEEP_EXCESS_M = 1e-3
-_LEAST_SPARE_BYTES = 256 << 20
+_MOST_SWEEP_BYTES = 256 << 20
 
 
-class Member(NamedTuple):
+class CheckedBody(NamedTuple):
     """One body in a check. ``frame`` is that of the moving chain which it rides on; 0 is the world.
 
     excess_m: How far its shapes may reach beyond what they stand for.
@@ -33,7 +33,7 @@ class Member(NamedTuple):
     excess_m: float = 0.0
 
 
-class Store:
+class ShapeStore:
     """The shapes of one cell's bodies, which the proof takes in when a check first needs them."""
 
     def __init__(self, cell: Cell) -> None:
@@ -48,26 +48,30 @@ class Store:
     @property
     def is_full(self) -> bool:
         """A measured range gives ever new sweeps, and the library forgets none."""
-        return self._sweep_bytes > _LEAST_SPARE_BYTES
+        return self._sweep_bytes > _MOST_SWEEP_BYTES
 
     def volume(self, name: str) -> Volume:
         shapes = self._cell.shapes[name]
         return self.library.volume(digest_of(shapes), shapes)
 
-    def member(self, body: Body, frame: int = 0) -> Member:
+    def member(self, body: Body, frame: int = 0) -> CheckedBody:
         if body.kind is BodyKind.EXACT:
-            return Member(body.entity_id, self.library.volume(body.key, body.shapes), body.kind, body.padding_m, frame)
+            return CheckedBody(
+                body.entity_id, self.library.volume(body.key, body.shapes), body.kind, body.padding_m, frame
+            )
         bytes_before = self.library.size_bytes
         volume = self.library.volume(body.key, body.shapes)
         self._sweep_bytes += self.library.size_bytes - bytes_before
         is_hulled = body.kind is BodyKind.SWEEP and isinstance(body.shapes[0], Convex)
-        return Member(body.entity_id, volume, body.kind, body.padding_m, frame, _SWEEP_EXCESS_M if is_hulled else 0.0)
+        return CheckedBody(
+            body.entity_id, volume, body.kind, body.padding_m, frame, SWEEP_EXCESS_M if is_hulled else 0.0
+        )
 
-    def placed(self, members: Sequence[Member], poses: Floats) -> Placed:
+    def placed(self, members: Sequence[CheckedBody], poses: Floats) -> PlacedVolumes:
         padding_m = np.array([member.padding_m for member in members])
         require_numbers(poses, padding_m)
         margin_m = np.array([self._margins_m.get(member.name, 0.0) for member in members])
-        return Placed([member.volume for member in members], poses, padding_m, margin_m)
+        return PlacedVolumes([member.volume for member in members], poses, padding_m, margin_m)
 
 
 def require_numbers(*arrays: Floats) -> None:

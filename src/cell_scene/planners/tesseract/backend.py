@@ -28,7 +28,8 @@ class TesseractBackend(Backend):
     def apply(self, world: World, change: Change) -> None:
         if change.whole or self._live is None:
             # With an Environment, so that the contract's first read-back shows that one can hold this cell.
-            self._live, self._environment = LiveManager(world), build_environment(world)
+            self._live = LiveManager(world)
+            self._environment = build_environment(world)
             return
         before = self._live.world.snapshot
         self._live.apply(world, change)

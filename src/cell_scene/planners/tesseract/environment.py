@@ -40,7 +40,8 @@ _JOINT_TYPES = {
 
 def build_environment(world: World) -> Any:
     """A new Environment, with every joint at the snapshot's position."""
-    cell, root = world.cell, world.root_link
+    cell = world.cell
+    root = world.root_link
     graph = _graph("cell", root)
     for joint in cell.kinematics.joints:
         _add(graph, _link(joint.child, world.get(joint.child), world.link_from_body(joint.child)), _joint(joint, root))
@@ -54,7 +55,8 @@ def build_environment(world: World) -> Any:
     for body in (body for body in objects if body.carrier is not None):
         _add_object(graph, body, body.carrier or root)
 
-    srdf, plugins = SRDFModel(), quoteattr(contact_plugins_path().as_uri())
+    srdf = SRDFModel()
+    plugins = quoteattr(contact_plugins_path().as_uri())
     text = f'<robot name="cell"><contact_managers_plugin_config filename={plugins}/></robot>'
     srdf.initString(graph, text, GeneralResourceLocator())
     environment = commands.Environment()
@@ -89,11 +91,14 @@ def apply_command(environment: Any, command: Any, what: str) -> None:
 
 
 def read_environment(environment: Any, world: World) -> Holding:
-    graph, poses = environment.getSceneGraph(), environment.getState().link_transforms
+    graph = environment.getSceneGraph()
+    poses = environment.getState().link_transforms
     parents = {joint.child_link_name: joint.parent_link_name for joint in graph.getJoints()}
-    cell_links, bodies = world.cell.kinematics.link_row, {}
+    cell_links = world.cell.kinematics.link_row
+    bodies = {}
     for link in graph.getLinks():
-        name, collisions = link.getName(), link.collision
+        name = link.getName()
+        collisions = link.collision
         if not collisions or not graph.getLinkCollisionEnabled(name):
             continue
         rides_on = name if name in cell_links else parents.get(name, name)
@@ -118,13 +123,15 @@ def _graph(name: str, root: str) -> Any:
 
 
 def _link(name: str, body: Body | None, link_from_body: Floats) -> Any:
-    link, offset = graphs.Link(name), Isometry3d(link_from_body)
+    link = graphs.Link(name)
+    offset = Isometry3d(link_from_body)
     if body is None:
         return link
     solid = solid_of(body)
     for geometry, pose in zip(solid.geometries, solid.poses, strict=True):
         collision = graphs.Collision()
-        collision.geometry, collision.origin = geometry, offset * pose
+        collision.geometry = geometry
+        collision.origin = offset * pose
         link.addCollision(collision)
     return link
 
@@ -145,7 +152,8 @@ def _add_object(graph: Any, body: Body, parent: str) -> None:
 def _joint(joint: Joint, root: str) -> Any:
     made = graphs.Joint(joint.name)
     made.type = _JOINT_TYPES[joint.kind]
-    made.parent_link_name, made.child_link_name = joint.parent or root, joint.child
+    made.parent_link_name = joint.parent or root
+    made.child_link_name = joint.child
     made.parent_to_joint_origin_transform = Isometry3d(joint.parent_from_joint)
     if joint.kind is not JointKind.FIXED:
         made.axis = np.array(joint.axis)

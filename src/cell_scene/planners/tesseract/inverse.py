@@ -23,7 +23,8 @@ from tesseract_robotics.tesseract_srdf import KinematicsInformation
 
 _SEEDS = 64
 _REACHED = 1e-5
-_TIP, _SPINNING_TIP = " tip", " spinning tip"
+_TIP = " tip"
+_SPINNING_TIP = " spinning tip"
 
 
 class NoChain(CellSceneError):
@@ -38,7 +39,8 @@ class InverseKinematics:
 
     def __init__(self, snapshot: CellSnapshot, robot: str, link: str, link_from_tip: Floats = IDENTITY) -> None:
         self._world = world = world_of(snapshot, robot)
-        self._kinematics, self.joints = world.cell.kinematics, world.joints
+        self._kinematics = world.cell.kinematics
+        self.joints = world.joints
         carrier = world.carrier_of(link) if link in self._kinematics.link_row else None
         chain = Robot(world.cell, robot).base_to(carrier).movable if carrier else []
         if carrier is None or world.base is None or not chain or any(joint.name not in world.joints for joint in chain):
@@ -68,9 +70,11 @@ class InverseKinematics:
         return found[0] if len(found) else None
 
     def _solve(self, world_from_tip: Floats, seeds: Floats, start: Floats, free_spin: bool) -> Floats:
-        request, target = KinGroupIKInputs(), KinGroupIKInput()
+        request = KinGroupIKInputs()
+        target = KinGroupIKInput()
         target.pose = Isometry3d(invert(self._world.world_from_base) @ world_from_tip)
-        target.tip_link_name, target.working_frame = _SPINNING_TIP if free_spin else _TIP, self._base
+        target.tip_link_name = _SPINNING_TIP if free_spin else _TIP
+        target.working_frame = self._base
         request.append(target)
         seeds = np.hstack([seeds, np.zeros((len(seeds), int(free_spin)))])
         answers = [each for seed in seeds for each in self._groups[free_spin].calcInvKin(request, seed)]
@@ -96,20 +100,27 @@ class InverseKinematics:
 
     def _add_tip(self, tip: str, carrier: str) -> Any:
         joint = graphs.Joint(tip)
-        joint.type, joint.parent_link_name, joint.child_link_name = graphs.JointType.FIXED, carrier, tip
+        joint.type = graphs.JointType.FIXED
+        joint.parent_link_name = carrier
+        joint.child_link_name = tip
         joint.parent_to_joint_origin_transform = Isometry3d(self._carrier_from_tip)
         if tip == _SPINNING_TIP:
-            joint.type, joint.axis = graphs.JointType.CONTINUOUS, np.array([0.0, 0.0, 1.0])
+            joint.type = graphs.JointType.CONTINUOUS
+            joint.axis = np.array([0.0, 0.0, 1.0])
             joint.limits = graphs.JointLimits(-tau, tau, 1.0, 1.0, 1.0, 1.0)
         apply_command(self._environment, AddLinkCommand(graphs.Link(tip), joint), "the tool's tip")
-        plugin, plugins, groups = PluginInfo(), PluginInfoContainer(), KinematicsInformation()
+        plugin = PluginInfo()
+        plugins = PluginInfoContainer()
+        groups = KinematicsInformation()
         plugin.class_name = "KDLInvKinChainLMAFactory"
         # KDL's defaults stop at a milliradian, which is a tenth of a millimetre at the end of a short tool.
         settings = {"base_link": self._base, "tip_link": tip, "task_weights": [1.0] * 6, "eps": 1e-7}
         plugin.config = json.dumps(settings)
-        plugins.default_plugin, plugins.plugins = "LMA", {"LMA": plugin}
+        plugins.default_plugin = "LMA"
+        plugins.plugins = {"LMA": plugin}
         info = groups.kinematics_plugin_info
-        info.search_libraries, info.inv_plugin_infos = ["tesseract_kinematics_kdl_factories"], {tip: plugins}
+        info.search_libraries = ["tesseract_kinematics_kdl_factories"]
+        info.inv_plugin_infos = {tip: plugins}
         groups.kinematics_plugin_info = info
         groups.addChainGroup(tip, [(self._base, tip)])
         apply_command(self._environment, AddKinematicsInformationCommand(groups), "the robot's chain")

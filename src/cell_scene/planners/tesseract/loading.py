@@ -29,7 +29,8 @@ def require_tesseract() -> None:
     """Call this before importing ``tesseract_robotics``."""
     os.environ.setdefault("TRAJOPT_LOG_THRESH", "ERROR")  # Unset, TrajOpt writes a hint to standard output.
     # On import it writes to one fixed folder under the temporary one, which fails for a machine's second user.
-    shared, tempfile.tempdir = tempfile.tempdir, _private_folder().name
+    shared = tempfile.tempdir
+    tempfile.tempdir = _private_folder().name
     try:
         import_module("tesseract_robotics.tesseract_collision")
     except ImportError as error:

@@ -81,7 +81,9 @@ class LiveManager:
 
         That also proves that the broad phase finds it there. The pose of a body that is not found is NaN.
         """
-        manager, rows, parking = self._manager, self._rows(names), self._parking(names)
+        manager = self._manager
+        rows = self._rows(names)
+        parking = self._parking(names)
         probes = IDENTITY[None].repeat(len(names), axis=0)
         probes[:, :, 3:] = (self.world.poses.take(rows, axis=0) + parking) @ self._inner_points.take(rows, axis=0)
         found = probes * np.nan
@@ -97,7 +99,8 @@ class LiveManager:
 
     def touches(self, positions: Floats) -> list[Touch]:
         """The contacts of what the planned joints move, with the cell's joints at these positions (J,)."""
-        kinematics, names = self.world.cell.kinematics, list(self._carriers)
+        kinematics = self.world.cell.kinematics
+        names = list(self._carriers)
         rows = [kinematics.link_row[carrier] for carrier in self._carriers.values()]
         self._place(names, kinematics.forward(positions)[rows] @ self.world.poses[self._rows(names)])
         contacts = self._contacts()
@@ -106,7 +109,8 @@ class LiveManager:
         return _deepest(contacts, {name for name, moved in zip(names, moves, strict=True) if moved})
 
     def _replace(self, sent: Sequence[str], removed: Sequence[str]) -> None:
-        manager, bodies = self._manager, [self.world[name] for name in sent]
+        manager = self._manager
+        bodies = [self.world[name] for name in sent]
         for name in (*sent, *removed):
             manager.removeCollisionObject(name)
             self._carriers.pop(name, None)
@@ -133,7 +137,8 @@ class LiveManager:
         """What to add to these bodies' poses: nothing for an obstacle."""
         if self._carriers.keys().isdisjoint(names):
             return 0.0
-        shifts, row = np.zeros((len(names), 4, 4)), self.world.cell.entity_row
+        shifts = np.zeros((len(names), 4, 4))
+        row = self.world.cell.entity_row
         shifts[:, 2, 3] = [-_PARKING_M * (1 + row[name]) * (name in self._carriers) for name in names]
         return shifts
 

@@ -94,7 +94,8 @@ class _Scene:
         self.columns = [self._kinematics.column[joint] for joint in self.world.joints]
         self._all_joints = posture_of(self.world, start)
         self.start = self._all_joints[self.columns]
-        self._live, self._checker = LiveManager(self.world), Checker(snapshot.cell)
+        self._live = LiveManager(self.world)
+        self._checker = Checker(snapshot.cell)
 
     def plan(self, goals: Floats, options: PlanOptions) -> Floats:
         self._without_contacts("start", self.start[None])
@@ -125,7 +126,8 @@ class _Scene:
         needed = (postures != self.start).any(axis=0)
         slots = [slot for slot, joint in enumerate(self.world.joints) if needed[slot] or joint not in leaders]
         joints = [self.world.joints[slot] for slot in slots]
-        environment, groups = build_environment(self.world), KinematicsInformation()
+        environment = build_environment(self.world)
+        groups = KinematicsInformation()
         set_joints(environment, self.world, self._all_joints)
         groups.addJointGroup("moving", joints)
         apply_command(environment, AddKinematicsInformationCommand(groups), "the robot's joints")

@@ -31,7 +31,8 @@ def solve_ompl(problem: Problem, start: Floats, goal: Floats, step: float, time_
     """``step`` is the distance between the samples that it tests, in joint space."""
     profile = ompl.OMPLRealVectorMoveProfile()
     profile.solver_config.planning_time = time_s
-    profile.solver_config.optimize, profile.solver_config.max_solutions = False, 1
+    profile.solver_config.optimize = False
+    profile.solver_config.max_solutions = 1
     profile.solver_config.simplify = True
     profile.collision_check_config.type = CollisionEvaluatorType.LVS_DISCRETE
     profile.collision_check_config.longest_valid_segment_length = step
@@ -43,7 +44,8 @@ def solve_trajopt(problem: Problem, seed: Floats) -> Floats | None:
     whole = trajopt.TrajOptDefaultCompositeProfile()
     whole.collision_cost_config.enabled = False
     collision = whole.collision_constraint_config
-    collision.enabled, collision.collision_margin_buffer = True, 0.01
+    collision.enabled = True
+    collision.collision_margin_buffer = 0.01
     collision.contact_manager_config.default_margin = _TRAJOPT_MARGIN_M
     collision.collision_check_config.type = CollisionEvaluatorType.LVS_CONTINUOUS
     collision.collision_check_config.longest_valid_segment_length = 0.02
@@ -53,7 +55,8 @@ def solve_trajopt(problem: Problem, seed: Floats) -> Floats | None:
 
 def _solve(planner: Any, profiles: list[Any], problem: Problem, waypoints: Floats) -> Floats | None:
     manipulator = ManipulatorInfo()
-    manipulator.manipulator, manipulator.tcp_frame = problem.group, problem.tip
+    manipulator.manipulator = problem.group
+    manipulator.tcp_frame = problem.tip
     manipulator.working_frame = problem.environment.getRootLinkName()
     program = language.CompositeInstruction(_PROFILE)
     program.setManipulatorInfo(manipulator)
@@ -66,7 +69,9 @@ def _solve(planner: Any, profiles: list[Any], problem: Problem, waypoints: Float
     for profile in profiles:
         dictionary.addProfile(planner.getName(), _PROFILE, profile)
     request = PlannerRequest()
-    request.instructions, request.env, request.profiles = program, problem.environment, dictionary
+    request.instructions = program
+    request.env = problem.environment
+    request.profiles = dictionary
     response = planner.solve(request)
     if not response.successful:
         return None

@@ -18,7 +18,8 @@ from cell_scene.view.report.page import page, section
 from cell_scene.view.report.timeline import Axis, legend, timeline
 
 if TYPE_CHECKING:
-    from cell_scene.planners.checks import Contact, PlanResult
+    from cell_scene.planners.checks import Contact
+    from cell_scene.programs import PlanResult
     from cell_scene.replay import Replay
     from cell_scene.replay.result import ReplayResult
 

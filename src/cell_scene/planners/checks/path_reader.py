@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
+from cell_scene.geometry.tolerances import PAST_LIMIT, START_ERROR
 from cell_scene.model.cell import Cell
 from cell_scene.planners.checks.paths import Path, require_bounded
 from cell_scene.planners.checks.results import CheckRefused
@@ -21,9 +22,6 @@ from cell_scene.scene.snapshot import Reason
 from cell_scene.world.robot import leader_of
 
 MAX_WAYPOINTS = 1_000_000
-_LIMIT_TOLERANCE = 1e-4
-_START_TOLERANCE = 0.01
-"""A first waypoint is often a measurement. It may be this far past a limit, or from the start, in rad or m."""
 _OVERSHOOT_TOLERANCE = 1e-3
 _SPEED_TOLERANCE = 1.02
 """Polynomials through the samples of a profile that runs at the limit exceed it a little."""
@@ -48,7 +46,7 @@ class PathReader:
             if mimic.leader not in self.named:
                 raise CheckRefused(f"{name} only follows {mimic.leader}. Name that joint in the path.")
         self._limits = np.array([(joint.lower, joint.upper) for joint in self._joints], dtype=np.float64)
-        self._tolerated = self._limits + np.array([-_LIMIT_TOLERANCE, _LIMIT_TOLERANCE])
+        self._tolerated = self._limits + np.array([-PAST_LIMIT, PAST_LIMIT])
         self._speed_limits = np.array([joint.speed_limit or inf for joint in self._joints]) * _SPEED_TOLERANCE
         self._wraps = np.array([joint.kind is JointKind.CONTINUOUS for joint in self._joints])
 
@@ -121,7 +119,7 @@ class PathReader:
         _require_finite(self.given, given)
         taken = given.take(self._taken, axis=1)
         due = [taken[:, self.named.index(each.leader)] * each.multiplier + each.offset for each in self._mimics]
-        if (astray := np.abs(given - np.transpose(due)) > _LIMIT_TOLERANCE).any():
+        if (astray := np.abs(given - np.transpose(due)) > PAST_LIMIT).any():
             _refuse(self.given, given, astray, "which is not where the joint that it follows puts it")
         return taken
 
@@ -140,11 +138,11 @@ class PathReader:
     def _limits_for(self, points: Floats, origin: Floats | None) -> Floats:
         """(C, 2), widened to where the path starts. Raises CheckRefused unless the points are within them."""
         low, high = self._limits.T
-        first = np.clip(points[0], low - _START_TOLERANCE, high + _START_TOLERANCE)
+        first = np.clip(points[0], low - START_ERROR, high + START_ERROR)
         origin = first if origin is None else origin
         limits = np.empty_like(self._limits)
-        limits[:, 0] = np.minimum(np.minimum(first, origin), low) - _LIMIT_TOLERANCE
-        limits[:, 1] = np.maximum(np.maximum(first, origin), high) + _LIMIT_TOLERANCE
+        limits[:, 0] = np.minimum(np.minimum(first, origin), low) - PAST_LIMIT
+        limits[:, 1] = np.maximum(np.maximum(first, origin), high) + PAST_LIMIT
         if measure_lines(points, limits, np.empty(len(points))) == inf:
             _require_finite(self.named, points)
             if (outside := (points < limits[:, 0]) | (points > limits[:, 1])).any():
@@ -193,7 +191,7 @@ class PathReader:
                 "controller would jump. Start the path where the robot stands, or give that waypoint a later time.",
             )
             for name, amount in zip(self.named, amounts.tolist(), strict=True)
-            if amount > _START_TOLERANCE
+            if amount > START_ERROR
         )
 
 

@@ -12,12 +12,11 @@ from itertools import product
 import numpy as np
 
 from cell_scene.geometry.poses import invert
+from cell_scene.geometry.tolerances import FIT_M
 from cell_scene.planners.checks.linkage import Linkage
-from cell_scene.planners.checks.volumes import Store
+from cell_scene.planners.checks.volumes import ShapeStore
 from cell_scene.proof.prover import keep_gap
 
-FIT_M = 5e-4
-"""Links of one module that touch may overlap by this much, as vendors' fingers do when they are closed."""
 _MOST_JOINTS = 2
 _POSTURES_PER_JOINT = 9
 
@@ -31,7 +30,7 @@ class Fit(Enum):
 class DesignedContacts:
     """A pair is looked into when it first meets, and remembered. Only links of one module can overlap by design."""
 
-    def __init__(self, linkage: Linkage, store: Callable[[], Store]) -> None:
+    def __init__(self, linkage: Linkage, store: Callable[[], ShapeStore]) -> None:
         self._linkage = linkage
         self._store = store
         self._found: dict[frozenset[str], Fit] = {}
@@ -59,7 +58,8 @@ class DesignedContacts:
 
     def _fits_by_posture(self, a: str, b: str, near_m: float) -> Iterator[tuple[Fit, bool]]:
         """With each, whether all the joints are at an end of their travel. None if there are too many joints."""
-        cell, kinematics = self._linkage.cell, self._linkage.cell.kinematics
+        cell = self._linkage.cell
+        kinematics = self._linkage.cell.kinematics
         columns = [kinematics.column[name] for name in self._linkage.leaders_in(self._linkage.between(a, b))]
         travel = kinematics.travel[columns]
         if len(columns) > _MOST_JOINTS or not np.isfinite(travel).all():
