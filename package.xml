@@ -17,6 +17,8 @@
   <depend>trajectory_msgs</depend>
 
   <!-- Tesseract, rosbags and manifold3d have no rosdep key: pip installs them from pyproject.toml. -->
+  <exec_depend>action_msgs</exec_depend>
+  <exec_depend>control_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>

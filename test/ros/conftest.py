@@ -1,5 +1,6 @@
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -10,9 +11,26 @@ class NeedsRos(pytest.Module):
 
 
 def pytest_pycollect_makemodule(module_path, parent):
-    if "CELL_SCENE_ROS" not in os.environ and module_path.parent.name == "ros":
+    if "CELL_SCENE_ROS" not in os.environ and module_path.is_relative_to(Path(__file__).parent):
         return NeedsRos.from_parent(parent, path=module_path)
     return None
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _domain_and_home_of_this_worker(tmp_path_factory):
+    """Workers of pytest-xdist share one network, and /diagnostics is in no namespace."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ROS_DOMAIN_ID", str(1 + worker % 100))
+        patch.setenv("ROS_HOME", str(tmp_path_factory.mktemp("ros_home")))
+        yield
+
+
+def pytest_collection_modifyitems(items):
+    """Starting a node takes seconds."""
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.slow)
 
 
 def _rig(folder):

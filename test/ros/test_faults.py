@@ -164,14 +164,20 @@ def test_in_a_tf_flood_the_newest_pose_wins_and_a_stroke_gets_through(cell):
 
 
 def test_packml_that_overflows_the_queue_widens_the_range(cell):
-    """The provider is stopped while a whole clamp is pushed out of its queue by repeats that show nothing."""
+    """While the provider is stopped, a whole clamp is buried under more repeats than any queue on the way can hold."""
     cell.plant.enter("IDLE")
-    cell.snapshot(lambda each: PackMLStatus.IDLE in each.module_states)
+    assert jaw_range(cell.snapshot(lambda each: PackMLStatus.IDLE in each.module_states)) == OPEN
+    since = len(cell.snapshots)
     with cell.programs["scene_provider"].frozen():
-        cell.plant.run("clamp")
-        for _ in range(2 * STATUS_DEPTH):
+        for _ in range(8 * STATUS_DEPTH):
             cell.plant.enter("IDLE")
-    cell.snapshot(lambda each: jaw_range(each) in (STROKE, CLOSED))  # Closed only if DDS had kept every message.
+        cell.plant.run("clamp")
+        for _ in range(8 * STATUS_DEPTH):
+            cell.plant.enter("IDLE")
+    cell.snapshot(lambda each: jaw_range(each) == STROKE)
+    assert {state for each in cell.snapshots[since:] for state in each.module_states}.isdisjoint(
+        (PackMLStatus.EXECUTE, PackMLStatus.COMPLETE)
+    ), "The clamp was heard, so it was not the loss that widened the range."
 
 
 def test_a_best_effort_plc_is_heard_and_its_departure_widens_the_range(cell):
@@ -191,8 +197,9 @@ def test_a_best_effort_plc_is_heard_and_its_departure_widens_the_range(cell):
     cell.settled(STROKE)
 
 
-def test_sigterm_ends_every_node_cleanly(running):
-    """Last in this file."""
-    for program in running.programs.values():
+def test_sigterm_ends_every_node_cleanly(rig):
+    rig.launch_nodes(write_cell(rig.folder))
+    rig.settled(STROKE)
+    for program in rig.programs.values():
         assert program.stop() == 0
         assert "Traceback" not in program.output

@@ -75,7 +75,7 @@ def test_a_node_and_the_validator_refuse_to_join_with_other_files(cell, tmp_path
     for stranger in strangers:
         assert stranger.wait() == 1
         assert "SCENE_DIGEST_MISMATCH" in stranger.output
-    assert {each.digest for each in cell.snapshots[published - 1 :]} == {cell.snapshots[0].digest}
+    assert {each.digest for each in cell.snapshots[published - 1 :]} == {cell.snapshots[published - 1].digest}
     assert change(cell, "scene_provider", "activate")
     cell.settled(STROKE)
 

@@ -276,7 +276,8 @@ def test_a_second_run_in_the_same_namespace_is_refused(cell):
     cell.settled(OPEN)
 
 
-def test_an_interrupt_ends_the_suite_cleanly(cell):
-    """Last in this file."""
-    assert cell.programs["run"].stop(signal.SIGINT) == 0
-    assert "Traceback" not in cell.programs["run"].output
+def test_an_interrupt_ends_the_suite_cleanly(rig):
+    run = rig.launch_suite(write_cell(rig.folder))
+    rig.settled(STROKE)
+    assert run.stop(signal.SIGINT) == 0
+    assert "Traceback" not in run.output

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from rclpy.event_handler import QoSSubscriptionEventType as EventType
 from rclpy.exceptions import InvalidTopicNameException
-from rclpy.impl.implementation_singleton import rclpy_implementation as rcl
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 
 from cell_scene.errors import CellSceneError
+from cell_scene.ros import rcl
 from cell_scene.ros.runtime.worker_loop import Entities, Inbox
 from cell_scene.ros.topics import Topic, best_effort, latched
 from cell_scene.sources.channels import Channel, Kind
@@ -110,31 +109,25 @@ class StatusInput(Input):
         return True
 
     def _loss(self, overflowed: bool) -> str:
-        matched, lost, refused = (event.take_event() for event in self._events)
-        departed = matched.total_count - matched.current_count
-        before, self._losses = self._losses, (departed, lost.total_count)
-        if refused.total_count and self._qos() != self.inbox.topic.qos:
+        departed_before, lost_before = self._losses
+        departed = self._events.departed_publishers()
+        lost = self._events.lost_messages()
+        self._losses = departed, lost
+        if self._events.incompatible_publishers() and self._qos() != self.inbox.topic.qos:
             self.close()
             self._subscribe()
             return "a publisher with another quality of service appeared"
-        if departed > before[0]:
+        if departed > departed_before:
             return "a publisher of its status has gone"
-        return "messages were lost" if overflowed or lost.total_count > before[1] else ""
+        return "messages were lost" if overflowed or lost > lost_before else ""
 
     def close(self) -> None:
-        for event in self._events:
-            event.destroy_when_not_in_use()
+        self._events.close()
         super().close()
 
     def _subscribe(self) -> None:
         super()._subscribe()
-        kinds = (
-            EventType.RCL_SUBSCRIPTION_MATCHED,
-            EventType.RCL_SUBSCRIPTION_MESSAGE_LOST,
-            EventType.RCL_SUBSCRIPTION_REQUESTED_INCOMPATIBLE_QOS,
-        )
-        # Read in step with the messages. As callbacks they would come after a snapshot that they should have widened.
-        self._events = [rcl.EventHandle(self.inbox.subscription.handle, kind) for kind in kinds]
+        self._events = rcl.SubscriptionEvents(self.inbox.entity)
         self._losses = 0, 0
 
     def _qos(self) -> QoSProfile:

@@ -7,6 +7,7 @@ from builtin_interfaces.msg import Time
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 
+from cell_scene.ros import rcl
 from cell_scene.ros.runtime.worker_loop import LEFT_ALONE
 from cell_scene.timing import SECOND_NS
 
@@ -26,7 +27,7 @@ class ReceivingClock:
         if self._subscription is None:
             return time.monotonic_ns() + self._wall_minus_steady_ns
         with self._lock:
-            if taken := self._subscription.handle.take_message(Clock, False):
+            if taken := rcl.take_messages(self._subscription, 1):
                 self._simulated_ns = taken[0].clock.sec * SECOND_NS + taken[0].clock.nanosec
                 self._heard_s = time.monotonic()
             return self._simulated_ns

@@ -14,11 +14,11 @@ from typing import Any
 import rclpy
 from rclpy.exceptions import NameValidationException, ParameterException
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.impl.implementation_singleton import rclpy_implementation as rcl
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from cell_scene.errors import CellSceneError
+from cell_scene.ros import rcl
 
 # A thread that wakes for a message waits this long for a busy one, such as a check. Python's default is 5 ms.
 _SWITCH_INTERVAL_S = 0.0002
@@ -30,7 +30,7 @@ def ros_context(ros_arguments: Sequence[str] = ()) -> Iterator[rclpy.Context]:
     context = rclpy.Context()
     try:
         rclpy.init(args=list(ros_arguments), context=context, signal_handler_options=SignalHandlerOptions.NO)
-    except (rcl.RCLError, rcl.UnknownROSArgsError) as error:
+    except (rcl.RclError, rcl.UnknownArgumentsError) as error:
         raise CellSceneError(f"ROS did not take its arguments: {error}") from error
     try:
         yield context
@@ -43,7 +43,7 @@ def made[N: Node](node_class: Callable[..., N], *arguments: Any, **options: Any)
     """A node that is destroyed afterwards, so that its peers see it leave."""
     try:
         node = node_class(*arguments, **options)
-    except (ParameterException, NameValidationException, rcl.RCLError) as error:
+    except (ParameterException, NameValidationException, rcl.RclError) as error:
         raise CellSceneError(str(error)) from error
     try:
         yield node
@@ -107,5 +107,5 @@ def _spin(executor: SingleThreadedExecutor, stopping: threading.Event) -> None:
     while not stopping.is_set():
         try:
             executor.spin_once(timeout_sec=1.0)
-        except rcl.RCLError as error:  # rclpy raises this for a transition that the current state does not offer.
+        except rcl.RclError as error:  # rclpy raises this for a transition that the current state does not offer.
             print(f"A request was refused: {error}", file=sys.stderr)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from cell_scene_ros.msg import Failure
-from rclpy.impl.implementation_singleton import rclpy_implementation as rcl
 
 from cell_scene.errors import CellSceneError, near_matches
 from cell_scene.model.cell import Cell
 from cell_scene.registry import SceneEntityRef
+from cell_scene.ros import rcl
 from cell_scene.ros.runtime.worker_loop import LEFT_ALONE, Entities
 from cell_scene.ros.topics import reliable
 
@@ -42,26 +42,69 @@ def require_capability(cell: Cell, instance: str, capability: str) -> None:
         raise unknown("capability", capability, cell.instances[instance].capabilities)
 
 
-class Service:
+class Requests:
+    """A service whose requests are taken on demand, and may be answered later."""
+
+    def __init__(self, entities: Entities, name: str, service_type: Any) -> None:
+        self._node = entities.node
+        self.entity = self._node.create_service(
+            service_type, name, lambda *_: None, qos_profile=reliable(MAX_WAITING_REQUESTS), callback_group=LEFT_ALONE
+        )
+        entities.callback(self._node.destroy_service, self.entity)
+
+    def take(self) -> tuple[Any, Any] | None:
+        """The next request, and the header by which to answer it."""
+        try:
+            return rcl.take_request(self.entity)
+        except (rcl.RclError, UnicodeDecodeError) as error:
+            self._note_unanswered(error)
+            return None
+
+    def answer(self, header: Any, /, **fields: Any) -> None:
+        try:
+            self.entity.send_response(self.entity.srv_type.Response(**fields), header)
+        except rcl.RclError as error:  # The client has gone.
+            self._note_unanswered(error)
+
+    def _note_unanswered(self, error: Exception) -> None:
+        self._node.get_logger().warning(f"A request to {self.entity.srv_name} went unanswered: {error}")
+
+
+class Calls:
+    """A service client whose responses are taken on demand. Each goes to the function that came with its request."""
+
+    def __init__(self, entities: Entities, name: str, service_type: Any) -> None:
+        self.entity = entities.node.create_client(service_type, name, callback_group=LEFT_ALONE)
+        entities.callback(entities.node.destroy_client, self.entity)
+        self._waiting: dict[int, Callable[[Any], object]] = {}
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.entity.service_is_ready())
+
+    def send(self, on_response: Callable[[Any], object], /, **fields: Any) -> None:
+        self._waiting[rcl.send_request(self.entity, self.entity.srv_type.Request(**fields))] = on_response
+        if len(self._waiting) > MAX_WAITING_REQUESTS:
+            del self._waiting[next(iter(self._waiting))]
+
+    def take_responses(self) -> None:
+        while (taken := rcl.take_response(self.entity)) is not None:
+            number, response = taken
+            if (on_response := self._waiting.pop(number, None)) is not None:
+                on_response(response)
+
+
+class Service(Requests):
     """``handler`` turns a request into the fields of a successful response, or raises a CellSceneError."""
 
     def __init__(self, entities: Entities, name: str, service_type: Any, handler: Callable[[Any], Fields]) -> None:
-        self._node, self._type, self._handler = entities.node, service_type, handler
-        self._service = self._node.create_service(
-            service_type, name, lambda *_: None, qos_profile=reliable(MAX_WAITING_REQUESTS), callback_group=LEFT_ALONE
-        )
-        entities.callback(self._node.destroy_service, self._service)
-
-    def add_to(self, wait_set: Any) -> None:
-        wait_set.add_service(self._service.handle)
+        super().__init__(entities, name, service_type)
+        self._handler = handler
 
     def answer_one(self) -> None:
-        try:
-            request, header = self._service.handle.service_take_request(self._type.Request)
-            if header is not None:
-                self._service.send_response(self._type.Response(**self._fields(request)), header)
-        except (rcl.RCLError, UnicodeDecodeError) as error:  # A client has gone, or its text is not UTF-8.
-            self._node.get_logger().warning(f"A request to {self._service.srv_name} went unanswered: {error}")
+        if (taken := self.take()) is not None:
+            request, header = taken
+            self.answer(header, **self._fields(request))
 
     def _fields(self, request: Any) -> Fields:
         try:

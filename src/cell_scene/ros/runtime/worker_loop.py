@@ -11,11 +11,10 @@ from contextlib import ExitStack, closing
 from typing import Any, Protocol
 
 from rclpy.callback_groups import CallbackGroup
-from rclpy.impl.implementation_singleton import rclpy_implementation as rcl
 from rclpy.node import Node
 
+from cell_scene.ros import rcl
 from cell_scene.ros.topics import Topic
-from cell_scene.timing import to_ns
 
 _LATCHED_WAIT_S = 5.0
 _LINGER_S = 0.1
@@ -35,32 +34,20 @@ class Inbox:
 
     def __init__(self, node: Node, topic: Topic, *, raw: bool = False) -> None:
         self._node, self._raw, self.topic = node, raw, topic
-        self.subscription = node.create_subscription(
+        self.entity = node.create_subscription(
             topic.type, topic.name, lambda _: None, topic.qos, callback_group=LEFT_ALONE, raw=raw
         )
 
     def take(self) -> list[Any]:
         """What has arrived, oldest first: at most one queueful, so that a flood cannot hold the caller."""
-        take, messages = self.subscription.handle.take_message, []
-        for _ in range(self.topic.qos.depth):
-            try:
-                taken = take(self.topic.type, self._raw)
-            except (rcl.RCLError, UnicodeDecodeError):  # Not a message of its type, so as good as none.
-                continue
-            if taken is None:
-                break
-            messages.append(taken[0])
-        return messages
-
-    def add_to(self, wait_set: Any) -> None:
-        wait_set.add_subscription(self.subscription.handle)
+        return rcl.take_messages(self.entity, self.topic.qos.depth, raw=self._raw)
 
     def close(self) -> None:
-        self._node.destroy_subscription(self.subscription)
+        self._node.destroy_subscription(self.entity)
 
 
 class Waitable(Protocol):
-    def add_to(self, wait_set: Any) -> None: ...
+    entity: rcl.Entity
 
 
 type Wait = tuple[float, Sequence[Waitable]]
@@ -84,17 +71,10 @@ class WorkerLoop:
         self._node.destroy_guard_condition(self._guard)
 
     def _run(self) -> None:
-        wait_set, capacity = None, -1
+        wait_set = rcl.WaitSet(self._node.context)
         while self._running and self._node.context.ok():
             seconds, waitables = self._step()
-            if wait_set is None or len(waitables) > capacity:
-                capacity = len(waitables)
-                wait_set = rcl.WaitSet(capacity, 1, 0, 0, capacity, 0, self._node.context.handle)
-            wait_set.clear_entities()
-            wait_set.add_guard_condition(self._guard.handle)
-            for waitable in waitables:
-                waitable.add_to(wait_set)
-            wait_set.wait(to_ns(max(seconds, 0.0)))
+            wait_set.wait([self._guard, *(waitable.entity for waitable in waitables)], seconds)
 
 
 class Entities(ExitStack):
