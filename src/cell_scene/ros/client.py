@@ -15,9 +15,9 @@ from cell_scene.errors import CellSceneError
 from cell_scene.model.cell import Cell, Planner
 from cell_scene.ros import topics
 from cell_scene.ros.runtime.follower import POLL_S, Follower, View
+from cell_scene.ros.runtime.joint_states import MeasuredVelocities
 from cell_scene.ros.runtime.process import private_node
 from cell_scene.ros.runtime.worker_loop import Entities, Wait, first_message
-from cell_scene.ros.velocities import MeasuredVelocities
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 
 if TYPE_CHECKING:

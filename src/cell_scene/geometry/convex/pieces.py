@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cell_scene.geometry.convex.hulls import Convex, Hull, widened
-from cell_scene.geometry.piece_cache import cached_pieces
+from cell_scene.geometry.convex.piece_cache import cached_pieces
 from cell_scene.geometry.poses import IDENTITY, Floats, frozen, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
 from cell_scene.geometry.surfaces import surface_of
@@ -109,7 +109,7 @@ def _unplaced_pieces(key: _ByContent) -> list[Convex]:
 
 
 def _cut(mesh: Mesh) -> list[Convex]:
-    from cell_scene.geometry.clipping import clip_into_hulls
+    from cell_scene.geometry.convex.clipping import clip_into_hulls
     from cell_scene.geometry.convex.decomposition import decompose
 
     hulls = [] if (solid := _proper_solid(mesh)) is None else decompose(solid)

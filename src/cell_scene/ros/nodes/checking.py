@@ -17,9 +17,9 @@ from cell_scene.planners.checks import Checker, CheckRefused, Clearance, Result,
 from cell_scene.ros import topics
 from cell_scene.ros.runtime.clock import ReceivingClock
 from cell_scene.ros.runtime.follower import POLL_S, Follower, View
+from cell_scene.ros.runtime.joint_states import MeasuredVelocities
 from cell_scene.ros.runtime.services import Fields, Refusal, Service, require_capability, unknown
 from cell_scene.ros.runtime.worker_loop import Entities, Wait
-from cell_scene.ros.velocities import MeasuredVelocities
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.trajectories.commanded import Commanded
 from cell_scene.trajectories.watched import StartGiven, WatchedTrajectory

@@ -9,7 +9,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 
 from cell_scene.errors import CellSceneError
-from cell_scene.ros import rcl
+from cell_scene.ros.runtime import rcl
 from cell_scene.ros.runtime.worker_loop import Entities, Inbox
 from cell_scene.ros.topics import Topic, best_effort, latched
 from cell_scene.sources.channels import Channel, Kind

@@ -7,7 +7,7 @@ from builtin_interfaces.msg import Time
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 
-from cell_scene.ros import rcl
+from cell_scene.ros.runtime import rcl
 from cell_scene.ros.runtime.worker_loop import LEFT_ALONE
 from cell_scene.timing import SECOND_NS
 

@@ -18,7 +18,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from cell_scene.errors import CellSceneError
-from cell_scene.ros import rcl
+from cell_scene.ros.runtime import rcl
 
 # A thread that wakes for a message waits this long for a busy one, such as a check. Python's default is 5 ms.
 _SWITCH_INTERVAL_S = 0.0002

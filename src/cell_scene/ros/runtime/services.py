@@ -8,7 +8,7 @@ from cell_scene_ros.msg import Failure
 from cell_scene.errors import CellSceneError, near_matches
 from cell_scene.model.cell import Cell
 from cell_scene.registry import SceneEntityRef
-from cell_scene.ros import rcl
+from cell_scene.ros.runtime import rcl
 from cell_scene.ros.runtime.worker_loop import LEFT_ALONE, Entities
 from cell_scene.ros.topics import reliable
 

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
 
-from cell_scene.ros import rcl
+from cell_scene.ros.runtime import rcl
 from cell_scene.ros.topics import Topic
 
 _LATCHED_WAIT_S = 5.0

@@ -5,9 +5,9 @@ import sys
 import numpy as np
 import pytest
 
-from cell_scene.geometry import piece_cache
+from cell_scene.geometry.convex import piece_cache
 from cell_scene.geometry.convex.hulls import Hull
-from cell_scene.geometry.piece_cache import cached_pieces
+from cell_scene.geometry.convex.piece_cache import cached_pieces
 from cell_scene.geometry.shapes import digest_of
 
 

@@ -32,8 +32,9 @@ def cached_pieces(mesh_digest: str, cut: Callable[[], list[Convex]]) -> list[Con
 
 @cache
 def _method_digest() -> bytes:
-    """Of this package's code, so that pieces which another version cut are never used."""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))).digest()
+    """Of the geometry's code, so that pieces which another version cut are never used."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
