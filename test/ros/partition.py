@@ -7,7 +7,7 @@ import pytest
 from support.live import Program, until
 from support.live_cell import CLOSED, OPEN, STROKE, write_cell
 
-from cell_scene.ros.nodes.peers import ROLES
+from cell_scene.ros.runtime.peers import ROLES
 
 ADDRESSES = [f"10.77.0.{number}" for number in range(1, 5)]  # The test's own, then one for each node.
 

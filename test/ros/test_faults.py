@@ -15,7 +15,7 @@ from tf2_msgs.msg import TFMessage
 
 from cell_scene.ros.client import SceneClient
 from cell_scene.ros.nodes.inputs import STATUS_DEPTH
-from cell_scene.ros.nodes.peers import ROLES
+from cell_scene.ros.runtime.peers import ROLES
 from cell_scene.timing import SECOND_NS
 
 

@@ -9,7 +9,7 @@ from support.live import DEADLINE_S, LATCHED, cell_scene, xyz_of
 from support.live_cell import OPEN, STROKE, write_cell
 
 from cell_scene.ros.client import SceneClient
-from cell_scene.ros.nodes.peers import ROLES
+from cell_scene.ros.runtime.peers import ROLES
 
 MISMATCH = "OCM_ACTUATION_UNIT_MISMATCH"
 

@@ -4,8 +4,8 @@ from cell_scene_ros.msg import Peer
 from support.live_cell import write_cell
 
 from cell_scene.cell.load import load_cell
-from cell_scene.ros.nodes import cell_node
 from cell_scene.ros.nodes.bridge import BridgeNode
+from cell_scene.ros.runtime import cell_node
 from cell_scene.ros.runtime.process import made
 
 

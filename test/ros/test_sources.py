@@ -265,8 +265,10 @@ def test_two_detections_that_claim_one_part_are_reported(cell):
 
 
 def test_the_journal_of_all_that_replays_to_the_same_snapshots(cell):
-    """Last in this file."""
-    cell.plant.run("clamp")
+    """With whatever the other tests have sent before it."""
+    for name, jaws in (("unclamp", OPEN), ("clamp", CLOSED)) * 2:
+        cell.plant.run(name)
+        cell.snapshot(lambda each, jaws=jaws: jaw_range(each) == jaws)
     last = cell.snapshot(lambda each: jaw_range(each) == CLOSED)
     heard = len(cell.journal)
     cell.until(

@@ -16,7 +16,7 @@ from visualization_msgs.msg import MarkerArray
 
 from cell_scene.cell.load import load_cell
 from cell_scene.ros.client import SceneClient, SceneUnavailable
-from cell_scene.ros.nodes.peers import ROLES
+from cell_scene.ros.runtime.peers import ROLES
 
 JAWS = {"nest1__left", "nest1__right"}
 PLACE_ON = "affordance.place.on"

@@ -16,8 +16,8 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from cell_scene.planners.checks import Start
 from cell_scene.ros.client import SceneClient
-from cell_scene.ros.nodes.peers import ROLES
 from cell_scene.ros.runtime.clock import stamp_of
+from cell_scene.ros.runtime.peers import ROLES
 
 BEHIND_THE_WALL = [[0.8, 0.1], [0.9, 0.1]]
 WALL = "wall1__origin"

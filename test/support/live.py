@@ -18,8 +18,8 @@ from std_msgs.msg import Bool
 from tf2_msgs.msg import TFMessage
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from cell_scene.ros.nodes.peers import ROLES
 from cell_scene.ros.runtime.clock import stamp_of
+from cell_scene.ros.runtime.peers import ROLES
 from cell_scene.ros.runtime.process import private_node
 from support.live_cell import INTO_NEST, JOINTS, PARKED
 

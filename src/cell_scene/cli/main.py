@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from cell_scene import __version__
 from cell_scene.cli.output import report_error
 from cell_scene.errors import CellSceneError
 
@@ -37,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         _tune_process(is_live=words[:1] == ["run"])
     parser = argparse.ArgumentParser(prog="cell-scene", description="Keeps a robot cell's collision world true.")
+    parser.add_argument("--version", action="version", version=f"cell-scene {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command_parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")

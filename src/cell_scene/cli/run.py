@@ -28,5 +28,5 @@ def run(args: argparse.Namespace) -> int:
             f"Starting the example. Ctrl-C stops it; `cell-scene status --namespace {namespace}` shows more.",
             flush=True,
         )
-    run_suite(cell, namespace, arguments, showcase=args.example)
+    run_suite(cell, namespace, arguments, with_example_plant=args.example)
     return 0

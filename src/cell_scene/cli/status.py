@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _lines(status: "CellStatus") -> Iterator[str]:
-    from cell_scene.ros.nodes.peers import ROLES
+    from cell_scene.ros.runtime.peers import ROLES
 
     numbers = "".join(f", {name.replace('_', ' ')} {value}" for name, value in status.snapshot.items())
     yield f"{'ok' if status.ok else 'NOT OK'}: {'trusted' if status.trusted else 'not trusted'}{numbers}"

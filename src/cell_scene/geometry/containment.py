@@ -85,12 +85,14 @@ def _skin(triangles: Floats, piece: Manifold, thickness_m: float) -> Manifold:
 
 def _farthest_point(piece: Manifold, triangles: Floats) -> tuple[float, Floats]:
     """Branch and bound. Distance to one triangle is convex, so over a box it is greatest at a corner."""
-    best_m, best_point = -1.0, np.zeros(3)
+    best_m = -1.0
+    best_point = np.zeros(3)
     waiting: list[tuple[float, int, Manifold, Indices]] = []
     order = count()
     centres = triangles.mean(axis=1)
     radii_m = np.linalg.norm(triangles - centres[:, None], axis=2).max(axis=1)
-    cells, near = [piece], np.arange(len(triangles))
+    cells = [piece]
+    near = np.arange(len(triangles))
     for _ in range(_MAX_SEARCH_CELLS):
         for cell in (cell for cell in cells if not cell.is_empty()):
             low, high = np.reshape(cell.bounding_box(), (2, 3))
@@ -103,7 +105,8 @@ def _farthest_point(piece: Manifold, triangles: Floats) -> tuple[float, Floats]:
             bound_m = distances[:8].max(axis=0).min()
             reached = distances[8:].min(axis=1)
             if reached.max() > best_m + 1e-9:
-                best_m, best_point = float(reached.max()), probes[np.argmax(reached > reached.max() - 1e-9)]
+                best_m = float(reached.max())
+                best_point = probes[np.argmax(reached > reached.max() - 1e-9)]
             may_be_nearest = at_least[0] <= bound_m + np.linalg.norm(high - low) / 2
             heapq.heappush(waiting, (-bound_m, next(order), cell, near[may_be_nearest]))
         if not waiting or -waiting[0][0] <= best_m * (1 + _SEARCH_PRECISION):

@@ -8,7 +8,6 @@ import numpy as np
 from manifold3d import Manifold, ManifoldError, Mesh64, OpType
 
 from cell_scene.errors import CellSceneError
-from cell_scene.geometry.convex.hulls import Convex
 from cell_scene.geometry.poses import Floats, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere
 from cell_scene.geometry.triangles import Faces, edge_sums
@@ -16,7 +15,6 @@ from cell_scene.geometry.triangles import Faces, edge_sums
 ROUNDING_M = 2e-5
 """How far a faceted cylinder's surface lies from the true one, at most."""
 _MAX_SPHERE_SEGMENTS = 256
-_SKIN_M = 1e-5
 
 
 class NotASolid(CellSceneError):
@@ -43,8 +41,6 @@ def solid_of(shape: Shape, *, inscribed: bool = False, rounding_m: float = ROUND
             )
             if not inscribed:
                 solid = solid.scale((shape.radius_m / _nearest_face_m(solid),) * 3)
-        case Convex():
-            solid = _thick_hull(shape.vertices_m)
         case Mesh():
             solid = _united_shells(shape)
         case _:
@@ -115,7 +111,8 @@ def _turned_out(shell: Manifold) -> Manifold:
 
 
 def _opening(mesh: Mesh, faces: Faces) -> str:
-    start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+    start = faces.ravel()
+    end = np.roll(faces, -1, axis=1).ravel()
     edges, which = np.unique(
         np.minimum(start, end) * len(mesh.vertices_m) + np.maximum(start, end), return_inverse=True
     )
@@ -126,12 +123,3 @@ def _opening(mesh: Mesh, faces: Faces) -> str:
         f"is open: {len(unpaired)} edges border a hole or a flipped triangle, "
         f"one of them at ({x:.1f}, {y:.1f}, {z:.1f}) mm"
     )
-
-
-def _thick_hull(points_m: Floats) -> Manifold:
-    """The convex hull, with a skin if the points lie in one plane."""
-    hull = Manifold.hull_points(points_m)
-    if hull.volume() > _SKIN_M * hull.surface_area():
-        return hull
-    skin = Box((2 * _SKIN_M,) * 3).outline
-    return Manifold.hull_points((points_m[:, None] + skin).reshape(-1, 3))

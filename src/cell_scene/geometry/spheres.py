@@ -20,13 +20,18 @@ def sphere_cover(shapes: Sequence[Shape], most: int) -> tuple[Sphere, ...]:
         return spheres
     hulls = [Hull.of(corners_of(piece)) for shape in shapes for piece in convex_pieces(shape)]
     corners = np.concatenate([hull.vertices for hull in hulls])
-    low, extent = corners.min(axis=0), np.ptp(corners, axis=0)
-    centres, cell, edge_m = (low + extent / 2)[None], extent, extent.max() * _FINER
+    low = corners.min(axis=0)
+    extent = np.ptp(corners, axis=0)
+    centres = (low + extent / 2)[None]
+    cell = extent
+    edge_m = extent.max() * _FINER
     while (counts := np.ceil(extent / edge_m)).prod() <= _MAX_CELLS:
         finer = _occupied(hulls, low, extent / counts, counts.astype(int).tolist())
         if len(finer) > most:
             break
-        centres, cell, edge_m = finer, extent / counts, edge_m * _FINER
+        centres = finer
+        cell = extent / counts
+        edge_m = edge_m * _FINER
     radius_m = float(np.linalg.norm(cell)) / 2
     return tuple(Sphere(radius_m, body_from_shape=pose_from_xyz_rpy(centre)) for centre in centres)
 

@@ -30,7 +30,7 @@ _AROUND_UNIT_BALL = frozen([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) *
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class JointMove:
     """One joint on the way to a body, which goes from ``start`` to ``end``.
 
     Neighbouring motions with one ``driver`` move in step, as a mimic joint does with its leader. All others combine
@@ -66,10 +66,10 @@ class Cover:
 class _Request:
     numbers: tuple[object, ...]
     shapes: tuple[Shape, ...] = field(compare=False)
-    motions: Sequence[Motion] = field(compare=False)
+    motions: Sequence[JointMove] = field(compare=False)
 
 
-def sweep(shapes: tuple[Shape, ...], motions: Sequence[Motion]) -> Cover:
+def sweep(shapes: tuple[Shape, ...], motions: Sequence[JointMove]) -> Cover:
     """Contains the body at every combination of the motions. Equal bodies and motions are worked out once."""
     drivers = [motion.driver for motion in motions]
     numbers = [(drivers.index(m.driver), m.turns, m.axis, m.start, m.end, m.moved_from_next.tobytes()) for m in motions]
@@ -96,7 +96,7 @@ def _cover(request: _Request) -> Cover:
 class _Stage:
     """Motions that move in step, so that each point follows one curve."""
 
-    def __init__(self, motions: tuple[Motion, ...]) -> None:
+    def __init__(self, motions: tuple[JointMove, ...]) -> None:
         first = motions[0]
         if len(motions) == 1 and first.turns and abs(first.end - first.start) > tau:
             motions = (replace(first, end=first.start + tau),)
@@ -158,7 +158,8 @@ class _Stage:
     def _around_step(self, piece: Hull, poses: Floats, count: int) -> Floats:
         start, middle, end = transform_points(poses, piece.vertices)
         bulge = middle - (start + end) / 2
-        angle_rad, slide_m = self.angle_rad / count, self.slide_m / count
+        angle_rad = self.angle_rad / count
+        slide_m = self.slide_m / count
         if len(self.motions) == 1:  # An arc lies between its chord and the tangents at its ends.
             return np.concatenate([start, middle + bulge / np.cos(angle_rad / 2), end])
         # The parabola through three points of a curve lies in this triangle, and misses the curve by at most
@@ -174,7 +175,8 @@ def _is_tight(hull: Hull, piece: Hull, poses: Floats, tolerance_m: float) -> boo
     probes = np.concatenate([corners.mean(axis=1), *((corners + np.roll(corners, 1, axis=1)) / 2).swapaxes(0, 1)])
     # Seen from the piece, each probe travels two short chords. One of them must enter the widened piece.
     heights = transform_points(invert(poses), probes) @ piece.normals.T - piece.offsets - tolerance_m
-    before, after = heights[:-1], heights[1:]
+    before = heights[:-1]
+    after = heights[1:]
     crossing = before / np.where(before == after, 1.0, before - after)
     enters = np.where(before > 0, np.where(after > 0, np.inf, crossing), 0.0).max(axis=-1)
     leaves = np.where(after > 0, crossing, 1.0).min(axis=-1)

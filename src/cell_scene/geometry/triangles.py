@@ -13,7 +13,8 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 def area_vectors(triangles: Floats) -> Floats:
     """Normals (N, 3), each as long as twice the area."""
     a, b, c = triangles.swapaxes(0, 1)
-    (x, y, z), (u, v, w) = (b - a).T, (c - a).T  # np.cross takes several times as long on a few faces.
+    (x, y, z) = (b - a).T
+    (u, v, w) = (c - a).T  # np.cross takes several times as long on a few faces.
     return np.array([y * w - z * v, z * u - x * w, x * v - y * u]).T
 
 

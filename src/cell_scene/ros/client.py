@@ -61,7 +61,7 @@ class SceneClient:
             self._tried_digest = self.cell.digest
             self._follower = Follower(entities, self.cell)
             self._velocities = MeasuredVelocities(entities, self.cell)
-            entities.pump("scene client", self._step)
+            entities.start_loop("scene client", self._step)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -181,7 +181,8 @@ class SceneClient:
             self._tried_digest = self._follower.provider_digest
             self._load_again()
         with self._news:
-            before, self._view = self._view, view
+            before = self._view
+            self._view = view
             self._news.notify_all()
         if self._on_quiet and view.doubt and not before.doubt:
             self._on_quiet(view.doubt)

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from cell_scene.errors import CellSceneError
-from cell_scene.ros.nodes.cell_node import cell_named_by
+from cell_scene.ros.runtime.cell_node import cell_named_by
 from cell_scene.ros.runtime.process import Supervisor, made, ros_context
 
 # Imported on demand, so that only the bridge and the validator load a planner.

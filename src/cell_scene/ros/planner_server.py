@@ -28,21 +28,24 @@ class PlannerServer:
 
     def __init__(self, node: Node, backend: Backend, verify_period_s: float | None = 1.0) -> None:
         self._contract = Contract(backend)
-        self._name, self._digest = backend.planner.name, backend.cell.digest
-        self._repeat, self._retry = Every(REPEAT_S), Every(_RETRY_S)
+        self._name = backend.planner.name
+        self._digest = backend.cell.digest
+        self._repeat = Every(REPEAT_S)
+        self._retry = Every(_RETRY_S)
         self._verify = None if verify_period_s is None else Every(verify_period_s)
         self._breach = ""
         self._said: tuple[int, int, int, str] | None = None
         self._entities = Entities(node)
         self._follower = Follower(self._entities, backend.cell)
         self._publisher = self._entities.publisher(topics.APPLIED)
-        self._entities.pump(f"planner {self._name}", self._step)
+        self._entities.start_loop(f"planner {self._name}", self._step)
 
     def close(self) -> None:
         self._entities.close()
 
     def _step(self) -> Wait:
-        polled_s, view = time.monotonic(), self._follower.poll()
+        polled_s = time.monotonic()
+        view = self._follower.poll()
         latest = view.received
         if latest is not None and latest is not self._contract.applied and (not self._breach or self._retry.due()):
             self._attempt(partial(self._contract.sync, latest))

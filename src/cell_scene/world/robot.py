@@ -13,7 +13,7 @@ from cell_scene.errors import CellSceneError, did_you_mean
 from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
 from cell_scene.geometry.poses import IDENTITY, Floats, invert
 from cell_scene.geometry.shapes import Shape, radius_of
-from cell_scene.geometry.sweeps import Motion
+from cell_scene.geometry.sweeps import JointMove
 from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import CellSnapshot
 
@@ -97,7 +97,7 @@ def has_a_range(chain: Chain, snapshot: CellSnapshot) -> bool:
     return any(ranges.item(column[joint.name], 0) != ranges.item(column[joint.name], 1) for joint in chain.movable)
 
 
-def follow(chain: Chain, snapshot: CellSnapshot, link_from_body: Floats) -> tuple[Floats, list[Motion]]:
+def follow(chain: Chain, snapshot: CellSnapshot, link_from_body: Floats) -> tuple[Floats, list[JointMove]]:
     """The pose, from the chain's start, of the first joint that is a range (else of the body), and the motions on."""
     fixed, motions = [IDENTITY], []
     for sign, joints in ((-1.0, chain.up), (1.0, chain.down)):
@@ -143,7 +143,7 @@ def strays_m(chain: Chain, stray: Floats, snapshot: CellSnapshot, radius_m: floa
     return moved_m
 
 
-def _motion(joint: Joint, sign: float, snapshot: CellSnapshot) -> Motion:
+def _motion(joint: Joint, sign: float, snapshot: CellSnapshot) -> JointMove:
     kinematics, mimic = snapshot.cell.kinematics, leader_of(joint)
     column = kinematics.column[mimic.leader]
     low, high = snapshot.joint_ranges[column].tolist()
@@ -152,4 +152,4 @@ def _motion(joint: Joint, sign: float, snapshot: CellSnapshot) -> Motion:
         low = floor(low / _MEASURED_STEP_RAD) * _MEASURED_STEP_RAD
         high = ceil(high / _MEASURED_STEP_RAD) * _MEASURED_STEP_RAD
     start, end = (sign * (mimic.multiplier * position + mimic.offset) for position in (low, high))
-    return Motion(mimic.leader, turns, joint.axis, start, end)
+    return JointMove(mimic.leader, turns, joint.axis, start, end)

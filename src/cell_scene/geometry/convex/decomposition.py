@@ -42,8 +42,10 @@ class _Part:
     """Of a fine mesh, a sample of the vertices stands for all, until it shows no hollow any more."""
 
     def __init__(self, solid: Manifold) -> None:
-        self._solid, mesh = solid, mesh_of(solid)
-        self._vertices, self._faces = mesh.vertices_m, mesh.faces
+        self._solid = solid
+        mesh = mesh_of(solid)
+        self._vertices = mesh.vertices_m
+        self._faces = mesh.faces
         a, b, c = (triangles := self._vertices[self._faces]).swapaxes(0, 1)
         self._vectors = area_vectors(triangles)
         self._areas = np.sqrt(np.einsum("ij,ij->i", self._vectors, self._vectors))

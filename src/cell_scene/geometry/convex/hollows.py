@@ -50,7 +50,8 @@ def cuts_worth_trying(facets: Facets, hull: Hull, whole: Manifold) -> list[Plane
 
 def _depths(facets: Facets, hull: Hull) -> Floats:
     """How far the hull lies above each face, along its normal. Single precision does, from a nearby origin."""
-    origin, planes = hull.vertices[0], hull.normals.T.astype(np.float32)
+    origin = hull.vertices[0]
+    planes = hull.normals.T.astype(np.float32)
     room = (origin - facets.centres).astype(np.float32) @ planes
     room += (hull.offsets - hull.normals @ origin).astype(np.float32)
     nearness = facets.normals.astype(np.float32) @ planes

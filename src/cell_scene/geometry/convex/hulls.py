@@ -38,7 +38,8 @@ class Hull:
             points = widened(points, _SKIN)
             found = ConvexHull(points, qhull_options="QJ")
         used, faces = np.unique(found.simplices, return_inverse=True)
-        vertices, faces = points[used], faces.reshape(-1, 3)
+        vertices = points[used]
+        faces = faces.reshape(-1, 3)
         normals = found.equations[:, :3]
         inward = (area_vectors(vertices[faces]) * normals).sum(axis=1) < 0
         faces[inward] = faces[inward, ::-1]

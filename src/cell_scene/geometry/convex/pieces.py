@@ -66,12 +66,12 @@ def grown(shapes: Iterable[Shape], padding_m: float) -> tuple[Shape, ...]:
 
 def closed_mesh(shapes: Iterable[Shape]) -> Mesh:
     """One closed mesh that contains the shapes, for planners that tell inside from outside by the surface."""
-    from cell_scene.geometry.solids import mesh_of, solid_of, union_of
+    from cell_scene.geometry.solids import mesh_of, union_of
 
     solids = []
     for shape in shapes:
         solid = _proper_solid(shape)
-        solids += map(solid_of, convex_pieces(shape)) if solid is None else [solid]
+        solids += map(_solid_hull, convex_pieces(shape)) if solid is None else [solid]
     return mesh_of(union_of(solids))
 
 
@@ -85,10 +85,18 @@ def one_mesh(shapes: Iterable[Shape]) -> Mesh:
     )
 
 
+def _solid_hull(piece: Shape) -> "Manifold":
+    from manifold3d import Manifold
+
+    return Manifold.hull_points(piece.outline)
+
+
 def _proper_solid(shape: Shape) -> "Manifold | None":
     from cell_scene.geometry.solids import NotASolid, solid_of
 
-    if isinstance(shape, Mesh) and not isinstance(shape, Convex) and (surface_of(shape).sides != 1).any():
+    if isinstance(shape, Convex):
+        return _solid_hull(shape)
+    if isinstance(shape, Mesh) and (surface_of(shape).sides != 1).any():
         return None
     try:
         return solid_of(shape, rounding_m=_ROUNDING_M)

@@ -60,7 +60,9 @@ class CuroboBackend(Backend):
         spheres_per_body: int = 32,
     ) -> None:
         super().__init__(cell, planner)
-        self._device, self._sphere_links, self._spheres_per_body = device, sphere_links or {}, spheres_per_body
+        self._device = device
+        self._sphere_links = sphere_links or {}
+        self._spheres_per_body = spheres_per_body
         self.abilities = frozenset(Ability) - (set() if sphere_links else {Ability.ATTACHMENTS})
         self._world_from_root = IDENTITY
         self._slots: dict[str, tuple[str, slice]] = {}
@@ -84,7 +86,8 @@ class CuroboBackend(Backend):
             self._mount(world)
 
     def read_back(self, entity_ids: Collection[str] | None = None) -> Holding:
-        scene, bodies = self._device.read(set(self._device.names() if entity_ids is None else entity_ids)), {}
+        scene = self._device.read(set(self._device.names() if entity_ids is None else entity_ids))
+        bodies = {}
         for name, fields in (*scene.get("cuboid", {}).items(), *scene.get("mesh", {}).items()):
             is_box = "dims" in fields
             shape = (

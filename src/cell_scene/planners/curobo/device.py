@@ -21,7 +21,8 @@ class CuroboDevice:
     def __init__(self, checker: Any, kinematics: Any = None) -> None:
         if checker.num_envs != 1:
             raise CellSceneError("A cell is one environment. For a cuRobo planner with several, use CuroboWorldCfg.")
-        self._checker, self._kinematics = checker, kinematics
+        self._checker = checker
+        self._kinematics = kinematics
         self._stores = {"cuboid": checker.data.cuboids, "mesh": checker.data.meshes}
 
     def load(self, scene: Scene) -> None:

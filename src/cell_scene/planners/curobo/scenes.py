@@ -29,7 +29,8 @@ def represented(shapes: Sequence[Shape], representation: Representation) -> tupl
     if len(shapes) == 1 and isinstance(shapes[0], Box):
         return (shapes[0],)
     corners = outline_of(shapes)
-    low, high = corners.min(axis=0), corners.max(axis=0)
+    low = corners.min(axis=0)
+    high = corners.max(axis=0)
     x, y, z = np.maximum(high - low, 1e-6).tolist()
     return (Box((x, y, z), body_from_shape=pose_from_xyz_rpy((low + high) / 2)),)
 

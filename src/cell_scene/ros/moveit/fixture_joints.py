@@ -7,7 +7,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
-from cell_scene.ros.nodes.cell_node import CellNode
+from cell_scene.ros.runtime.cell_node import CellNode
 from cell_scene.ros.runtime.clock import stamp_of
 from cell_scene.ros.runtime.worker_loop import Entities, Wait
 from cell_scene.ros.topics import Topic, reliable
@@ -26,7 +26,7 @@ class FixtureJoints:
         topic = posixpath.join(namespace, "joint_states")
         self._publisher = entities.publisher(Topic(topic, JointState, reliable(10)))
         self._positions: dict[str, float] = {}
-        entities.pump("fixture joints", self._publish)
+        entities.start_loop("fixture joints", self._publish)
 
     def follow(self, snapshot: CellSnapshot, columns: Mapping[str, int]) -> None:
         """A joint that can stray is being measured in motion, and we would only lag behind its driver."""

@@ -16,11 +16,11 @@ from cell_scene.planners.backend import PlannerAway
 from cell_scene.proof.compile import ensure_compiled
 from cell_scene.ros import topics
 from cell_scene.ros.nodes.backends import MOVE_GROUP, backend_for, served_planners
-from cell_scene.ros.nodes.cell_node import CellNode, Diagnose, declare, number
 from cell_scene.ros.nodes.checking import CheckServices, Permits, TrajectoryRequests, Watches
 from cell_scene.ros.nodes.opcua_relay import relay_opcua
 from cell_scene.ros.nodes.validator import prove_contract
 from cell_scene.ros.planner_server import PlannerServer
+from cell_scene.ros.runtime.cell_node import CellNode, Diagnose, declare, number
 from cell_scene.ros.runtime.clock import stamp_of
 from cell_scene.ros.runtime.follower import POLL_S, Follower
 from cell_scene.ros.runtime.worker_loop import Entities, Wait, latched_bytes
@@ -51,7 +51,7 @@ class BridgeNode(CellNode):
             entities.enter_context(closing(PlannerServer(self, backend, verify_period_s)))
         relay_opcua(entities, cell, self.receiving_clock)
         overseer = _Overseer(self, cell, entities)
-        entities.pump("interlock", overseer.step)
+        entities.start_loop("interlock", overseer.step)
         return overseer.diagnose
 
 
@@ -59,7 +59,8 @@ class _Overseer:
     """Publishes all that is periodic. It does no slow work itself, so that a verdict cannot outlive its grounds."""
 
     def __init__(self, node: BridgeNode, cell: Cell, entities: Entities) -> None:
-        self._node, self._cell = node, cell
+        self._node = node
+        self._cell = cell
         self._follower = Follower(entities, cell)
         self._interlock = Interlock(cell, number(node, "lease_s"), number(node, "max_lag_s"))
         self._applied = entities.inbox(topics.APPLIED)
@@ -80,7 +81,8 @@ class _Overseer:
         self._problems: dict[str, str] = {}
 
     def step(self) -> Wait:
-        since_s, now_s = self._stepped_s, time.monotonic()
+        since_s = self._stepped_s
+        now_s = time.monotonic()
         self._stepped_s = now_s
         for report in self._applied.take():
             self._interlock.hear(report, since_s)
@@ -96,7 +98,8 @@ class _Overseer:
 
     def diagnose(self) -> Iterator[Any]:
         for planner in self._cell.planners:
-            problem, report = self._problems.get(planner.name), self._interlock.report_of(planner.name)
+            problem = self._problems.get(planner.name)
+            report = self._interlock.report_of(planner.name)
             facts: dict[str, object] = {"backend": planner.backend}
             if report is not None:
                 facts |= {"version": report.version, "collision_revision": report.collision_revision}
@@ -104,7 +107,8 @@ class _Overseer:
             yield self._node.status(f"planner {planner.name}", level, problem or "up to date", facts)
 
     def _pass_on(self, snapshot: CellSnapshot, raw: bytes) -> None:
-        before, self._passed_on = self._passed_on, snapshot
+        before = self._passed_on
+        self._passed_on = snapshot
         if snapshot is before:
             return
         self._recovery.publish(raw)

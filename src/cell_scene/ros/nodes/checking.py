@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Hashable, Mapping
-from functools import cache
+from functools import cache, partial
 from math import nan
 from typing import Any
 
@@ -12,6 +12,7 @@ from cell_scene_ros.msg import Verdict as VerdictMessage
 from geometry_msgs.msg import Point
 from std_msgs.msg import Bool
 
+from cell_scene.interlock.permits import StandingAnswers
 from cell_scene.model.cell import Cell
 from cell_scene.planners.checks import Checker, CheckRefused, Clearance, Result, Start, Verdict
 from cell_scene.ros import topics
@@ -111,7 +112,8 @@ def _start_of(request: Any) -> StartGiven:
 
 class _Judge:
     def __init__(self, cell: Cell, follower: Follower) -> None:
-        self._cell, self._follower = cell, follower
+        self._cell = cell
+        self._follower = follower
         self._checker = cache(lambda: Checker(cell))  # Many cells never ask some kinds of question.
 
     def _answer(self, question: Question) -> Any:
@@ -135,7 +137,7 @@ class CheckServices(_Judge):
             Service(entities, "scene/check_trajectory", srv.CheckTrajectory, self._check_trajectory),
             Service(entities, "scene/check_stroke", srv.CheckStroke, self._check_stroke),
         ]
-        entities.pump("checks", self._step)
+        entities.start_loop("checks", self._step)
 
     def _step(self) -> Wait:
         for service in self._services:
@@ -163,27 +165,18 @@ class _Standing[Key: Hashable](_Judge):
 
     def __init__(self, cell: Cell, follower: Follower, max_lag_s: float) -> None:
         super().__init__(cell, follower)
-        self._max_lag_s = max_lag_s
-        self._answers: dict[Key, tuple[CellSnapshot, float, Any]] = {}
+        self._answers: StandingAnswers[Key, Any] = StandingAnswers(max_lag_s)
 
     def _ask(self, questions: Mapping[Key, Question]) -> None:
         for key, question in questions.items():
-            asked_s, snapshot = time.monotonic(), self._follower.poll().snapshot
-            if snapshot is not None:
-                judged, _, verdict = self._answers.get(key, (None, 0.0, None))
-                if judged is not snapshot:
-                    verdict = _answer_or_doubt(question, snapshot)
-                self._answers[key] = snapshot, asked_s, verdict
+            now_s = time.monotonic()
+            if (snapshot := self._follower.poll().snapshot) is not None:
+                self._answers.ask(key, partial(_answer_or_doubt, question), snapshot, now_s)
 
     def _verdict(self, key: Key, view: View) -> Any:
-        judged, asked_s, verdict = self._answers.get(key, (None, 0.0, None))
-        if judged is not None and judged is view.snapshot:
+        if (verdict := self._answers.answer(key, view.snapshot, time.monotonic())) is not None:
             return verdict
-        if view.snapshot is None or view.reasons:
-            return _untrusted(view)
-        if judged is None or judged.epoch != view.snapshot.epoch or time.monotonic() - asked_s > self._max_lag_s:
-            return _unknown("The check lags behind the snapshot.")
-        return verdict
+        return _untrusted(view) if view.reasons else _unknown("The check lags behind the snapshot.")
 
 
 class Permits(_Standing[tuple[str, str]]):
@@ -191,23 +184,23 @@ class Permits(_Standing[tuple[str, str]]):
 
     def __init__(self, entities: Entities, cell: Cell, follower: Follower, max_lag_s: float) -> None:
         super().__init__(cell, follower, max_lag_s)
-        verbs = [(name, verb) for name, instance in cell.instances.items() for verb in instance.capabilities]
-        permits = {verb: topics.permit(*verb) for verb in verbs}
+        strokes = [(name, stroke) for name, instance in cell.instances.items() for stroke in instance.capabilities]
+        permits = {stroke: topics.permit(*stroke) for stroke in strokes}
         if len({topic.name for topic in permits.values()}) < len(permits):
             text = "Two capabilities would share a permit topic, since their names differ only in punctuation."
             raise Refusal("SCENE_PERMIT_AMBIGUOUS", f"{text} Rename one instance or capability.")
-        self._publishers = {verb: entities.publisher(topic) for verb, topic in permits.items()}
+        self._publishers = {stroke: entities.publisher(topic) for stroke, topic in permits.items()}
         entities.on_close(lambda: self.publish(View()))
         self._wanted: list[tuple[str, str]] = []
-        entities.pump("permits", self._step)
+        entities.start_loop("permits", self._step)
 
     def publish(self, view: View) -> None:
-        self._wanted = [verb for verb, publisher in self._publishers.items() if publisher.get_subscription_count()]
-        for verb in self._wanted:
-            self._publishers[verb].publish(Bool(data=self._verdict(verb, view).verdict == Verdict.CLEAR))
+        self._wanted = [stroke for stroke, publisher in self._publishers.items() if publisher.get_subscription_count()]
+        for stroke in self._wanted:
+            self._publishers[stroke].publish(Bool(data=self._verdict(stroke, view).verdict == Verdict.CLEAR))
 
     def _step(self) -> Wait:
-        self._ask({verb: self._stroke_question(*verb) for verb in self._wanted})
+        self._ask({stroke: self._stroke_question(*stroke) for stroke in self._wanted})
         return POLL_S if self._wanted else _IDLE_S, ()
 
 
@@ -222,7 +215,7 @@ class Watches(_Standing[tuple[str, Question]]):
         self._questions: dict[str, Question] = {}
         self._publisher = entities.publisher(topics.WATCHED)
         self._service = Service(entities, "scene/watch_trajectory", srv.WatchTrajectory, self._watch)
-        entities.pump("watches", self._step)
+        entities.start_loop("watches", self._step)
 
     def publish(self, view: View) -> None:
         for key in list(self._questions.items()):
@@ -236,9 +229,10 @@ class Watches(_Standing[tuple[str, Question]]):
         return POLL_S if self._questions else _IDLE_S, (self._service,)
 
     def _watch(self, request: Any) -> Fields:
-        name, fields = request.watch_id, {}
+        name = request.watch_id
+        fields = {}
         if name in self._questions:  # Even if the new one is refused: its name must not go on saying clear.
-            self._answers.pop((name, self._questions.pop(name)), None)
+            self._answers.forget((name, self._questions.pop(name)))
         elif not request.trajectory.points:
             raise unknown("watch", name, self._questions)
         if request.trajectory.points:

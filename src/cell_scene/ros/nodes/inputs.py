@@ -59,7 +59,8 @@ class Input:
     """Poses and joint states. A message that is lost is made good by the next."""
 
     def __init__(self, entities: Entities, channel: Channel) -> None:
-        self._node, self.channel = entities.node, channel
+        self._node = entities.node
+        self.channel = channel
         self.count = 0
         self._subscribe()
 

@@ -29,12 +29,14 @@ class MarkerPublisher:
     """Works only while somebody looks, since rclpy is slow at nested messages. RViz draws the robots itself."""
 
     def __init__(self, entities: Entities, latest: Callable[[], CellSnapshot | None]) -> None:
-        self._publisher, self._latest = entities.publisher(MARKERS), latest
+        self._publisher = entities.publisher(MARKERS)
+        self._latest = latest
         self._drawn: dict[str, tuple[Body, list[Any]]] = {}
         self._shown: tuple[object, int] = None, 0
 
     def step(self) -> Wait:
-        snapshot, watchers = self._latest(), self._publisher.get_subscription_count()
+        snapshot = self._latest()
+        watchers = self._publisher.get_subscription_count()
         if snapshot is not None and watchers and (snapshot, watchers) != self._shown:
             self._publisher.publish(MarkerArray(markers=[Marker(action=Marker.DELETEALL), *self._markers(snapshot)]))
         self._shown = snapshot, watchers
@@ -43,7 +45,8 @@ class MarkerPublisher:
     def _markers(self, snapshot: CellSnapshot) -> Iterator[Any]:
         cell = snapshot.cell
         robot_links = {link for each in cell.instances.values() if each.kind == "robot" for link in each.links}
-        header, number = Header(frame_id=cell.world_frame), 0
+        header = Header(frame_id=cell.world_frame)
+        number = 0
         for entity_id, body in world_of(snapshot).bodies.items():
             if entity_id in robot_links:
                 continue
@@ -53,7 +56,11 @@ class MarkerPublisher:
             colour = ColorRGBA(**dict(zip("rgba", _COLOURS[kind], strict=True)))
             for shape, marker in zip(body.shapes, self._drawn[entity_id][1], strict=True):
                 number += 1
-                marker.header, marker.ns, marker.id, marker.text, marker.color = header, kind, number, entity_id, colour
+                marker.header = header
+                marker.ns = kind
+                marker.id = number
+                marker.text = entity_id
+                marker.color = colour
                 marker.pose = pose_message(body.pose @ shape.body_from_shape)
                 yield marker
 

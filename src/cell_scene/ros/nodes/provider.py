@@ -19,11 +19,11 @@ from cell_scene.messages.geometry import xyz_xyzw_of
 from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.model.cell import Cell
 from cell_scene.ros import topics
-from cell_scene.ros.nodes.cell_node import CellNode, Diagnose, NodeRefused, declare, number
 from cell_scene.ros.nodes.inputs import READING_ORDER, StatusInput, deserializer, open_input
 from cell_scene.ros.nodes.markers import MarkerPublisher
-from cell_scene.ros.nodes.peers import REPEAT_S
 from cell_scene.ros.nodes.tf2_source import Tf2Source
+from cell_scene.ros.runtime.cell_node import CellNode, Diagnose, NodeRefused, declare, number
+from cell_scene.ros.runtime.peers import REPEAT_S
 from cell_scene.ros.runtime.services import Fields, Refusal, Service, require_capability, resolve
 from cell_scene.ros.runtime.worker_loop import Entities, Every, Wait, Waitable, latched_bytes
 from cell_scene.scene.moved_parts_file import MovedPartsFile
@@ -51,8 +51,8 @@ class ProviderNode(CellNode):
             raise NodeRefused(f"pose_source must be {' or '.join(POSE_SOURCES)}, not {self.value('pose_source')!r}.")
         provision = _Provision(self, cell, entities)
         markers = MarkerPublisher(entities, lambda: provision.snapshot)
-        entities.pump("provider", provision.step)
-        entities.pump("markers", markers.step)
+        entities.start_loop("provider", provision.step)
+        entities.start_loop("markers", markers.step)
         return provision.diagnose
 
 
@@ -60,8 +60,11 @@ class _Provision:
     """Inputs, commands and ticks share one thread, so their order is the journal's and nothing needs a lock."""
 
     def __init__(self, node: ProviderNode, cell: Cell, entities: Entities) -> None:
-        self._node, self._cell, self._clock = node, cell, node.receiving_clock
-        self._lease_s, self._least_period_s = number(node, "lease_s"), 1 / number(node, "max_rate_hz")
+        self._node = node
+        self._cell = cell
+        self._clock = node.receiving_clock
+        self._lease_s = number(node, "lease_s")
+        self._least_period_s = 1 / number(node, "max_rate_hz")
         self._tf2 = Tf2Source(entities, cell) if node.value("pose_source") == "tf2_buffer" else None
         self._feed = SceneFeed(
             cell,
@@ -86,10 +89,13 @@ class _Provision:
             Service(entities, "scene/confirm_state", srv.ConfirmState, self._confirm_state),
         ]
         self._heartbeat_due = Every(min(self._lease_s / 5, _LONGEST_SLEEP_S))
-        self._journal_due, self._ages_due = Every(_JOURNAL_PERIOD_S), Every(0.5)
+        self._journal_due = Every(_JOURNAL_PERIOD_S)
+        self._ages_due = Every(0.5)
         self._now_ns = self._clock.now_ns()
         self._ages_s: dict[str, float] = {}
-        self._rested_s, self._read_s, self._cut_off = 0.0, time.monotonic(), False
+        self._rested_s = 0.0
+        self._read_s = time.monotonic()
+        self._cut_off = False
         self.snapshot: CellSnapshot | None = None
 
     def step(self) -> Wait:
@@ -118,10 +124,12 @@ class _Provision:
         yield self._node.status("inputs", DiagnosticStatus.OK, "messages taken from each topic", counts)
 
     def _read_inputs(self) -> None:
-        began_s, taken = time.monotonic(), self._tf2.fill() if self._tf2 else 0
+        began_s = time.monotonic()
+        taken = self._tf2.fill() if self._tf2 else 0
         batches = [each.take() for each in self._inputs]
         self._now_ns = self._clock.now_ns()  # Read last, or a message could seem to have come before it was sent.
-        stalled, self._read_s = time.monotonic() - self._read_s > self._lease_s, began_s
+        stalled = time.monotonic() - self._read_s > self._lease_s
+        self._read_s = began_s
         for each, messages in zip(self._inputs, batches, strict=True):
             # How long a measurement waited out a stall is not known, so it must not count as fresh.
             each.deliver([] if stalled and each.is_measurement else messages, self._feed, self._now_ns)
@@ -141,12 +149,14 @@ class _Provision:
         return (min(seconds, resting_s) if resting_s > 0 else seconds), waking
 
     def _publish(self) -> Fields:
-        before, snapshot = self.snapshot, self._feed.tick(self._now_ns)
+        before = self.snapshot
+        snapshot = self._feed.tick(self._now_ns)
         if snapshot is not before:
             self._keep(snapshot)
             raw = self._codec.encode(snapshot)
             self._snapshots.publish(raw)
-            self.snapshot, self._node.last_published = snapshot, (raw, self._cell)
+            self.snapshot = snapshot
+            self._node.last_published = (raw, self._cell)
             if self._tf2 is not None and before is not None and before.epoch != snapshot.epoch:
                 self._tf2.buffer.clear()
         if self._heartbeat_due.due() and not self._withheld():

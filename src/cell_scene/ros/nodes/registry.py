@@ -22,7 +22,7 @@ from cell_scene.registry import (
     UntrustedSceneError,
 )
 from cell_scene.ros import topics
-from cell_scene.ros.nodes.cell_node import CellNode, Diagnose
+from cell_scene.ros.runtime.cell_node import CellNode, Diagnose
 from cell_scene.ros.runtime.clock import stamp_of
 from cell_scene.ros.runtime.follower import POLL_S, Follower
 from cell_scene.ros.runtime.services import Fields, Refusal, Service, resolve, unknown
@@ -42,7 +42,8 @@ class RegistryNode(CellNode):
 
 class _Catalogue:
     def __init__(self, cell: Cell, entities: Entities) -> None:
-        self._cell, self._registry = cell, cell.registry
+        self._cell = cell
+        self._registry = cell.registry
         self._entities = {entry.ref.entity_id: _entity_message(entry) for entry in cell.registry.entity_metadata}
         self._grounder = SceneGrounder(cell.registry)
         self._follower = Follower(entities, cell)
@@ -63,7 +64,7 @@ class _Catalogue:
                 entities=list(self._entities.values()),
             )
         )
-        entities.pump("registry", self._step)
+        entities.start_loop("registry", self._step)
 
     def _step(self) -> Wait:
         self._follower.poll()
@@ -85,13 +86,16 @@ class _Catalogue:
     def _resolve_names(self, request: Any) -> Fields:
         _require_choice("kind", request.expected_kind, KINDS)
         count = len(request.names)
-        ids, kinds, failures = [""] * count, [""] * count, dict[int, Any]()
+        ids = [""] * count
+        kinds = [""] * count
+        failures = dict[int, Any]()
         for index, name in enumerate(request.names):
             try:
                 if len(failures) >= _MAX_SEARCHES and name not in self._registry:
                     raise unknown("entity", name, ())
                 ref = self._resolve(name, request.expected_kind)
-                ids[index], kinds[index] = ref.entity_id, ref.kind
+                ids[index] = ref.entity_id
+                kinds[index] = ref.kind
             except Refusal as refusal:
                 failures[index] = refusal.failure
         fields: Fields = {"entity_ids": ids, "kinds": kinds}
@@ -123,7 +127,8 @@ class _Catalogue:
 
     def _ground(self, parent: SceneEntityRef, capability: str, affordance: str) -> Fields:
         view = self._follower.poll()
-        snapshot, doubt = view.received, view.doubt
+        snapshot = view.received
+        doubt = view.doubt
         if snapshot is None or doubt is not None:
             raise UntrustedSceneError([doubt])
         target = self._grounder.ground(snapshot.as_scene_snapshot(), parent, capability=capability, explicit=affordance)

@@ -26,7 +26,8 @@ class Tf2Source:
 
     def fill(self) -> int:
         """Returns the number of messages."""
-        static, moving = self._static.take(), self.moving.take()
+        static = self._static.take()
+        moving = self.moving.take()
         for messages, store in ((static, self.buffer.set_transform_static), (moving, self.buffer.set_transform)):
             for transform in (each for message in messages for each in message.transforms):
                 store(transform, "cell_scene")

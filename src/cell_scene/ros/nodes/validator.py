@@ -10,8 +10,8 @@ from cell_scene.model.cell import Cell
 from cell_scene.planners.backend import Backend, PlannerAway
 from cell_scene.planners.contract import Contract
 from cell_scene.ros.nodes.backends import backend_for, served_planners
-from cell_scene.ros.nodes.cell_node import NodeRefused, declare, declare_cell_parameters, number
-from cell_scene.ros.nodes.peers import ROLES, Peers, conflicts
+from cell_scene.ros.runtime.cell_node import NodeRefused, declare, declare_cell_parameters, number
+from cell_scene.ros.runtime.peers import ROLES, Peers, conflicts
 from cell_scene.ros.runtime.worker_loop import Entities
 from cell_scene.scene.provider import CellProvider
 from cell_scene.scene.snapshot import CellSnapshot

@@ -19,7 +19,8 @@ class ReceivingClock:
         self._wall_minus_steady_ns = time.time_ns() - time.monotonic_ns()
         self._subscription = next((each for each in node.subscriptions if each.msg_type is Clock), None)
         self._lock = threading.Lock()
-        self._simulated_ns, self._heard_s = 0, -float("inf")
+        self._simulated_ns = 0
+        self._heard_s = -float("inf")
         if self._subscription is not None:
             self._subscription.callback_group = LEFT_ALONE
 

@@ -61,7 +61,8 @@ class Follower:
     def poll(self) -> View:
         """The same view while nothing has changed. Any thread may call it."""
         with self._lock:
-            since_s, self._polled_s = self._polled_s, time.monotonic()
+            since_s = self._polled_s
+            self._polled_s = time.monotonic()
             heartbeats = self._heartbeats.take()
             for raw in self.snapshots.take():
                 self._read(raw)

@@ -1,4 +1,4 @@
-"""Services that a pump answers, and the one way in which they refuse."""
+"""Services that a worker loop answers, and the one way in which they refuse."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

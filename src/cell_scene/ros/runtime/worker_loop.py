@@ -33,7 +33,9 @@ class Inbox:
     """A subscription that is read on demand. Its queue is bounded by the topic's depth, and keeps the newest."""
 
     def __init__(self, node: Node, topic: Topic, *, raw: bool = False) -> None:
-        self._node, self._raw, self.topic = node, raw, topic
+        self._node = node
+        self._raw = raw
+        self.topic = topic
         self.entity = node.create_subscription(
             topic.type, topic.name, lambda _: None, topic.qos, callback_group=LEFT_ALONE, raw=raw
         )
@@ -58,7 +60,8 @@ class WorkerLoop:
     """Calls ``step`` again and again from a thread of its own. If it raises, the thread ends, and so does its lease."""
 
     def __init__(self, node: Node, name: str, step: Callable[[], Wait]) -> None:
-        self._node, self._step = node, step
+        self._node = node
+        self._step = step
         self._guard = node.create_guard_condition(lambda: None, LEFT_ALONE)
         self._running = True
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
@@ -78,7 +81,7 @@ class WorkerLoop:
 
 
 class Entities(ExitStack):
-    """Makes a node's publishers, inboxes and pumps, and destroys them in reverse order when closed."""
+    """Makes a node's publishers, inboxes and worker loops, and destroys them in reverse order when closed."""
 
     def __init__(self, node: Node) -> None:
         super().__init__()
@@ -97,7 +100,7 @@ class Entities(ExitStack):
     def inbox(self, topic: Topic, *, raw: bool = False) -> Inbox:
         return self.enter_context(closing(Inbox(self.node, topic, raw=raw)))
 
-    def pump(self, name: str, step: Callable[[], Wait]) -> None:
+    def start_loop(self, name: str, step: Callable[[], Wait]) -> None:
         """Already running, so make it after all that ``step`` uses."""
         self.callback(WorkerLoop(self.node, name, step).close)
 
@@ -121,7 +124,8 @@ class Every:
     """Tells a loop when a periodic job is due, on the steady clock."""
 
     def __init__(self, period_s: float) -> None:
-        self._period_s, self._next_s = period_s, 0.0
+        self._period_s = period_s
+        self._next_s = 0.0
 
     def due(self) -> bool:
         now_s = time.monotonic()

@@ -10,7 +10,8 @@ _OVERDUE_S = 3.0
 
 class AgeListener:
     def __init__(self, entities: Entities) -> None:
-        self._namespace, self._inbox = entities.node.get_namespace(), entities.inbox(topics.DIAGNOSTICS)
+        self._namespace = entities.node.get_namespace()
+        self._inbox = entities.inbox(topics.DIAGNOSTICS)
         self._ages_s: dict[str, float] = {}
         self._heard_s = time.monotonic()
 
@@ -18,6 +19,7 @@ class AgeListener:
         """As last reported. Once reports are overdue, the silence is added."""
         for entry in (each for array in self._inbox.take() for each in array.status):
             if entry.hardware_id == self._namespace and entry.name.endswith(": ages"):
-                self._ages_s, self._heard_s = {each.key: float(each.value) for each in entry.values}, time.monotonic()
+                self._ages_s = {each.key: float(each.value) for each in entry.values}
+                self._heard_s = time.monotonic()
         silent_s = time.monotonic() - self._heard_s
         return {name: age_s + (silent_s if silent_s > _OVERDUE_S else 0.0) for name, age_s in self._ages_s.items()}

@@ -15,9 +15,9 @@ from cell_scene.ros.topics import Topic, reliable
 from cell_scene.timing import SECOND_NS
 
 
-def start_showcase(entities: Entities, cell: Cell) -> None:
-    entities.pump("simulator", _Simulator(entities, cell).step)
-    entities.pump("narrator", _Narrator(entities.enter_context(SceneClient(cell, node=entities.node))).step)
+def start_live_example(entities: Entities, cell: Cell) -> None:
+    entities.start_loop("simulator", _Simulator(entities, cell).step)
+    entities.start_loop("narrator", _Narrator(entities.enter_context(SceneClient(cell, node=entities.node))).step)
 
 
 class _Simulator:
@@ -50,7 +50,9 @@ class _Narrator:
     """Prints a line whenever the jaws, the grip or the trust change."""
 
     def __init__(self, scene: SceneClient) -> None:
-        self._scene, self._checker, self._said = scene, Checker(scene.cell), ""
+        self._scene = scene
+        self._checker = Checker(scene.cell)
+        self._said = ""
 
     def step(self) -> Wait:
         if (snapshot := self._scene.snapshot) is not None:

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from cell_scene.cell.load import load_cell
 from cell_scene.errors import CellSceneError
 from cell_scene.model.cell import Cell
-from cell_scene.ros.nodes.peers import ROLES, Peers
+from cell_scene.ros.runtime.peers import ROLES, Peers
 from cell_scene.ros.runtime.worker_loop import Entities
 
 # Every node leaves before any returns, since a node refuses to run beside one with other files.
@@ -26,7 +26,8 @@ _STEPS = (
 
 class Reloader:
     def __init__(self, node: Node, timeout_s: float) -> None:
-        self._node, self._timeout_s = node, timeout_s
+        self._node = node
+        self._timeout_s = timeout_s
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
         self._clients: dict[str, Any] = {}

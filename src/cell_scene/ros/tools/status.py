@@ -8,7 +8,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 
 from cell_scene.ros import topics
-from cell_scene.ros.nodes.peers import ROLES
+from cell_scene.ros.runtime.peers import ROLES
 from cell_scene.ros.runtime.worker_loop import Entities
 
 
@@ -29,10 +29,12 @@ class CellStatus:
 
 def read_status(node: Node, timeout_s: float) -> CellStatus:
     """Returns as soon as all three nodes have reported."""
-    status, heard_ok = CellStatus(), False
+    status = CellStatus()
+    heard_ok = False
     deadline_s = time.monotonic() + timeout_s
     with Entities(node) as entities:
-        diagnostics, interlock = entities.inbox(topics.DIAGNOSTICS), entities.inbox(topics.OK)
+        diagnostics = entities.inbox(topics.DIAGNOSTICS)
+        interlock = entities.inbox(topics.OK)
         while time.monotonic() < deadline_s and not (heard_ok and status.nodes.keys() >= set(ROLES)):
             for entry in (each for array in diagnostics.take() for each in array.status):
                 if entry.hardware_id == node.get_namespace():
@@ -40,7 +42,8 @@ def read_status(node: Node, timeout_s: float) -> CellStatus:
                 elif any(each.key == "role" and each.value in ROLES for each in entry.values):
                     status.other_namespaces = sorted({*status.other_namespaces, entry.hardware_id})
             for message in interlock.take():
-                status.ok, heard_ok = message.data, True
+                status.ok = message.data
+                heard_ok = True
             time.sleep(0.05)
     return status
 

@@ -15,7 +15,7 @@ from cell_scene.ros.runtime.process import Supervisor, made, ros_context
 from cell_scene.ros.runtime.worker_loop import Entities
 
 
-def run_suite(cell: Cell, namespace: str, ros_arguments: Sequence[str], *, showcase: bool) -> None:
+def run_suite(cell: Cell, namespace: str, ros_arguments: Sequence[str], *, with_example_plant: bool) -> None:
     """Returns on SIGINT or SIGTERM. Raises CellSceneError on a refusal."""
     supervisor = Supervisor()
     with ros_context(ros_arguments) as context, ExitStack() as stack:
@@ -31,9 +31,9 @@ def run_suite(cell: Cell, namespace: str, ros_arguments: Sequence[str], *, showc
         for node in nodes:
             if node.value("autostart"):
                 node.start()
-        if showcase:
-            from cell_scene.ros.tools.live_example import start_showcase
+        if with_example_plant:
+            from cell_scene.ros.tools.live_example import start_live_example
 
             plant = stack.enter_context(made(Node, "simulated_plant", **options))
-            start_showcase(stack.enter_context(Entities(plant)), cell)
+            start_live_example(stack.enter_context(Entities(plant)), cell)
         supervisor.spin(nodes)

@@ -37,7 +37,8 @@ class Peers:
     def listen(self) -> None:
         now_s = time.monotonic()
         # A stall of our own is no silence of theirs: in one process, they stalled too.
-        listened_s, self._listened_s = min(now_s - self._listened_s, 2 * REPEAT_S), now_s
+        listened_s = min(now_s - self._listened_s, 2 * REPEAT_S)
+        self._listened_s = now_s
         silence_s = {role: seconds + listened_s for role, seconds in self.silence_s.items()}
         for peer in (each for each in self._inbox.take() if each.token != self._token):
             self._heard[peer.token] = peer, now_s

@@ -15,14 +15,15 @@ from cell_scene.cell.load import load_cell
 from cell_scene.errors import CellSceneError
 from cell_scene.model.cell import Cell
 from cell_scene.ros import topics
-from cell_scene.ros.nodes.peers import REPEAT_S, Peers, conflicts
 from cell_scene.ros.runtime.clock import ReceivingClock, stamp_of
+from cell_scene.ros.runtime.peers import REPEAT_S, Peers, conflicts
 from cell_scene.ros.runtime.worker_loop import Entities, Every, Wait
 
 type Diagnose = Callable[[], Iterable[Any]]
 
 
-_LEAST, _MOST = 0.001, 10_000
+_LEAST = 0.001
+_MOST = 10_000
 
 
 class NodeRefused(CellSceneError):
@@ -79,14 +80,16 @@ class CellNode(LifecycleNode):
         self.add_on_set_parameters_callback(_keep_the_clock)
         self.refusal = ""
         self.conflicts: list[str] = []
-        self._cell, self._given_cell = cell, cell
-        self._lifelong, self._while_active = Entities(self), Entities(self)
+        self._cell = cell
+        self._given_cell = cell
+        self._lifelong = Entities(self)
+        self._while_active = Entities(self)
         self.peers = Peers(self._lifelong)
         self._diagnostics = self._lifelong.publisher(topics.DIAGNOSTICS)
         self._diagnostics_due = Every(1.0)
         self._active: tuple[Cell, Diagnose] | None = None
         self._keeping_house = threading.Lock()
-        self._lifelong.pump(f"{self.role} peers", self._keep_house)
+        self._lifelong.start_loop(f"{self.role} peers", self._keep_house)
 
     def declare_own_parameters(self) -> None:
         """Before any thread starts, since a value of the wrong type ends the construction."""
@@ -150,7 +153,8 @@ class CellNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def _configure(self) -> None:
-        self._cell, self._given_cell = self._given_cell or cell_named_by(self), None
+        self._cell = self._given_cell or cell_named_by(self)
+        self._given_cell = None
 
     def _activate(self) -> None:
         assert self._cell is not None, "the lifecycle configures before it activates"
