@@ -497,6 +497,8 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
         Code("SCENE_BAG_CUT_OFF", Effect.NOTICE, "A file of the bag ends early."),
         Code("SCENE_BAG_DAMAGED", Effect.NOTICE, "Part of a file cannot be read."),
         Code("SCENE_BAG_FILE_MISSING", Effect.NOTICE, "One file of a split bag is gone."),
+        Code("SCENE_BAG_TIME_ZERO", Effect.NOTICE, "Messages logged at time 0 count as logged with the next."),
+        Code("SCENE_START_STATE", Effect.NOTICE, "The starting state is a recorded one, or `--assume` does not fit."),
         Code("SCENE_TOPIC_MISSING", Effect.NOTICE, "The bag lacks a topic that the cell needs."),
         Code("SCENE_FRAME_MISSING", Effect.NOTICE, "The bag lacks a TF frame that the cell needs."),
         Code("SCENE_JOINT_MISSING", Effect.NOTICE, "The bag lacks a measured joint."),

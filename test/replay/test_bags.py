@@ -58,6 +58,41 @@ def test_every_kind_reads_back_in_recorded_order(tmp_path, storage, compression)
         assert read(bag) == (messages, [])
 
 
+@pytest.mark.parametrize("name", ["{0}_run_2026_06_01-10_{0:02}_00", "{0}_2026_06_01-10_{0:02}_00", "0_run_{0}"])
+def test_split_files_are_put_in_order_under_old_and_new_names(tmp_path, name):
+    messages = payloads(24, size=8)
+    bag = write_split_bag(tmp_path / "x", [messages[i : i + 2] for i in range(0, 24, 2)])
+    for number in range(12):
+        (bag / f"x_{number}.mcap").rename(bag / f"{name.format(number)}.mcap")
+    assert read(bag) == (messages, [])
+    (bag / f"{name.format(5)}.mcap").unlink()
+    assert [problem.code for problem in read(bag)[1]] == ["SCENE_BAG_FILE_MISSING"]
+
+
+def test_two_recordings_under_one_new_name_are_refused(tmp_path):
+    bag = write_split_bag(tmp_path / "x", [payloads(2), payloads(2)])
+    for number in range(2):
+        (bag / f"x_{number}.mcap").rename(bag / f"0_run_2026_06_0{number + 1}-10_00_00.mcap")
+    with pytest.raises(CellSceneError, match="several bags"):
+        read(bag)
+
+
+@pytest.mark.parametrize("storage", ["mcap", "sqlite3", "ros1"])
+@pytest.mark.parametrize("early", [3, 700])
+def test_messages_logged_at_time_zero_come_with_the_first_of_the_others(tmp_path, storage, early):
+    messages = payloads(900)
+    untimed = [(0, *message[1:]) for message in payloads(early)]
+    bag = write_bag(tmp_path / "x", untimed + messages, storage)
+    found, problems = read(bag)
+    assert found == [(ns(100), *message[1:]) for message in untimed] + messages
+    assert [problem.code for problem in problems] == ["SCENE_BAG_TIME_ZERO"]
+
+
+def test_a_bag_that_really_begins_at_zero_is_left_alone(tmp_path):
+    messages = payloads(10, start_s=0)
+    assert read(write_bag(tmp_path / "x", messages)) == (messages, [])
+
+
 @pytest.mark.parametrize("storage", ["mcap", "sqlite3", "ros1"])
 def test_a_bag_written_topic_by_topic_comes_out_by_time(tmp_path, storage):
     messages = payloads(900)

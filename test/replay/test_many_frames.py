@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.bags import write_bag
 from support.busy_tf import START_NS
-from support.fed_cell import objects_cell
+from support.fed_cell import codes, objects_cell
 from support.messages import TF, ns, row
 
 from cell_scene.cell.load import load_cell
@@ -31,13 +31,15 @@ def test_a_crowd_is_trusted_from_its_last_first_sighting_and_always_covered(tmp_
     cell, seen = load_cell(objects_cell(tmp_path, FRAMES)), list(sightings(seed))
     messages = [(at, "/tf", TF, encode_transforms([(at, "world", frame, row(x))])) for at, frame, x in seen]
     snapshots = list(Replay(cell, write_bag(tmp_path / "bag", messages)))
-    trusted = [each for each in snapshots if each.trusted]
-    assert len(snapshots) - len(trusted) < 40  # Not one for each first sighting.
-    assert trusted[0].stamp_ns == seen[len(FRAMES) - 1][0]
+    filling = [each for each in snapshots if "SCENE_NEVER_SEEN" in codes(each.reasons)]
+    assert len(filling) < 40  # Not one for each first sighting.
+    filled = snapshots[len(filling) :]
+    assert (filled[0].trusted, filled[0].stamp_ns) == (True, seen[len(FRAMES) - 1][0])
 
-    stamps, latest = [each.stamp_ns for each in trusted], {}
+    stamps = [each.stamp_ns for each in filled]
+    latest = {}
     for at, frame, x in seen:
         latest[cell.entity_row[frame]] = x
         if len(latest) == len(FRAMES):
-            snapshot, rows = trusted[bisect_right(stamps, at) - 1], list(latest)
+            snapshot, rows = filled[bisect_right(stamps, at) - 1], list(latest)
             assert (np.abs(snapshot.poses[rows, 0, 3] - list(latest.values())) <= snapshot.padding_m[rows]).all()

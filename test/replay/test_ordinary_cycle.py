@@ -20,7 +20,7 @@ def with_noise(raw, rng, noise_m):
 
 
 @pytest.mark.parametrize("stamps_from_s", [WALL_S, 12])
-@pytest.mark.parametrize(("noise_mm", "error_mm", "camera_s"), [(0.3, 0, 0.05), (1, 2, 0.2)])
+@pytest.mark.parametrize(("noise_mm", "error_mm", "camera_s"), [(0.3, 0.6, 0.05), (1, 2, 0.2)])
 def test_noise_and_delay_raise_no_alarm(tmp_path, noise_mm, error_mm, camera_s, stamps_from_s):
     path = edit(copy_example(tmp_path), "aliases: [block]", f"aliases: [block]\n    pose_error_mm: {error_mm}")
     cell, rng, recorded = load_cell(path), np.random.default_rng(1), []

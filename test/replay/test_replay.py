@@ -170,7 +170,10 @@ def test_lacking_frames_joints_and_types_are_named_with_near_matches(tmp_path, c
     ]
     result = cli(write_bag(tmp_path / "bag", recorded))[1]
     assert "Did you mean 'palet_link'" in problem(result, "SCENE_FRAME_MISSING")
-    assert problem(result, "SCENE_JOINT_MISSING") == "No joint state names 'z'. Did you mean 'zz'?"
+    assert problem(result, "SCENE_JOINT_MISSING") == (
+        "No joint state names 'z'. Did you mean 'zz'? The bag has zz. "
+        "Give robot1 the key joint_names: {z: NAME_IN_THE_BAG}."
+    )
     assert "expects a cell_scene_ros/msg/PackMLStatus" in problem(result, "SCENE_TOPIC_UNREADABLE")
 
 

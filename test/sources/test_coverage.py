@@ -18,7 +18,8 @@ TIMES_S = (np.arange(40) / 10).tolist()
 
 @pytest.fixture(scope="module")
 def cell(tmp_path_factory):
-    return fed_cell(tmp_path_factory.mktemp("cell"))
+    cell = fed_cell(tmp_path_factory.mktemp("cell"))
+    return replace(cell, objects={name: replace(spec, max_speed_m_s=SPEED) for name, spec in cell.objects.items()})
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def test_a_source_that_is_always_late_is_covered_until_it_is_stale(cell, name, d
         snapshot = fed.send("tray_pose", messages.pose_stamped(ns(stamp_s), "world", pose)).tick()
     assert snapshot.trusted
     behind_m = SPEED * (now_s + 0.5) - xyz(snapshot, name)[0]
-    assert behind_m <= padding_m(snapshot, name) < 1.5 * behind_m
+    assert behind_m <= padding_m(snapshot, name) < 1.25 * behind_m + 0.003
     assert ("SCENE_SOURCE_LATE" in codes(snapshot.notices)) == (delay_s > 0.5)
 
 
@@ -55,13 +56,22 @@ def test_a_delay_in_a_slow_simulation_counts_at_the_simulations_rate(cell):
     assert padding_m(snapshot, "pallet") >= SPEED * (0.5 + 4 * 0.4)
 
 
-@pytest.mark.parametrize(("offset_s", "speed"), [(-3600, SPEED), (3, SPEED), (12 - WALL_S, SPEED), (-2, 0)])
-def test_another_clock_or_a_late_body_at_rest_adds_no_padding(cell, offset_s, speed):
+@pytest.mark.parametrize("offset_s", [-3600, 3, 12 - WALL_S])
+def test_another_clock_adds_no_padding(cell, offset_s):
     fed = Fed(replace(cell, own_clocks={"/tf"}))
     for now_s in TIMES_S:
-        snapshot = fed.at(now_s).tf(pose=row(speed * now_s), stamp_s=WALL_S + now_s + offset_s).tick()
+        snapshot = fed.at(now_s).tf(pose=row(SPEED * now_s), stamp_s=WALL_S + now_s + offset_s).tick()
     assert snapshot.trusted
-    assert padding_m(snapshot, "pallet") < 1.25 * speed * 0.5 + 3e-3
+    assert padding_m(snapshot, "pallet") < 1.25 * SPEED * 0.5 + 0.003
+
+
+def test_a_late_body_that_cannot_move_costs_only_its_error(cell):
+    fixed = replace(cell.objects["pallet"], max_speed_m_s=0.0)
+    fed = Fed(replace(cell, objects={**cell.objects, "pallet": fixed}))
+    for now_s in TIMES_S:
+        snapshot = fed.at(now_s).tf(stamp_s=WALL_S + now_s - 2).tick()
+    assert snapshot.trusted
+    assert padding_m(snapshot, "pallet") < 0.003
 
 
 @pytest.mark.parametrize("clock_s", [None, 5])

@@ -43,10 +43,10 @@ def test_a_wrist_camera_is_taken_where_it_stood_at_the_stamp(fed):
 def test_a_detection_waits_briefly_for_its_transform(fed):
     snapshot = fed.tf("camera", row()).at(0.1).see(seen(row(), "part"), frame="camera").tick()
     assert (snapshot.trusted, snapshot.pose_of("part")) == (True, None)
-    assert xyz(fed.at(0.2).tf("camera", row(2.0)).tick(), "part")[0] == pytest.approx(1.0)
+    assert xyz(fed.at(0.2).tf("camera", row(0.04)).tick(), "part")[0] == pytest.approx(0.02)
     assert fed.at(0.3).see(seen(row(), "part"), frame="camera").tick().trusted
     assert codes(fed.at(0.6).tick().reasons) == ["SCENE_DETECTION_UNPLACED"]
-    assert fed.tf("camera", row(2.0)).see(seen(row(), "part"), frame="camera").tick().trusted
+    assert fed.tf("camera", row(0.04)).see(seen(row(), "part"), frame="camera").tick().trusted
 
 
 def test_one_pose_in_an_unknown_frame_does_not_end_trust_for_good(fed):

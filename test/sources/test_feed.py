@@ -198,9 +198,9 @@ def test_one_wild_stamp_is_dropped_and_named(fed):
 def test_a_source_whose_clock_is_stepped_recovers_by_itself(cell, step_s):
     fed = Fed(replace(cell, own_clocks={"/tf"}))
     for now_s in steps(0, 4, 0.05):
-        snapshot = fed.at(now_s).tf(pose=row(now_s), stamp_s=WALL_S + now_s + step_s * (now_s >= 2)).tick()
+        snapshot = fed.at(now_s).tf(pose=row(now_s / 10), stamp_s=WALL_S + now_s + step_s * (now_s >= 2)).tick()
     assert snapshot.trusted
-    assert (snapshot.epoch, xyz(snapshot, "pallet")[0]) == (step_s < 0, 3.95)
+    assert (snapshot.epoch, xyz(snapshot, "pallet")[0]) == (step_s < 0, 0.395)
 
 
 @pytest.mark.parametrize("with_clock", [False, True])
@@ -211,7 +211,7 @@ def test_a_looping_bag_begins_one_epoch_and_keeps_static_transforms(fed, with_cl
         fed.at(now_s)
         if with_clock:
             fed.send("/clock", messages.clock(ns(stamp_s)))
-        snapshot = fed.tf("belt", row(stamp_s), stamp_s=stamp_s).joints(stamp_s, x=0.1, z=0.1).tick()
+        snapshot = fed.tf("belt", row(stamp_s / 10), stamp_s=stamp_s).joints(stamp_s, x=0.1, z=0.1).tick()
         assert (snapshot.trusted, snapshot.epoch) == (True, now_s >= 15)
         if now_s == 1:
             assert (
@@ -222,7 +222,7 @@ def test_a_looping_bag_begins_one_epoch_and_keeps_static_transforms(fed, with_cl
                 == CLOSED
             )
     assert snapshot.range_of("nest1", "jaw_left") == STROKE
-    assert xyz(snapshot, "pallet") == [5.0, 2.0, 0.0]
+    assert xyz(snapshot, "pallet") == [0.5, 2.0, 0.0]
 
 
 def test_nothing_old_stays_fresh_when_the_receiving_clock_goes_back(fed):

@@ -10,6 +10,7 @@ from support.messages import row, seen
 from cell_scene.cell.load import load_cell
 from cell_scene.geometry.poses import invert, xyz_xyzw_from_pose
 from cell_scene.model.cell import Planner
+from cell_scene.sources.feed import News
 from cell_scene.sources.joint_states import OWN_FRAME_ID
 
 DISAGREES, GUESSED = "SCENE_TF_DISAGREES", "SCENE_TF_GUESSED"
@@ -63,9 +64,8 @@ def test_a_base_that_carries_only_a_camera_is_compared_once_that_reports(fed, ba
 
 def test_a_base_that_only_tf_moves_is_news_at_once(fed, base):
     assert fed.tf(base, row()).tick().trusted
-    assert not fed.at(0.1).tf(base, row()).feed.has_obstacle_news
-    snapshot = fed.tick()
-    assert not fed.at(0.2).tf(base, row(0.01)).feed.is_covered_by(snapshot, fed.now_ns)
+    assert fed.at(0.1).tf(base, row()).feed.news(fed.now_ns) is News.NONE
+    assert fed.at(0.2).tf(base, row(0.01)).feed.news(fed.now_ns) is News.URGENT
     assert disagreeing(fed.tick()) == [base]
 
 

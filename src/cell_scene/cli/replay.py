@@ -13,6 +13,7 @@ from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.replay import Replay, ReplayOptions
 from cell_scene.replay.options import DEFAULT_PERIOD_S
 from cell_scene.replay.routing import SNAPSHOT_TOPIC, SNAPSHOT_TYPE
+from cell_scene.replay.table import csv_file
 from cell_scene.replay.text import describe
 
 
@@ -22,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_replay_options(parser)
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="write the snapshots to this new rosbag2 folder")
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="write an offline report, with pictures")
+    parser.add_argument("--csv", type=Path, metavar="FILE.csv", help="write the near misses as a table")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -38,17 +40,40 @@ def add_replay_options(parser: argparse.ArgumentParser) -> None:
         help=f"least time between snapshots that only motion changes; 0 for all (default {DEFAULT_PERIOD_S})",
     )
     add("--no-journal", action="store_true", help="replay the input topics even if the bag has a journal")
+    add("--near-miss", type=_millimetres, metavar="MM", help="list each pair of bodies that came within this distance")
+    add(
+        "--assume",
+        type=_last_run,
+        action="append",
+        default=[],
+        metavar="MODULE.CAPABILITY",
+        help="what a module had last completed when the bag began",
+    )
+    add("--absent", action="append", default=[], metavar="OBJECT", help="an object that was not in the cell then")
 
 
 def replay_options(args: argparse.Namespace) -> ReplayOptions:
     if args.end is not None and args.end < args.start:
         args.parser.error("--end is before --start")
-    return ReplayOptions(args.start, args.end, args.namespace, dict(args.remap), args.period, not args.no_journal)
+    return ReplayOptions(
+        start_s=args.start,
+        end_s=args.end,
+        namespace=args.namespace,
+        remaps=dict(args.remap),
+        period_s=args.period,
+        use_journal=not args.no_journal,
+        near_miss_m=None if args.near_miss is None else args.near_miss / 1000,
+        assumed=tuple(args.assume),
+        absent=tuple(args.absent),
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     options = replay_options(args)
+    if args.csv and args.near_miss is None:
+        args.parser.error("--csv lists near misses, so it needs --near-miss MM")
     with ExitStack() as outputs:
+        write_table = outputs.enter_context(csv_file(args.csv)) if args.csv else None
         if args.report:
             from cell_scene.view.report.file import report_file
             from cell_scene.view.report.reports import ReplayReport
@@ -68,6 +93,8 @@ def run(args: argparse.Namespace) -> int:
             if report:
                 report.add(snapshot)
         result = replay.finish()
+        if write_table:
+            write_table(result)
         if report:
             write_report(report.page(result))
     if args.json:
@@ -92,13 +119,28 @@ def progress_bar() -> Iterator[Callable[[float], object] | None]:
 
 
 def _seconds(text: str) -> float:
+    return _amount(text, "seconds")
+
+
+def _millimetres(text: str) -> float:
+    return _amount(text, "millimetres")
+
+
+def _amount(text: str, unit: str) -> float:
     try:
-        seconds = float(text)
+        amount = float(text)
     except ValueError:
-        seconds = -1.0
-    if not isfinite(seconds) or seconds < 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, 0 or more")
-    return seconds
+        amount = -1.0
+    if not isfinite(amount) or amount < 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of {unit}, 0 or more")
+    return amount
+
+
+def _last_run(text: str) -> tuple[str, str]:
+    instance, _, capability = text.partition(".")
+    if not instance or not capability:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form MODULE.CAPABILITY, such as nest1.unclamp")
+    return instance, capability
 
 
 def _remap(text: str) -> tuple[str, str]:

@@ -129,11 +129,11 @@ class LayoutReader(Reader):
     Alignment gaps are left out, since some middlewares leave old memory in them.
     """
 
-    __slots__ = ("_spans",)
+    __slots__ = ("spans",)
 
     def __init__(self, raw: bytes, ros1: bool) -> None:
         super().__init__(raw, ros1)
-        self._spans = [[0, 0 if ros1 else 2]]
+        self.spans = [[0, 0 if ros1 else 2]]
 
     def count(self) -> int:
         count = super().count()
@@ -152,10 +152,10 @@ class LayoutReader(Reader):
         return text
 
     def _note(self, start: int, end: int) -> None:
-        if self._spans[-1][1] == start:
-            self._spans[-1][1] = end
+        if self.spans[-1][1] == start:
+            self.spans[-1][1] = end
         else:
-            self._spans.append([start, end])
+            self.spans.append([start, end])
 
     def stamp_field(self) -> tuple[int, str]:
         """Passes the start of a header, and returns its stamp as a field for `sparse_form`."""
@@ -165,7 +165,7 @@ class LayoutReader(Reader):
     def matcher(self) -> Callable[[bytes], bool]:
         """Ends the message. The result tells whether another of the same length has this layout."""
         self.end()
-        unpack = sparse_form("<", [(start, f"{end - start}s") for start, end in self._spans]).unpack_from
+        unpack = sparse_form("<", [(start, f"{end - start}s") for start, end in self.spans]).unpack_from
         expected = unpack(self.raw)
         return lambda raw: unpack(raw) == expected
 

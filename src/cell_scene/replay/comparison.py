@@ -20,6 +20,7 @@ JITTER_NS = SECOND_NS // 4
 """Without a journal the two are made at different moments, and a difference that ends sooner than this is only that."""
 
 _ROUNDING = 1e-9
+_LEAST_SHOWN_M = 5e-5  # Between other cells or releases, a difference that would read as 0.0 mm is none.
 _OTHER_RELEASE = Reason(
     "release",
     "",
@@ -145,7 +146,8 @@ class Comparison:
         their_poses, our_poses = theirs.poses[rows.theirs], self._posed_as(theirs, ours)[rows.ours]
         apart_m = displacement_bound(their_poses, our_poses, self._radius_m[rows.ours])
         their_padding_m, our_padding_m = theirs.padding_m[rows.theirs], ours.padding_m[rows.ours]
-        slack_m = _ROUNDING if self._exact else _ROUNDING + their_padding_m + our_padding_m
+        least_m = _ROUNDING if theirs.digest == self._cell.digest else _LEAST_SHOWN_M
+        slack_m = least_m if self._exact else least_m + their_padding_m + our_padding_m
         for i in np.flatnonzero((apart_m > slack_m) & (np.maximum(before, after) <= Presence.STALE)).tolist():
             if self._is_placed_by_itself(rows.names[i], ours):
                 places = (f"at {np.round(poses[i, :3, 3], 4).tolist()}" for poses in (their_poses, our_poses))

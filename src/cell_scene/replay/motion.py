@@ -2,155 +2,100 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from math import isfinite
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cell_scene.actuation.measured_joint import least_gap_ns
-from cell_scene.actuation.turns import turns_towards
-from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
 from cell_scene.model.cell import Cell
+from cell_scene.replay.robot_samples import RobotSamples, SampleRun, Stretch
+from cell_scene.replay.time_spent import STILL, TimeSheet
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.sources.joint_states import NEW_EPOCH, Sample
-from cell_scene.timing import NEVER, SECOND_NS, to_ns
+from cell_scene.timing import NEVER, SECOND_NS
 
 if TYPE_CHECKING:
     from cell_scene.planners.checks import Entry, MotionAudit
+    from cell_scene.planners.checks.approaches import Nearness
 
 START_UP_NS = SECOND_NS // 2
 """A recorder finds its topics one by one. The first joint states wait this long for the other sources to be heard."""
 
-_STILL = 1e-3  # Radians or metres: above the noise of an encoder.
-_PERIODS_AVERAGED = 8
-_PERIODS_FOR_A_HOLE = 3.5
 
-
-class _Rhythm:
-    """Finds lost messages of one driver by their stamps, which a recorder that stalls and catches up leaves alone."""
-
-    def __init__(self, stamp_ns: int, least_gap_ns: int) -> None:
-        self._stamp_ns = stamp_ns
-        self._least_gap_ns = least_gap_ns
-        self._period_ns: float | None = None
-
-    def hole_before(self, stamp_ns: int) -> int:
-        """The time since the last stamp if that is a hole, else 0."""
-        step_ns = stamp_ns - self._stamp_ns
-        self._stamp_ns = stamp_ns
-        if not step_ns:
-            return 0
-        period_ns = self._period_ns or step_ns
-        self._period_ns = period_ns + (step_ns - period_ns) / _PERIODS_AVERAGED
-        return step_ns if step_ns > max(period_ns + self._least_gap_ns, _PERIODS_FOR_A_HOLE * period_ns) else 0
-
-
+@dataclass
 class _Robot:
-    """Gathers whole positions from drivers that each give some of the joints."""
+    """How far one robot's motion has been checked, in one epoch.
 
-    def __init__(self, cell: Cell, name: str, columns: list[int]) -> None:
-        self.name = name
-        self._columns = tuple(columns)
-        self._max_age_ns = to_ns(cell.instances[name].max_age_s)
-        self._least_gap_ns = least_gap_ns(cell.instances[name])
-        self._slot_of = {column: slot for slot, column in enumerate(columns)}
-        kinds = [cell.kinematics.movable[column].kind for column in columns]
-        self._endless_slots = [slot for slot, kind in enumerate(kinds) if kind is JointKind.CONTINUOUS]
-        self.was_checked = False
-        self.holes: list[tuple[int, int]] = []
-        """The end and the length of each stretch of lost messages."""
-        self.forget()
+    Attributes:
+        checked_to: The last sample that is checked, with its time.
+        passed: Scenes that a module's report has ended since then, each with its end.
+        untrusted_ns: When the scene was untrusted, if it has been since then.
+        stood_at: Where the robot was when the scene was last trusted.
+    """
 
-    def forget(self) -> None:
-        self._position, self._seen_ns = [0.0] * len(self._columns), [-NEVER] * len(self._columns)
-        self.last_ns = -NEVER
-        self._rhythms: dict[tuple[int, ...], _Rhythm] = {}
-        self._unwrapped: list[float] | None = None
-        self.stood_at: Floats | None = None
-        self.checked_to: tuple[int, Floats] | None = None
-        self.passed: list[tuple[int, CellSnapshot]] = []
-        """Scenes that a module's report has ended since that sample, each with its end."""
-        self.untrusted_ns: int | None = None
-        """When the scene was untrusted, if it has been since the last sample that was checked."""
-        self.stretches: list[tuple[bool, list[int], list[list[float]]]] = []
-        """Samples not yet checked: whether a gap lies before them, their times and their positions."""
+    name: str
+    samples: RobotSamples
+    checked_to: tuple[int, Floats] | None = None
+    passed: list[tuple[int, CellSnapshot]] = field(default_factory=list)
+    untrusted_ns: int | None = None
+    stood_at: Floats | None = None
 
-    def add(self, time_ns: int, columns: tuple[int, ...], positions: tuple[float, ...], stamp_ns: int) -> None:
-        if columns == self._columns and isfinite(sum(positions)):
-            self._position, self._seen_ns = list(positions), [time_ns] * len(columns)
-        elif not self._merge(time_ns, columns, positions):
-            return
-        after_a_gap = self.is_overdue(time_ns)
-        if (rhythm := self._rhythms.get(columns)) is None:
-            self._rhythms[columns] = _Rhythm(stamp_ns, self._least_gap_ns)
-        elif (hole_ns := rhythm.hole_before(stamp_ns)) and not after_a_gap:
-            self.holes.append((time_ns, hole_ns))
-        if after_a_gap or not self.stretches:
-            self.stretches.append((after_a_gap, [], []))
-        self.stretches[-1][1].append(time_ns)
-        self.stretches[-1][2].append(self._unwrap())
-        self.last_ns = time_ns
 
-    def _unwrap(self) -> list[float]:
-        """A driver may wrap a continuous joint's angle. Between two samples it has gone the short way."""
-        position = self._position.copy()
-        if self._unwrapped is not None:
-            for slot in self._endless_slots:
-                position[slot] += turns_towards(position[slot], self._unwrapped[slot])
-        self._unwrapped = position
-        return position
-
-    def _merge(self, time_ns: int, columns: tuple[int, ...], positions: tuple[float, ...]) -> bool:
-        """Returns whether that makes a new position, all of it fresh."""
-        is_concerned = False
-        for column, position in zip(columns, positions, strict=True):
-            if (slot := self._slot_of.get(column)) is not None and isfinite(position):
-                self._position[slot], self._seen_ns[slot], is_concerned = position, time_ns, True
-        return is_concerned and time_ns - min(self._seen_ns) <= self._max_age_ns
-
-    def is_overdue(self, time_ns: int) -> bool:
-        return self.last_ns != -NEVER and time_ns - self.last_ns > self._max_age_ns
+def planned_robots(cell: Cell) -> list[str]:
+    return list(dict.fromkeys(planner.robot for planner in cell.planners if planner.robot))
 
 
 class RecordedMotion:
-    """Nothing before ``start_ns`` is checked. Tesseract is loaded only if there is something to check."""
+    """Nothing before ``start_ns`` is checked. The proof is loaded only if there is something to check.
 
-    def __init__(self, cell: Cell, origin_ns: int, start_ns: int) -> None:
-        self._cell, self._origin_ns, self._start_ns = cell, origin_ns, start_ns
-        self._names = list(dict.fromkeys(planner.robot for planner in cell.planners if planner.robot))
-        self._audit: MotionAudit | None = None
+    ``near`` is a distance in metres, and who is to be told of the pairs that come within it.
+    """
+
+    def __init__(
+        self,
+        cell: Cell,
+        origin_ns: int,
+        start_ns: int,
+        time_sheet: TimeSheet,
+        near: tuple[float, Callable[[Nearness], object]] | None = None,
+    ) -> None:
+        self._cell = cell
+        self._origin_ns = origin_ns
+        self._start_ns = start_ns
+        self._time_sheet = time_sheet
+        self._near = near
+        self._names = planned_robots(cell)
+        self._loaded: MotionAudit | None = None
         self._robots: list[_Robot] = []
         self._snapshot: CellSnapshot | None = None
-        self._hold_until_ns = NEVER
+        self._hold_until_ns: int | None = NEVER  # NEVER until a sample comes, and None once they wait no more.
+        self._checked: set[str] = set()
         self._unchecked: dict[str, Reason] = {}
 
     @property
     def is_needed(self) -> bool:
         return bool(self._names)
 
-    def follow(self, time_ns: int, snapshot: CellSnapshot, samples: list[Sample]) -> None:
+    def follow(self, time_ns: int, snapshot: CellSnapshot, samples: Iterable[Sample | SampleRun]) -> None:
         """Call at every tick, with the joint states since the last."""
-        before, self._snapshot = self._snapshot or snapshot, snapshot
+        before = self._snapshot or snapshot
+        self._snapshot = snapshot
         for sample in samples:
-            if sample is NEW_EPOCH:
-                self._begin_again(before)
-                continue
-            if self._hold_until_ns == NEVER:
-                self._hold_until_ns = sample[0] + START_UP_NS
-                self._load_audit()
-            for robot in self._robots:
-                robot.add(*sample)
-        if self._hold_until_ns:
+            self._add(sample, before)
+        if self._hold_until_ns is not None:
             if self._hold_until_ns == NEVER or (time_ns < self._hold_until_ns and not _is_informed(snapshot)):
                 return
-            self._hold_until_ns, before = 0, snapshot if time_ns <= self._hold_until_ns else before
+            if time_ns <= self._hold_until_ns:
+                before = snapshot
+            self._hold_until_ns = None
+        has_changed = (snapshot.revision, snapshot.trusted) != (before.revision, before.trusted)
         for robot in self._robots:
             self._check(robot, before, time_ns)
-            if time_ns >= self._start_ns and (snapshot.revision, snapshot.trusted) != (before.revision, before.trusted):
+            if has_changed and time_ns >= self._start_ns:
                 self._check_standing(robot, snapshot)
-                if snapshot.modules != before.modules and robot.checked_to and not robot.is_overdue(time_ns):
+                if snapshot.modules != before.modules and robot.checked_to and not robot.samples.is_overdue(time_ns):
                     robot.passed.append((time_ns, before))
 
     def finish(self, end_ns: int) -> tuple[tuple[Entry, ...], list[Reason]]:
@@ -158,82 +103,114 @@ class RecordedMotion:
         for robot in self._robots:
             if self._snapshot is not None:
                 self._check(robot, self._snapshot, end_ns)
-        for name in set(self._names) - {robot.name for robot in self._robots if robot.was_checked}:
+        for name in set(self._names) - self._checked:
             self._note(name, "the bag has no joint states that give its whole position")
-        entries = self._audit.finish() if self._audit else ()
-        return entries, [*sorted(self._unchecked.values()), *(self._audit.unchecked if self._audit else ())]
+        unchecked = sorted(self._unchecked.values())
+        if self._loaded is None:
+            return (), unchecked
+        contacts = self._loaded.finish()
+        return contacts, [*unchecked, *self._loaded.unchecked]
+
+    @property
+    def _audit(self) -> MotionAudit:
+        assert self._loaded is not None, "There are no robots before it is loaded."
+        return self._loaded
+
+    def _add(self, sample: Sample | SampleRun, snapshot: CellSnapshot) -> None:
+        if sample is NEW_EPOCH:
+            self._begin_again(snapshot)
+        elif isinstance(sample, SampleRun):
+            for robot in self._robots:
+                robot.samples.add_run(sample)
+        else:
+            if self._hold_until_ns == NEVER:
+                self._hold_until_ns = sample[0] + START_UP_NS
+                self._begin()
+            for robot in self._robots:
+                robot.samples.add(*sample)
 
     def _begin_again(self, last_snapshot: CellSnapshot) -> None:
         """No path joins two epochs."""
         self._hold_until_ns = NEVER
         for robot in self._robots:
-            assert self._audit is not None
-            self._check(robot, last_snapshot, robot.last_ns)
-            self._audit.interrupt(robot.name)
-            robot.forget()
+            self._check(robot, last_snapshot, robot.samples.last_ns)
+            self._interrupt(robot)
+        self._robots = []
 
-    def _load_audit(self) -> None:
-        if self._audit is not None:
-            return
-        from cell_scene.planners.checks import MotionAudit
+    def _begin(self) -> None:
+        cell = self._cell
+        if self._loaded is None:
+            from cell_scene.planners.checks import MotionAudit
 
-        cell, self._audit = self._cell, MotionAudit(self._cell)
-        for name, joints in self._audit.joints.items():
+            self._loaded = MotionAudit(cell, *self._near or ())
+        for name, joints in self._loaded.joints.items():
             columns = [cell.kinematics.column[joint] for joint in joints]
-            self._robots.append(_Robot(cell, name, columns))
+            self._robots.append(_Robot(name, RobotSamples(cell, name, columns)))
+
+    def _interrupt(self, robot: _Robot) -> None:
+        self._audit.interrupt(robot.name)
+        self._time_sheet.interrupt(robot.name)
 
     def _check(self, robot: _Robot, snapshot: CellSnapshot, time_ns: int) -> None:
-        assert self._audit is not None
-        stretches, robot.stretches = robot.stretches, []
-        if not snapshot.trusted and time_ns >= self._start_ns and (stretches or time_ns > snapshot.stamp_ns):
-            robot.untrusted_ns = snapshot.stamp_ns
-        for end_ns, hole_ns in robot.holes:
+        stretches = robot.samples.take()
+        for end_ns, hole_ns in robot.samples.holes:
             if end_ns >= self._start_ns:
                 length = f"{hole_ns / SECOND_NS:.3f} s"
                 self._note(robot.name, f"its joint states have a gap of {length} that ends at {self._when(end_ns)}")
-        robot.holes.clear()
-        for after_a_gap, times_ns, positions in stretches:
-            if after_a_gap:
-                self._audit.interrupt(robot.name)
-                robot.passed.clear()
-            if times_ns[-1] >= self._start_ns:
-                if after_a_gap:
-                    self._note(robot.name, f"its joint states have a gap that ends at {self._when(times_ns[0])}")
-                first = bisect_left(times_ns, self._start_ns)
-                path, robot.was_checked = np.array(positions[first:]), True
-                self._check_passed_scenes(robot, times_ns[first], path[0])
-                self._audit.extend(snapshot, robot.name, np.array(times_ns[first:]), path)
-                robot.checked_to = times_ns[-1], path[-1]
-                self._mind_trust(robot, snapshot, path)
-        if robot.is_overdue(time_ns):
-            self._audit.interrupt(robot.name)
+        robot.samples.holes.clear()
+        if not snapshot.trusted and time_ns >= self._start_ns and (stretches or time_ns > snapshot.stamp_ns):
+            robot.untrusted_ns = snapshot.stamp_ns
+        for stretch in stretches:
+            self._check_stretch(robot, snapshot, stretch)
+        if robot.samples.is_overdue(time_ns):
+            self._interrupt(robot)
             if time_ns >= self._start_ns:
-                self._note(robot.name, f"its joint states have a gap from {self._when(robot.last_ns)}")
+                self._note(robot.name, f"its joint states have a gap from {self._when(robot.samples.last_ns)}")
+
+    def _check_stretch(self, robot: _Robot, snapshot: CellSnapshot, stretch: Stretch) -> None:
+        if stretch.follows_a_gap:
+            self._interrupt(robot)
+            robot.passed.clear()
+        times_ns = stretch.times_ns
+        path = stretch.positions
+        if times_ns[-1] < self._start_ns:
+            return
+        if stretch.follows_a_gap:
+            self._note(robot.name, f"its joint states have a gap that ends at {self._when(times_ns.item(0))}")
+        if times_ns[0] < self._start_ns:
+            path = path[times_ns >= self._start_ns]
+            times_ns = times_ns[-len(path) :]
+        self._checked.add(robot.name)
+        if robot.passed:
+            self._check_passed_scenes(robot, times_ns.item(0), path[0])
+        self._audit.extend(snapshot, robot.name, times_ns, path)
+        self._time_sheet.add_motion(robot.name, times_ns, path)
+        robot.checked_to = times_ns.item(-1), path[-1]
+        self._mind_trust(robot, snapshot, path)
 
     def _check_passed_scenes(self, robot: _Robot, next_ns: int, next_position: Floats) -> None:
         """A sweep that ends between two samples still stood during the first part of the way."""
-        passed, robot.passed = robot.passed, []
-        for end_ns, snapshot in passed:
-            assert self._audit is not None
-            assert robot.checked_to is not None
-            last_ns, position = robot.checked_to
+        assert robot.checked_to is not None
+        last_ns, position = robot.checked_to
+        for end_ns, snapshot in robot.passed:
             if last_ns < end_ns <= next_ns:
                 reached = position + (next_position - position) * (end_ns - last_ns) / (next_ns - last_ns)
                 self._audit.extend(snapshot, robot.name, np.array([end_ns]), reached[None])
+        robot.passed.clear()
 
     def _mind_trust(self, robot: _Robot, snapshot: CellSnapshot, path: Floats) -> None:
         """A robot that stands still enters nothing. One that moves through an untrusted scene may."""
         if robot.stood_at is None:
             robot.stood_at = path[0]
         meanwhile = path[:1] if snapshot.trusted else path
-        if robot.untrusted_ns is not None and np.abs(meanwhile - robot.stood_at).max() > _STILL:
+        if robot.untrusted_ns is not None and np.abs(meanwhile - robot.stood_at).max() > STILL:
             self._note(robot.name, f"it moved after {self._when(robot.untrusted_ns)}, while the scene was untrusted")
         if snapshot.trusted:
-            robot.stood_at, robot.untrusted_ns = path[-1], None
+            robot.stood_at = path[-1]
+            robot.untrusted_ns = None
 
     def _check_standing(self, robot: _Robot, snapshot: CellSnapshot) -> None:
         """The scene may close in on a robot between two of its samples."""
-        assert self._audit is not None
         none = np.empty((0, len(self._audit.joints[robot.name])))
         self._audit.extend(snapshot, robot.name, np.empty(0, dtype=np.int64), none)
 
@@ -241,13 +218,13 @@ class RecordedMotion:
         return f"{(time_ns - self._origin_ns) / SECOND_NS:.3f} s"
 
     def _note(self, robot: str, why: str) -> None:
-        self._unchecked.setdefault(
-            robot, Reason("SCENE_MOTION_UNCHECKED", robot, f"{robot} could not be checked throughout: {why}.")
-        )
+        text = f"{robot} could not be checked throughout: {why}."
+        self._unchecked.setdefault(robot, Reason("SCENE_MOTION_UNCHECKED", robot, text))
 
 
 def _is_informed(snapshot: CellSnapshot) -> bool:
     """Whether every source that bears on a check has been heard."""
-    instances = snapshot.cell.instances
-    moving = (name for name, each in instances.items() if any(verb.targets for verb in each.capabilities.values()))
-    return snapshot.trusted and not snapshot.stale_robots and all(snapshot.modules[name].state for name in moving)
+    for name, instance in snapshot.cell.instances.items():
+        if not snapshot.modules[name].state and any(each.targets for each in instance.capabilities.values()):
+            return False
+    return snapshot.trusted and not snapshot.stale_robots

@@ -4,19 +4,25 @@ Each yields the time and the snapshot of every tick, changed or not.
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from bisect import insort
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 
 from cell_scene.errors import CellSceneError
 from cell_scene.messages.cdr import Malformed
 from cell_scene.messages.journal import Batch, Entry, EntryKind, decode_batch
 from cell_scene.replay.bags.bag import GAP
 from cell_scene.replay.bags.storage import Message
+from cell_scene.replay.opening import Opening
 from cell_scene.replay.options import DEFAULT_PERIOD_S
+from cell_scene.replay.robot_samples import SampleRun
+from cell_scene.replay.routing import Route
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.sources.channels import Kind
-from cell_scene.sources.feed import SceneFeed
+from cell_scene.sources.feed import News, SceneFeed
+from cell_scene.sources.joint_states import Sample
 from cell_scene.timing import NEVER, SECOND_NS, to_ns
 
 type Tick = tuple[int, CellSnapshot]
@@ -35,45 +41,59 @@ class TopicPlayer:
     source = "topics"
 
     def __init__(self, feed: SceneFeed, period_s: float | None) -> None:
-        self.feed, self._period_s = feed, period_s
+        self.feed = feed
+        self.messages = 0
+        self._period_s = period_s
         self._period_ns = to_ns(DEFAULT_PERIOD_S if period_s is None else period_s)
         self._robot_can_wait = False
-        self._snapshot: CellSnapshot | None = None
-        self.messages = 0
         self._ticked_ns = -NEVER
         self._due_ns = NEVER
 
-    def play(self, batches: Iterable[list[Message]], first_ns: int, start_ns: int, end_ns: int) -> Iterator[Tick]:
+    def play(
+        self, batches: Iterable[list[Message]], first_ns: int, start_ns: int, end_ns: int, opening: Opening
+    ) -> Iterator[Tick]:
         """There is a tick at ``start_ns`` and one at ``end_ns``, each after the messages of that moment."""
-        feed, self._start_ns = self.feed, start_ns
+        feed = self.feed
+        self._start_ns = start_ns
         self._due_ns = first_ns
+        if opening.is_needed:
+            batches = _with_marker(batches, (min(first_ns + opening.after_ns, end_ns), opening, b""))
         for time_ns, route, raw in chain.from_iterable(batches):
             if time_ns > end_ns:
                 break
             while time_ns > self._due_ns:
                 if not self._put_off():
                     yield self._tick(self._due_ns)
-            if route is GAP:
+            if type(route) is Route:
+                self.messages += 1
+                is_urgent = feed.feed(route.topic, route.convert(raw) if route.convert else raw, time_ns)
+                if not is_urgent and self._can_wait(time_ns):
+                    continue
+            elif route is GAP:
                 lose_all_reports(feed, time_ns)
             else:
-                self.messages += 1
-            if route is GAP or feed.feed(route.topic, route.convert(raw) if route.convert else raw, time_ns):
-                yield self._tick(time_ns)
-            elif feed.has_obstacle_news:
-                if self._snapshot is not None and feed.frames.is_filling(self._snapshot):
-                    self._wait(time_ns, min(self._period_ns, _FILLING_PERIOD_NS))
-                elif self._snapshot is not None and feed.is_covered_by(self._snapshot, time_ns):
-                    self._wait(time_ns, self._period_ns)
-                else:
-                    yield self._tick(time_ns)
-            elif feed.joint_states.waiting and not self._robot_can_wait:
-                self._wait(time_ns, self._period_ns)
+                opening.apply(feed, time_ns)
+            yield self._tick(time_ns)
         while end_ns > self._due_ns:
             yield self._tick(self._due_ns)
         yield self._tick(end_ns)
 
+    def take_samples(self) -> Sequence[Sample | SampleRun]:
+        """The joint states since the last call."""
+        return self.feed.joint_states.take_samples()
+
+    def _can_wait(self, time_ns: int) -> bool:
+        """If the feed's news can wait, sets the time for their tick."""
+        news = self.feed.news(time_ns)
+        if news is News.COVERED or (news is News.ROBOT and not self._robot_can_wait):
+            self._wait(time_ns, self._period_ns)
+        elif news is News.FILLING:
+            self._wait(time_ns, min(self._period_ns, _FILLING_PERIOD_NS))
+        return news is not News.URGENT
+
     def _wait(self, time_ns: int, period_ns: int) -> None:
-        self._due_ns, self._robot_can_wait = min(self._due_ns, max(time_ns, self._ticked_ns + period_ns)), False
+        self._due_ns = min(self._due_ns, max(time_ns, self._ticked_ns + period_ns))
+        self._robot_can_wait = False
 
     def _put_off(self) -> bool:
         """A tick that would only keep the planned robot fresh is not needed, unless the last was long ago."""
@@ -87,8 +107,9 @@ class TopicPlayer:
         return True
 
     def _tick(self, time_ns: int) -> Tick:
-        snapshot = self._snapshot = self.feed.tick(time_ns)
-        self._ticked_ns, self._due_ns = time_ns, max(self.feed.next_deadline_ns, time_ns + 1)
+        snapshot = self.feed.tick(time_ns)
+        self._ticked_ns = time_ns
+        self._due_ns = max(self.feed.next_deadline_ns, time_ns + 1)
         self._robot_can_wait = self._period_s is None and not (
             snapshot.stale_robots or self.feed.provider.follows_links
         )
@@ -111,12 +132,16 @@ class JournalPlayer:
         self._next_number = self.messages = 0
         self.source = "journal"
 
-    def play(self, batches: Iterable[list[Message]], end_ns: int) -> Iterator[Tick]:
+    def play(self, batches: Iterable[list[Message]], first_ns: int, end_ns: int, opening: Opening) -> Iterator[Tick]:
+        opening_ns = first_ns + opening.after_ns if opening.is_needed else NEVER
         for batch in readable_batches(batches):
             for entry in self._new_entries(batch):
                 if entry.time_ns > end_ns:
                     return
                 if entry.kind is EntryKind.TICK:
+                    if entry.time_ns >= opening_ns:
+                        opening.apply(self.feed, entry.time_ns)
+                        opening_ns = NEVER
                     yield entry.time_ns, self.feed.tick(entry.time_ns)
                 elif entry.kind is EntryKind.COMMAND:
                     with suppress(*_REFUSALS):  # The run refused it too.
@@ -124,6 +149,10 @@ class JournalPlayer:
                 elif entry.name in self._topics:
                     self.messages += 1
                     self.feed.feed(entry.name, entry.data, entry.time_ns)
+
+    def take_samples(self) -> Sequence[Sample | SampleRun]:
+        """The joint states since the last call."""
+        return self.feed.joint_states.take_samples()
 
     def _new_entries(self, batch: Batch) -> list[Entry]:
         if batch.run != self._run:
@@ -139,6 +168,16 @@ class JournalPlayer:
             self.source = "partial journal"
         self._next_number = max(self._next_number, batch.first_number + len(batch.entries))
         return batch.entries[max(-missing, 0) :]
+
+
+def _with_marker(batches: Iterable[list[Message]], marker: Message) -> Iterator[list[Message]]:
+    """The marker comes after the messages of its time."""
+    waiting = [marker]
+    for batch in batches:
+        if waiting and batch and batch[-1][0] > marker[0]:
+            insort(batch, waiting.pop(), key=itemgetter(0))
+        yield batch
+    yield waiting
 
 
 def readable_batches(batches: Iterable[list[Message]]) -> Iterator[Batch]:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from cell_scene.geometry.poses import Floats
 from cell_scene.replay.episodes import Episode, Episodes
+from cell_scene.replay.near_misses import NearMiss
+from cell_scene.replay.time_spent import TimeSpent
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.scene.summary import entities_json, joints_json
 from cell_scene.timing import SECOND_NS
@@ -19,17 +21,25 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ReplayResult:
-    """Times are nanoseconds on the replay's clock; ``seconds`` counts them from the bag's first message.
+    """What a replay found. Times are nanoseconds on the replay's clock; ``seconds`` counts them from the bag's start.
 
-    messages: The input messages that the cell listens to, folded-in ones included.
-    versions: The snapshots from the start time on, over all epochs.
-    snapshot: The last one. ``last_seen`` has the poses that are newer by less than a threshold.
-    contacts: One for each pair and episode, earliest first, each with the snapshot in which it began.
-    unchecked: Why some of a robot's motion could not be judged.
-    untrusted, notices: When each reason and each notice stood.
-    problems: What is wrong with the bag, and what the cell expects that it lacks.
-    source: ``topics``, ``journal``, or ``partial journal``.
-    comparison: With the snapshots that the bag holds, if it has any.
+    Attributes:
+        origin_ns: The bag's first message.
+        end_ns: The replay's last snapshot.
+        messages: The input messages that the cell listens to, folded-in ones included.
+        versions: The snapshots from the start time on, over all epochs.
+        snapshot: The last one.
+        last_seen: The newest sighting of each free object, as a 4 x 4 pose in the world.
+        contacts: One for each unbroken contact, the earliest first, each with the snapshot in which it began.
+        unchecked: Why some of a robot's motion could not be judged.
+        untrusted: When each reason stood.
+        notices: When each notice stood.
+        problems: What is wrong with the bag, and what the cell expects that it lacks.
+        source: ``topics``, ``journal``, or ``partial journal``.
+        comparison: With the snapshots that the bag holds, if it has any.
+        time_spent: How long the scene was untrusted and each robot stood, and why.
+        near_miss_m: The distance that the options asked about, if any.
+        near_misses: The pairs that came within it, the nearest first.
     """
 
     origin_ns: int
@@ -45,6 +55,9 @@ class ReplayResult:
     problems: list[Reason]
     source: str
     comparison: Comparison | None
+    time_spent: TimeSpent
+    near_miss_m: float | None
+    near_misses: tuple[NearMiss, ...]
 
     @property
     def verdict(self) -> str:
@@ -54,9 +67,11 @@ class ReplayResult:
         return "clear" if self.snapshot.trusted and not self.unchecked else "unknown"
 
     def seconds(self, time_ns: int) -> float:
+        """A time on the replay's clock, as seconds from the bag's first message."""
         return round((time_ns - self.origin_ns) / SECOND_NS, 6)
 
     def as_json(self) -> dict[str, object]:
+        """The object that `cell-scene replay --json` prints."""
         return {
             "verdict": self.verdict,
             "messages": self.messages,
@@ -75,6 +90,8 @@ class ReplayResult:
             "notices": [self._episode_json(episode) for episode in self.notices.listed],
             "problems": [asdict(problem) for problem in self.problems],
             "comparison": self._comparison_json(),
+            "time_spent": asdict(self.time_spent),
+            "near_misses": None if self.near_miss_m is None else list(map(self._near_miss_json, self.near_misses)),
         }
 
     def _contact_json(self, entry: Entry) -> dict[str, object]:
@@ -82,12 +99,35 @@ class ReplayResult:
             "a": entry.contact.a,
             "b": entry.contact.b,
             "kind": "possible" if entry.contact.possible else "known",
+            "cause": entry.cause,
+            "depth_m": entry.depth_m,
             "robot": entry.robot,
             "start_s": self.seconds(entry.stamp_ns),
             "end_s": self.seconds(entry.end_ns),
             "version": entry.snapshot.version,
             "revision": entry.snapshot.revision,
             "positions": dict(entry.contact.positions),
+        }
+
+    def _near_miss_json(self, miss: NearMiss) -> dict[str, object]:
+        trend = [
+            {
+                "start_s": self.seconds(step.start_ns),
+                "end_s": self.seconds(step.end_ns),
+                "distance_m": step.distance_m,
+                "count": step.count,
+            }
+            for step in miss.trend
+        ]
+        return {
+            "a": miss.a,
+            "b": miss.b,
+            "robot": miss.robot,
+            "distance_m": miss.distance_m,
+            "time_s": self.seconds(miss.time_ns),
+            "count": miss.count,
+            "change_m_per_h": miss.change_m_per_h,
+            "trend": trend,
         }
 
     def _episode_json(self, episode: Episode) -> dict[str, object]:

@@ -16,6 +16,7 @@ from cell_scene.sources.joint_states import message_names, undriven_joints
 SNAPSHOT_TOPIC, SNAPSHOT_TYPE = "scene/snapshot", "cell_scene_ros/msg/SceneSnapshot"
 JOURNAL_TOPIC, JOURNAL_TYPE = "scene/journal", "cell_scene_ros/msg/Journal"
 
+_MOST_JOINT_NAMES = 12
 _OLD_TYPE_NAMES = {"tf/msg/tfMessage": "tf2_msgs/msg/TFMessage", "roslib/msg/Clock": "rosgraph_msgs/msg/Clock"}
 
 
@@ -79,15 +80,37 @@ def what_is_lacking(feed: SceneFeed, topics: Sequence[Topic], options: ReplayOpt
             yield _lacking_topic(options.resolve(channel.topic), channel, need, topics)
     for name, why in feed.frames.unconnected().items():
         yield Reason("SCENE_FRAME_MISSING", name, f"{name} cannot be placed. {why}")
-    if heard := feed.joint_states.names_heard:
-        measured = {cell.joint_names[name] for name in heard if name in cell.joint_names}
-        spare, names = sorted(heard - cell.joint_names.keys()), message_names(cell)
-        for joint in (joint for joint in undriven_joints(cell) if joint not in measured):
-            name = names.get(joint, joint)
-            yield Reason("SCENE_JOINT_MISSING", joint, f"No joint state names {name!r}.{did_you_mean(name, spare)}")
+    yield from _missing_joints(feed)
     if cell.topics.packml in feed.topics_heard:
         for name in (name for name in _reporting_instances(feed) if name not in feed.statuses.instances):
             yield Reason("SCENE_INSTANCE_MISSING", name, f"No PackML status is about {name}.")
+
+
+def _missing_joints(feed: SceneFeed) -> Iterator[Reason]:
+    cell = feed.cell
+    known: dict[str, str] = {}
+    for topic in feed.topics_heard.intersection(cell.topics.joint_states):
+        known |= cell.joint_names_on(topic)
+    heard = feed.joint_states.names_heard
+    measured = feed.joint_states.joints_heard
+    spare = sorted(heard - known.keys())
+    names = message_names(cell)
+    for joint in undriven_joints(cell) if heard else ():
+        if joint in measured:
+            continue
+        name = names.get(joint, joint)
+        text = f"No joint state names {name!r}.{did_you_mean(name, spare)}"
+        if spare:
+            instance = cell.instance_of_link[cell.kinematics.movable[cell.kinematics.column[joint]].child].name
+            text += (
+                f" The bag has {_some_of(spare, _MOST_JOINT_NAMES)}. Give {instance} the key "
+                f"joint_names: {{{joint.removeprefix(f'{instance}__')}: NAME_IN_THE_BAG}}."
+            )
+        yield Reason("SCENE_JOINT_MISSING", joint, text)
+
+
+def _some_of(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def unread_sightings(feed: SceneFeed, problems: Sequence[Reason], options: ReplayOptions) -> Iterator[Reason]:
@@ -110,7 +133,7 @@ def _need_for(feed: SceneFeed, channel: Channel) -> list[str]:
         case Kind.TF_STATIC if feed.cell.topics.tf in heard:
             return list(feed.frames.unconnected())
         case Kind.JOINT_STATES:
-            measured = {feed.cell.joint_names.get(name) for name in feed.joint_states.names_heard}
+            measured = feed.joint_states.joints_heard
             return [joint for joint in undriven_joints(feed.cell) if joint not in measured]
         case Kind.DETECTIONS:
             return [spec.entity_id for spec in specs if spec.pose is None and not spec.frame and not spec.pose_topic]
@@ -129,7 +152,7 @@ def _lacking_topic(name: str, channel: Channel, need: list[str], topics: Sequenc
     same_type = [] if channel.kind is Kind.TF_STATIC else same_type
     near = list(dict.fromkeys(same_type or near_matches(name, (topic.name for topic in others))))[:3]
     hint = f" Did you mean {' or '.join(near)}? Then add {_option_for(channel.topic, near[0])}" if near else ""
-    needed_for = ", ".join(need[:3]) + (f" and {len(need) - 3} more" if len(need) > 3 else "")
+    needed_for = _some_of(need, 3)
     return Reason("SCENE_TOPIC_MISSING", name, f"The bag has no messages on {name}, needed for {needed_for}.{hint}")
 
 

@@ -11,7 +11,9 @@ from cell_scene.model.cell import Cell
 from cell_scene.replay.bags.bag import GAP, Bag
 from cell_scene.replay.bags.storage import Message, Topic
 from cell_scene.replay.episodes import Episodes
-from cell_scene.replay.motion import RecordedMotion
+from cell_scene.replay.motion import RecordedMotion, planned_robots
+from cell_scene.replay.near_misses import NearMisses
+from cell_scene.replay.opening import Opening
 from cell_scene.replay.options import ReplayOptions
 from cell_scene.replay.players import JournalPlayer, Tick, TopicPlayer, readable_batches
 from cell_scene.replay.result import ReplayResult
@@ -24,6 +26,7 @@ from cell_scene.replay.routing import (
     unread_sightings,
     what_is_lacking,
 )
+from cell_scene.replay.time_spent import TimeSheet
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.timing import NEVER, SECOND_NS, to_ns
@@ -33,14 +36,34 @@ if TYPE_CHECKING:
 
 
 def replay(cell: Cell, bag: Path | str, options: ReplayOptions | None = None) -> ReplayResult:
+    """Rebuilds the scene from a bag, and checks the recorded motion against it.
+
+    Args:
+        cell: The cell that was recorded, or a corrected one.
+        bag: A rosbag2 folder, or one `.mcap`, `.db3` or ROS 1 `.bag` file.
+        options: How to replay it.
+
+    Returns:
+        The verdict, the contacts, and all else that was found.
+
+    Raises:
+        CellSceneError: Nothing can be read from the bag, or an option does not fit it or the cell.
+    """
     return Replay(cell, bag, options).finish()
 
 
 class Replay:
-    """Iterate over it once for each new snapshot from the start time on; ``finish`` runs the rest and gives the result.
+    """A replay step by step. Iterate over it for each new snapshot from the start time on, then call ``finish``.
 
-    Once the first has come, ``origin_ns`` is the bag's beginning on the snapshots' clock, and ``duration_s`` the time
-    from there to the replay's end. ``on_progress`` is told the fraction done now and then.
+    Args:
+        cell: As for `replay`. Errors are raised when the first snapshot is asked for.
+        bag: As for `replay`.
+        options: As for `replay`.
+        on_progress: Is told the fraction done now and then.
+
+    Attributes:
+        origin_ns: The bag's beginning on the snapshots' clock, once the first snapshot has come.
+        duration_s: The time from there to the replay's end, likewise.
     """
 
     def __init__(
@@ -64,6 +87,7 @@ class Replay:
         return self._player.feed.ages_s(self._time_ns)
 
     def finish(self) -> ReplayResult:
+        """Runs the rest of the replay, and returns what it found."""
         for _ in self._snapshots:
             pass
         return self._result
@@ -71,48 +95,71 @@ class Replay:
     def _run(self) -> Iterator[CellSnapshot]:
         with Bag(self._path) as self._bag:
             self._check_window()
-            player, ticks = self._choose_player()
-            self._player = player
+            self._player, ticks = self._choose_player()
             start_ns = self.origin_ns + to_ns(self._options.start_s) if self._options.start_s else 0
-            motion = RecordedMotion(self.cell, self.origin_ns, start_ns)
-            comparison = self._comparison(exact=isinstance(player, JournalPlayer))
-            untrusted, notices, versions, last = Episodes(shortest_ns=1), Episodes(shortest_ns=1), 0, None
+            self._prepare(start_ns)
+            last = None
             time_ns = self.origin_ns
             for time_ns, snapshot in ticks:
-                if motion.is_needed:
-                    motion.follow(time_ns, snapshot, player.feed.joint_states.take_samples())
+                if self._motion.is_needed:
+                    self._motion.follow(time_ns, snapshot, self._player.take_samples())
                 if time_ns < start_ns:
                     continue
-                if comparison is not None:
-                    comparison.follow(time_ns, snapshot)
+                if self._comparison is not None:
+                    self._comparison.follow(time_ns, snapshot)
                 if snapshot is not last:
-                    if last is None or (snapshot.reasons, snapshot.notices) != (last.reasons, last.notices):
-                        untrusted.update(time_ns, snapshot.reasons)
-                        notices.update(time_ns, snapshot.notices)
-                    versions, last, self._time_ns = versions + 1, snapshot, time_ns
+                    self._note(time_ns, snapshot, last)
+                    last = snapshot
                     yield snapshot
             if last is None:
                 raise CellSceneError(f"The journal in {self._path} has no snapshot in that time. Try --no-journal.")
-            contacts, unchecked = motion.finish(time_ns)
-            if comparison is not None and comparison.unreadable:
-                text = f"{comparison.unreadable} recorded snapshots are malformed, and were not compared."
-                self._problems.append(Reason("SCENE_MESSAGE_MALFORMED", SNAPSHOT_TOPIC, text))
-            lacking = what_is_lacking(player.feed, self._bag.topics, self._options)
-            self._result = ReplayResult(
-                origin_ns=self.origin_ns,
-                end_ns=time_ns,
-                messages=player.messages,
-                versions=versions,
-                snapshot=last,
-                last_seen=player.feed.provider.last_seen(),
-                contacts=contacts,
-                unchecked=[*unchecked, *unread_sightings(player.feed, self._problems, self._options)],
-                untrusted=untrusted,
-                notices=notices,
-                problems=[*self._bag.problems, *self._problems, *lacking],
-                source=player.source,
-                comparison=comparison if comparison is not None and comparison.recorded else None,
-            )
+            self._result = self._sum_up(time_ns, last)
+
+    def _prepare(self, start_ns: int) -> None:
+        near_m = self._options.near_miss_m
+        self._near_misses = NearMisses(start_ns or self.origin_ns, self.origin_ns + to_ns(self.duration_s))
+        self._time_sheet = TimeSheet(planned_robots(self.cell))
+        near = None if near_m is None else (near_m, self._near_misses.add)
+        self._motion = RecordedMotion(self.cell, self.origin_ns, start_ns, self._time_sheet, near)
+        self._comparison = self._new_comparison(exact=isinstance(self._player, JournalPlayer))
+        self._untrusted = Episodes(shortest_ns=1)
+        self._notices = Episodes(shortest_ns=1)
+        self._versions = 0
+
+    def _note(self, time_ns: int, snapshot: CellSnapshot, before: CellSnapshot | None) -> None:
+        self._versions += 1
+        self._time_ns = time_ns
+        self._time_sheet.follow(time_ns, snapshot)
+        if before is None or (snapshot.reasons, snapshot.notices) != (before.reasons, before.notices):
+            self._untrusted.update(time_ns, snapshot.reasons)
+            self._notices.update(time_ns, snapshot.notices)
+
+    def _sum_up(self, end_ns: int, last: CellSnapshot) -> ReplayResult:
+        player = self._player
+        comparison = self._comparison
+        contacts, unchecked = self._motion.finish(end_ns)
+        if comparison is not None and comparison.unreadable:
+            text = f"{comparison.unreadable} recorded snapshots are malformed, and were not compared."
+            self._problems.append(Reason("SCENE_MESSAGE_MALFORMED", SNAPSHOT_TOPIC, text))
+        lacking = what_is_lacking(player.feed, self._bag.topics, self._options)
+        return ReplayResult(
+            origin_ns=self.origin_ns,
+            end_ns=end_ns,
+            messages=player.messages,
+            versions=self._versions,
+            snapshot=last,
+            last_seen=player.feed.provider.last_seen(),
+            contacts=contacts,
+            unchecked=[*unchecked, *unread_sightings(player.feed, self._problems, self._options)],
+            untrusted=self._untrusted,
+            notices=self._notices,
+            problems=[*self._bag.problems, *self._problems, *lacking],
+            source=player.source,
+            comparison=comparison if comparison is not None and comparison.recorded else None,
+            time_spent=self._time_sheet.finish(end_ns),
+            near_miss_m=self._options.near_miss_m,
+            near_misses=self._near_misses.finish(),
+        )
 
     def _check_window(self) -> None:
         bag, options = self._bag, self._options
@@ -125,22 +172,32 @@ class Replay:
         self.duration_s = length_s if options.end_s is None else min(options.end_s, length_s)
 
     def _choose_player(self) -> tuple[TopicPlayer | JournalPlayer, Iterator[Tick]]:
-        bag, options, feed = self._bag, self._options, self._new_feed(0, recorded=True)
+        bag = self._bag
+        options = self._options
+        feed = self._new_feed(0, recorded=True)
         unreadable: list[Reason] = []
         routes = routes_for(feed.channels, bag.topics, options, unreadable)
         journal = self._our_topic(JOURNAL_TOPIC, JOURNAL_TYPE) if options.use_journal else {}
-        if (origin_ns := self._journal_origin_ns(journal, has_inputs=bool(routes))) is not None:
-            self.origin_ns, follower = origin_ns, JournalPlayer(self._new_feed, self._problems)
-            end_ns = NEVER if options.end_s is None else origin_ns + to_ns(options.end_s)
-            return follower, follower.play(self._with_progress(bag.messages(journal)), end_ns)
+        if (beginning := self._journal_beginning(journal, has_inputs=bool(routes))) is not None:
+            self.origin_ns, is_whole = beginning
+            follower = JournalPlayer(self._new_feed, self._problems)
+            end_ns = NEVER if options.end_s is None else self.origin_ns + to_ns(options.end_s)
+            batches = self._with_progress(bag.messages(journal))
+            return follower, follower.play(batches, self.origin_ns, end_ns, self._opening(from_snapshot=not is_whole))
         self._problems += unreadable
-        self.origin_ns, player = bag.start_ns, TopicPlayer(feed, options.period_s)
+        self.origin_ns = bag.start_ns
+        player = TopicPlayer(feed, options.period_s)
         end_ns = bag.end_ns if options.end_s is None else min(bag.end_ns, bag.start_ns + to_ns(options.end_s))
         start_ns = min(bag.start_ns + to_ns(options.start_s), end_ns)
-        return player, player.play(self._with_progress(bag.messages(routes)), bag.start_ns, start_ns, end_ns)
+        batches = self._with_progress(bag.messages(routes))
+        return player, player.play(batches, bag.start_ns, start_ns, end_ns, self._opening(from_snapshot=bool(routes)))
 
-    def _journal_origin_ns(self, journal: dict[Topic, Any], *, has_inputs: bool) -> int | None:
-        """The bag's beginning on the provider's clock; None if the topics will serve better."""
+    def _opening(self, *, from_snapshot: bool) -> Opening:
+        recorded = self._our_topic(SNAPSHOT_TOPIC, SNAPSHOT_TYPE) if from_snapshot else {}
+        return Opening(self.cell, self._options, self._bag.messages(recorded), self._bag.start_ns, self._problems)
+
+    def _journal_beginning(self, journal: dict[Topic, Any], *, has_inputs: bool) -> tuple[int, bool] | None:
+        """The bag's start on the provider's clock, and whether the run starts there. None if topics serve better."""
         first = next((each for batch in self._bag.messages(journal) for each in batch if each[1] is not GAP), None)
         if first is None or (batch := next(readable_batches([[first]]), None)) is None:
             return None
@@ -148,7 +205,8 @@ class Replay:
             text = "The journal begins in the middle of a run, so the input topics were replayed instead."
             self._problems.append(Reason("SCENE_JOURNAL_GAP", "", text))
             return None
-        return min(batch.entries[0].time_ns, batch.entries[-1].time_ns - (first[0] - self._bag.start_ns))
+        origin_ns = min(batch.entries[0].time_ns, batch.entries[-1].time_ns - (first[0] - self._bag.start_ns))
+        return origin_ns, not batch.first_number
 
     def _new_feed(self, epoch: int, recorded: bool = False) -> SceneFeed:
         ros1 = any(topic.encoding == "ros1" for topic in self._bag.topics)
@@ -162,7 +220,7 @@ class Replay:
 
         return deserializer(self._bag.topics, self._options.resolve(topic), type_name)
 
-    def _comparison(self, *, exact: bool) -> Comparison | None:
+    def _new_comparison(self, *, exact: bool) -> Comparison | None:
         if not (recorded := self._our_topic(SNAPSHOT_TOPIC, SNAPSHOT_TYPE)):
             return None
         from cell_scene.replay.comparison import Comparison

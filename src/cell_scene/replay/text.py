@@ -1,12 +1,27 @@
 """A replay's result for people: the verdict, then what happened when."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from cell_scene.replay.episodes import Episode, Episodes
+from cell_scene.replay.near_misses import HOUR_NS, NearMiss
 from cell_scene.replay.result import ReplayResult
+from cell_scene.replay.time_spent import Share
 from cell_scene.scene.summary import joints_json
 
+if TYPE_CHECKING:
+    from cell_scene.planners.checks import Entry
+
 _MOST_LINES = 12
+_MOST_SHARES = 5
+_STEADY_M = 0.0002  # Distances are found to 0.1 mm.
+_ENTERED = {
+    "margin": "came within the margin of {b}",
+    "padding": "entered the padding of {b}, where it may have been",
+    "volume": "entered where {b} may have been",
+}
 _SOURCES = {
     "topics": "",
     "journal": ", exactly as the journal has them",
@@ -22,14 +37,14 @@ def describe(result: ReplayResult) -> Iterator[str]:
         f"{_SOURCES[result.source]}. The last is {'trusted' if snapshot.trusted else 'untrusted'}, "
         f"at collision revision {snapshot.revision}."
     )
-    contacts = [
-        f"{_span(result, entry.stamp_ns, entry.end_ns)}  {entry.contact.a} "
-        + (f"entered where {entry.contact.b} may have been" if entry.contact.possible else f"hit {entry.contact.b}")
-        for entry in result.contacts
-    ]
+    contacts = [f"{_span(result, each.stamp_ns, each.end_ns)}  {contact_words(each)}" for each in result.contacts]
     yield from _section("Contacts", contacts)
+    if result.near_miss_m is not None:
+        misses = [_near_miss_words(result, miss) for miss in result.near_misses]
+        yield from _section(f"Near misses, within {result.near_miss_m * 1e3:g} mm", misses or ["none"])
     yield from _section("Not checked", [reason.message for reason in result.unchecked])
     yield from _section("Problems with the bag", [str(problem) for problem in result.problems])
+    yield from _time_spent(result)
     yield from _episodes("Untrusted", result, result.untrusted)
     yield from _episodes("Notices", result, result.notices)
     ranges = [
@@ -48,10 +63,54 @@ def describe(result: ReplayResult) -> Iterator[str]:
         yield from _section(title, differences or ["none"], comparison.differences.left_out)
 
 
+def contact_words(entry: Entry) -> str:
+    """Who met whom, and how."""
+    a = entry.contact.a
+    b = entry.contact.b
+    if entry.cause in _ENTERED:
+        return f"{a} {_ENTERED[entry.cause].format(b=b)}"
+    return f"{a} hit {b}, {entry.depth_m * 1e3:.1f} mm deep" if entry.depth_m >= 5e-5 else f"{a} hit {b}"
+
+
+def _near_miss_words(result: ReplayResult, miss: NearMiss) -> str:
+    times = "once" if miss.count == 1 else f"{miss.count} times"
+    words = f"{miss.distance_m * 1e3:5.1f} mm at {result.seconds(miss.time_ns):.3f} s  {miss.a} and {miss.b}, {times}"
+    if miss.change_m_per_h is None:
+        return words
+    change_m = miss.change_m_per_h * (miss.trend[-1].end_ns - miss.trend[0].start_ns) / HOUR_NS
+    if abs(change_m) < _STEADY_M:
+        return f"{words}, steady"
+    return f"{words}, {abs(change_m) * 1e3:.1f} mm {'nearer' if change_m < 0 else 'farther'} from first to last"
+
+
+def _time_spent(result: ReplayResult) -> Iterator[str]:
+    spent = result.time_spent
+    if not spent.total_s:
+        return
+
+    def amount(seconds: float) -> str:
+        return f"{seconds:.1f} s ({seconds / spent.total_s:.0%})"
+
+    def by_cause(shares: Sequence[Share]) -> Iterator[str]:
+        for share in shares[:_MOST_SHARES]:
+            if round(share.seconds, 1):
+                yield f"    {amount(share.seconds)}  {_printable(share.cause)}"
+
+    yield "\nWhere the time went:"
+    yield f"  The scene was untrusted for {amount(spent.untrusted_s)}."
+    yield from by_cause(spent.untrusted_by)
+    for name, robot in spent.robots.items():
+        yield f"  {name} moved for {amount(robot.moving_s)}, and waited for {amount(robot.waiting_s)}."
+        yield from by_cause(robot.waiting_by)
+
+
 def _headline(result: ReplayResult) -> str:
     if result.contacts:
         known = sum(not entry.contact.possible for entry in result.contacts)
-        return f"contacts with a known body: {known}; entries into a possible one: {len(result.contacts) - known}"
+        margins = sum(entry.cause == "margin" for entry in result.contacts)
+        possible = len(result.contacts) - known - margins
+        words = f"contacts with a known body: {known}; entries into a possible one: {possible}"
+        return f"{words}; into the margin: {margins}" if margins else words
     if not result.snapshot.trusted:
         return result.snapshot.reasons[0].message
     if result.unchecked:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from functools import partial
 from typing import Any
 
@@ -37,6 +38,16 @@ type Deserializer = Callable[[str, str], Callable[[bytes], Any]]
 
 _MALFORMED = "SCENE_MESSAGE_MALFORMED"
 _URGENT = (Kind.PACKML, Kind.MAPPED)
+
+
+class News(Enum):
+    """What waits for a tick."""
+
+    NONE = auto()
+    ROBOT = auto()  # Only the motion of the cell's one planned robot, which is no obstacle.
+    COVERED = auto()  # Motion of obstacles that the last snapshot's padding still contains.
+    FILLING = auto()  # First sightings among many that TF still owes, so no snapshot could be trusted yet.
+    URGENT = auto()
 
 
 class SceneFeed:
@@ -110,6 +121,11 @@ class SceneFeed:
             return True
         return urgent
 
+    def note(self, topic: str, raw: bytes, now_ns: int) -> None:
+        """Keeps in the journal a message that has no bearing on the scene, such as a decision of the interlock."""
+        if self._journal:
+            self._journal.add(Entry(EntryKind.INPUT, now_ns, topic, raw))
+
     def tick(self, now_ns: int) -> CellSnapshot:
         """The same snapshot as before, unless something changed."""
         if self._buffer:
@@ -125,25 +141,25 @@ class SceneFeed:
         self._guesses.follow(snapshot, now_ns)
         return snapshot
 
-    @property
-    def has_news(self) -> bool:
-        """Whether inputs wait for a tick."""
-        return bool(self.joint_states.waiting) or self.has_obstacle_news
-
-    @property
-    def has_obstacle_news(self) -> bool:
-        """The same, apart from the motion of the cell's one planned robot."""
-        waiting = self.joint_states.moves_obstacles or self._detections.deadline_ns != NEVER
-        return waiting or self._reports.has_news or self.frames.has_news or self._mounts.has_news
-
-    def is_covered_by(self, snapshot: CellSnapshot, now_ns: int) -> bool:
-        """Whether the last tick's snapshot still contains the obstacles of all waiting inputs, and lacks no report."""
-        if not self.joint_states.are_covered_by(snapshot):
-            return False
-        if not self.frames.is_surely_covered(snapshot):
-            self.frames.flush(now_ns)
+    def news(self, now_ns: int) -> News:
+        """How much the inputs since the last tick would change. Replay asks this to leave out ticks."""
+        joints = self.joint_states
+        frames = self.frames
+        waiting = joints.moves_obstacles or self._detections.deadline_ns != NEVER
+        if not (waiting or self._reports.has_news or frames.has_news or self._mounts.has_news):
+            return News.ROBOT if joints.waiting else News.NONE
+        snapshot = self._snapshot
+        if snapshot is None:
+            return News.URGENT
+        if frames.is_filling(snapshot):
+            return News.FILLING
+        if not joints.are_covered_by(snapshot):
+            return News.URGENT
+        if not frames.is_surely_covered(snapshot):
+            frames.flush(now_ns)
         self._flush_evidence(now_ns)
-        return not self._reports.has_news and self.provider.covers_sightings()
+        is_covered = not self._reports.has_news and self.provider.covers_sightings()
+        return News.COVERED if is_covered else News.URGENT
 
     @property
     def next_deadline_ns(self) -> int:
@@ -214,7 +230,7 @@ class SceneFeed:
             self._journal.add(Entry(EntryKind.COMMAND, now_ns, name, json.dumps(arguments).encode()))
         self._catch_up(now_ns)
         provider = self.provider
-        provider.observe_joints((), (), now_ns)  # Tells it the time.
+        provider.set_time(now_ns)
         match name, arguments:
             case "attach", [str(entity), str(link), pose]:
                 provider.attach(entity, link, None if pose is None else np.array(pose, dtype=np.float64))

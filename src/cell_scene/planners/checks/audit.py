@@ -4,14 +4,17 @@ Samples are gathered into a batch. The batch's whole path is watched through the
 cheap, and only where that finds something is the motion of that moment checked by itself.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cell_scene.geometry.poses import Floats, Nanoseconds
 from cell_scene.model.cell import Cell
+from cell_scene.planners.checks.approaches import Approaches, Nearness
 from cell_scene.planners.checks.context import CheckContext
 from cell_scene.planners.checks.pairs import BareRules
+from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.recordings import Record
 from cell_scene.planners.checks.results import CheckRefused, Contact, Result, Verdict
 from cell_scene.planners.checks.trajectories import JointGroup, Trajectory
@@ -20,13 +23,23 @@ from cell_scene.scene.snapshot import CellSnapshot, Reason
 
 _BATCH_SAMPLES = 512
 _BATCH_SCENES = 64
+_UNBROKEN_NS = 1_000_000
+_DEPTH_PROBES = 7
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One episode of one pair. It began at ``stamp_ns``, and was over by ``end_ns``, at most a quarter second sooner.
+    """One unbroken contact of one pair.
 
-    ``contact.possible`` is false only if two known bodies really met; entering a padding is a possible contact.
+    Attributes:
+        stamp_ns: When it began.
+        end_ns: By when it was over. It may have ended a quarter second sooner.
+        robot: The robot whose motion was checked.
+        contact: Where it began. Its ``possible`` is false only if two known bodies really met.
+        snapshot: The scene in which it began.
+        cause: ``hit`` if two known bodies met. Else what the robot entered: the cell's ``margin``, a body's
+            ``padding`` with any margin, or a ``volume``, which is a sweep, a stale body or a region.
+        depth_m: Of a hit, the greatest overlap that was found. Two meshes give 0.
     """
 
     stamp_ns: int
@@ -34,15 +47,27 @@ class Entry:
     robot: str
     contact: Contact
     snapshot: CellSnapshot
+    cause: str = "hit"
+    depth_m: float = 0.0
 
 
 class MotionAudit:
-    """``joints`` gives each planned robot's joints, in the order in which ``extend`` takes their positions."""
+    """Checks the recorded motion of a cell's planned robots.
 
-    def __init__(self, cell: Cell) -> None:
-        context, robots = CheckContext(cell), {planner.robot for planner in cell.planners}
+    Args:
+        cell: The cell.
+        near_m: A distance in metres.
+        on_near: Is told, in the order of time for each robot, of every pair that comes within ``near_m``.
+
+    Attributes:
+        joints: Each planned robot's joints, in the order in which ``extend`` takes their positions.
+    """
+
+    def __init__(self, cell: Cell, near_m: float = 0.0, on_near: Callable[[Nearness], object] | None = None) -> None:
+        context = CheckContext(cell)
+        robots = {planner.robot for planner in cell.planners}
         self.joints = {robot: joints for robot, joints in context.linkage.planned.items() if joints and robot in robots}
-        self._tracks = {robot: _Track(context, robot, joints) for robot, joints in self.joints.items()}
+        self._tracks = {robot: _Track(context, robot, joints, near_m, on_near) for robot, joints in self.joints.items()}
 
     @property
     def unchecked(self) -> tuple[Reason, ...]:
@@ -86,13 +111,22 @@ class _Batch:
 
 
 class _Track:
-    def __init__(self, context: CheckContext, robot: str, joints: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        context: CheckContext,
+        robot: str,
+        joints: tuple[str, ...],
+        near_m: float,
+        on_near: Callable[[Nearness], object] | None,
+    ) -> None:
         self._context = context
         self._robot = robot
         self._padded = JointGroup(context, joints, robot, is_recorded=True)
         self._bare = JointGroup(context, joints, robot, BareRules, is_recorded=True)
+        self._approaches = Approaches(context, self._padded, near_m, on_near) if on_near else None
         self._batch = _Batch()
-        self._ongoing: dict[frozenset[str], int] = {}
+        self._ongoing: set[frozenset[str]] = set()
+        self._latest: dict[frozenset[str], int] = {}  # Each pair's last entry since the motion began.
         self.entries: list[Entry] = []
         self.unchecked: set[Reason] = set()
 
@@ -112,7 +146,10 @@ class _Track:
         if self._batch.scenes:
             self._check_batch(is_last=True)
         self._batch = _Batch()
-        self._ongoing = {}
+        self._ongoing = set()
+        self._latest = {}
+        if self._approaches:
+            self._approaches.interrupt()
 
     def _check_batch(self, *, is_last: bool) -> None:
         """Checks as far as it is known where the motion ends, and keeps the rest."""
@@ -127,8 +164,10 @@ class _Track:
                 waiting.append((max(first, known), snapshot))
                 if first >= known:
                     continue
+            if self._approaches:
+                self._approaches.follow(snapshot, record, first, min(last, known))
             if whole is not None and _found_nothing(whole, snapshot):
-                self._ongoing = {}
+                self._ongoing = set()
                 continue
             for start, end in record.steps(first, min(last, known)):
                 self._check_closely(snapshot, record, start, end)
@@ -148,26 +187,53 @@ class _Track:
         near = self._result(self._padded, snapshot, record, first, last).contacts
         known = not all(contact.possible for contact in near)
         bare = self._result(self._bare, snapshot, record, first, last).contacts if known else ()
-        contacts = {each.pair: replace(each, possible=True) for each in near}
-        contacts |= {each.pair: each for each in bare if not each.possible}
-        ongoing = self._ongoing
-        self._ongoing = {}
+        hits = {each.pair: each for each in bare if not each.possible}
+        depths_m = self._depths_m(snapshot, record, first, last) if hits else {}
+        contacts = {each.pair: each for each in near} | hits
         for pair, contact in contacts.items():
             stamp_ns = record.stamp_at(max(contact.waypoint, first))
-            # A scene that closes in on a robot between two of its samples does so when it is made.
-            stamp_ns = max(stamp_ns, snapshot.stamp_ns) if first == last else stamp_ns
+            if first == last:  # A scene that closes in on a robot between two of its samples does so when it is made.
+                stamp_ns = max(stamp_ns, snapshot.stamp_ns)
             entry = Entry(stamp_ns, max(stamp_ns, int(record.stamps_ns[last])), self._robot, contact, snapshot)
-            self._ongoing[pair] = self._note(entry, ongoing.get(pair))
+            if pair in hits:
+                entry = replace(entry, depth_m=max(depths_m.get(pair, 0.0), -contact.distance_m, 0.0))
+            else:
+                entry = replace(entry, contact=replace(contact, possible=True), cause=_cause(contact, snapshot))
+            self._note(entry)
+        self._ongoing = set(contacts)
 
-    def _note(self, entry: Entry, index: int | None) -> int:
+    def _depths_m(self, snapshot: CellSnapshot, record: Record, first: int, last: int) -> dict[frozenset[str], float]:
+        """The greatest overlap of each pair at some postures along a step, and then at more around the deepest."""
+        depths_m: dict[frozenset[str], float] = {}
+        deepest = (0.0, float(first))
+        spacing = (last - first) / 2
+        middle = first + spacing
+        seen = set()
+        for _ in range(2):
+            for sample in np.linspace(middle - spacing, middle + spacing, _DEPTH_PROBES).clip(first, last).tolist():
+                posture = record.position_at(sample)
+                if posture.tobytes() in seen:
+                    continue
+                seen.add(posture.tobytes())
+                for contact in self._bare.check(snapshot, Path.straight(posture[None])).contacts:
+                    depths_m[contact.pair] = max(depths_m.get(contact.pair, 0.0), -contact.distance_m)
+                    deepest = max(deepest, (-contact.distance_m, sample))
+            middle = deepest[1]
+            spacing *= 2 / _DEPTH_PROBES
+        return depths_m
+
+    def _note(self, entry: Entry) -> None:
         """Begins an episode or prolongs one. An episode is given by its first known contact, if it has any."""
-        if index is None:
+        pair = entry.contact.pair
+        earlier = self.entries[self._latest[pair]] if pair in self._latest else None
+        if earlier is None or (pair not in self._ongoing and entry.stamp_ns > earlier.end_ns + _UNBROKEN_NS):
+            self._latest[pair] = len(self.entries)
             self.entries.append(entry)
-            return len(self.entries) - 1
-        earlier = self.entries[index]
-        turns_known = earlier.contact.possible and not entry.contact.possible
-        self.entries[index] = entry if turns_known else replace(earlier, end_ns=entry.end_ns)
-        return index
+        elif earlier.contact.possible and not entry.contact.possible:
+            self.entries[self._latest[pair]] = entry
+        else:
+            depth_m = max(earlier.depth_m, entry.depth_m)
+            self.entries[self._latest[pair]] = replace(earlier, end_ns=entry.end_ns, depth_m=depth_m)
 
     def _result(self, group: JointGroup, snapshot: CellSnapshot, record: Record, first: int, last: int) -> Result:
         try:
@@ -177,6 +243,18 @@ class _Track:
             result = Result.of(snapshot, reasons=[Reason("SCENE_MOTION_UNCHECKED", self._robot, text)])
         self.unchecked.update(set(result.reasons) - set(snapshot.reasons))
         return result
+
+
+def _cause(contact: Contact, snapshot: CellSnapshot) -> str:
+    """What was entered, where two bodies did not meet. The robot's own links are measured, and have no padding."""
+    if contact.possible:
+        return "volume"
+    cell = snapshot.cell
+    rows = [cell.entity_row[name] for name in contact.pair if name in cell.entity_row]
+    is_padded = snapshot.padding_m[rows].any()
+    if (row := cell.kinematics.link_row.get(contact.b)) is not None:
+        is_padded |= snapshot.joint_stray[cell.kinematics.moved_by[row]].any()
+    return "padding" if is_padded else "margin"
 
 
 def _same_scene(a: CellSnapshot, b: CellSnapshot) -> bool:

@@ -52,8 +52,8 @@ class Record:
         """The first sample that bears on what follows this one."""
         return max(self._end_before(sample) or 0, self._sample_before(sample))
 
-    def steps(self, first: int, last: int) -> Iterator[tuple[int, int]]:
-        """Spans of samples that share their ends, each about as long as an episode's end is exact.
+    def steps(self, first: int, last: int, longest_ns: int = _EPISODE_STEP_NS) -> Iterator[tuple[int, int]]:
+        """Spans of samples that share their ends, by default about as long as an episode's end is exact.
 
         In each, the robot stands still throughout, or nowhere but at its first and last sample.
         """
@@ -61,7 +61,7 @@ class Record:
         start = first
         for sample in range(first + 1, last):
             starts_or_stops = still[sample] and not (still[sample - 1] and still[sample + 1])
-            if starts_or_stops or self.stamps_ns[sample + 1] - self.stamps_ns[start] > _EPISODE_STEP_NS:
+            if starts_or_stops or self.stamps_ns[sample + 1] - self.stamps_ns[start] > longest_ns:
                 yield start, sample
                 start = sample
         yield start, last
@@ -79,6 +79,12 @@ class Record:
 
     def stamp_at(self, sample: float) -> int:
         return int(self.stamps_ns[0]) + int(np.interp(sample, np.arange(len(self._times_ns)), self._times_ns))
+
+    def position_at(self, sample: float) -> Floats:
+        before = int(sample)
+        after = min(before + 1, len(self.positions) - 1)
+        position: Floats = self.positions[before] + (sample - before) * (self.positions[after] - self.positions[before])
+        return position
 
     def _end_before(self, sample: int) -> int | None:
         earlier = self._ends[self._ends <= sample]

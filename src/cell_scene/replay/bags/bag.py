@@ -12,11 +12,20 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import yaml
-from backports import zstd
 
 from cell_scene.messages.cdr import STAMPS_NS
 from cell_scene.replay.bags import mcap, ros1, sqlite
-from cell_scene.replay.bags.storage import BagRefused, Block, Damaged, Message, Storage, Topic, decompress
+from cell_scene.replay.bags.storage import (
+    BagRefused,
+    Block,
+    Damaged,
+    EveryId,
+    Message,
+    Storage,
+    Topic,
+    decompress,
+    unpack_file,
+)
 from cell_scene.scene.snapshot import Reason
 from cell_scene.timing import SECOND_NS
 
@@ -26,6 +35,7 @@ GAP = None
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _SUFFIXES = (".mcap", ".db3", ".bag", ".zstd", ".active")
 _TIME = itemgetter(0)
+_LONGEST_FIRST_STEP_NS = SECOND_NS // 2  # A time that goes on from 0 within this really began there.
 
 
 class Bag:
@@ -39,6 +49,7 @@ class Bag:
         with ExitStack() as self._cleanup:
             self._open_files(_files_of(path))
             self._cleanup = self._cleanup.pop_all()
+        self._first_timed_ns = self._mend_time_zero()
         blocks = [block for _, storage in self._files for block in storage.blocks]
         self.start_ns = min((block.start_ns for block in blocks), default=0)
         self.end_ns = max((block.end_ns for block in blocks), default=0)
@@ -78,6 +89,8 @@ class Bag:
             messages = sorted(block.load(labels), key=_TIME)
             if messages and not (messages[0][0] in STAMPS_NS and messages[-1][0] in STAMPS_NS):
                 raise Damaged("has an impossible log time")
+            if messages and messages[0][0] < self._first_timed_ns:
+                messages = [(time_ns or self._first_timed_ns, label, raw) for time_ns, label, raw in messages]
             if messages and messages[0][2].startswith(_ZSTD):  # Compressed one by one: no CDR begins so.
                 messages = list(_decompressed(messages))
         except Damaged as damage:
@@ -90,6 +103,30 @@ class Bag:
                 self.problems.append(problem)
             return [(block.start_ns, GAP, b"")]
         return messages
+
+    def _mend_time_zero(self) -> int:
+        """A recorder on simulated time logs at 0 until it hears /clock. Returns the time that those messages get."""
+        blocks = [block for _, storage in self._files for block in storage.blocks]
+        if all(block.start_ns for block in blocks):
+            return 0
+        times_ns = [block.start_ns for block in blocks]
+        for block in (block for block in blocks if block.end_ns and not block.start_ns):
+            with suppress(Damaged):  # It is reported when its messages are read.
+                times_ns += [time_ns for time_ns, _, _ in block.load(EveryId())]
+        first_ns = min(filter(None, times_ns), default=0)
+        if first_ns <= _LONGEST_FIRST_STEP_NS:
+            return 0
+        for _, storage in self._files:
+            storage.blocks = [
+                block._replace(start_ns=block.start_ns or first_ns, end_ns=block.end_ns or first_ns)
+                for block in storage.blocks
+            ]
+        text = (
+            "Some messages were logged at time 0, as a recorder on simulated time does until it hears /clock. "
+            f"They count as logged with the first of the others, at {first_ns / SECOND_NS:.3f} s."
+        )
+        self.problems.append(Reason("SCENE_BAG_TIME_ZERO", "", text))
+        return first_ns
 
     def _open_files(self, files: list[Path]) -> None:
         refusals, after_a_gap = [], False
@@ -141,9 +178,7 @@ class Bag:
 
     def _unpacked(self, file: Path) -> Path:
         plain = Path(self._cleanup.enter_context(TemporaryDirectory())) / file.stem
-        with zstd.open(file) as source, plain.open("wb") as target, suppress(EOFError, zstd.ZstdError):
-            while piece := source.read1(2**17):  # If it stops short, the container shows as cut off.
-                target.write(piece)
+        unpack_file(file, plain)
         return plain
 
     def _report_cut(self, file: Path, storage: Storage) -> None:
@@ -176,7 +211,10 @@ def _files_of(path: Path) -> list[Path]:
         return listed
     found = [file for file in folder.iterdir() if file.suffix in _SUFFIXES and not file.name.startswith(".")]
     splits = {_split_of(file): file for file in sorted(found, reverse=True)}  # Of x.db3 and x.db3.zstd, the first.
-    if len(stems := sorted({stem for stem, _ in splits})) != 1:
+    stems = sorted({stem for stem, _ in splits})
+    if len(names := sorted(set(map(_stem_of, found)))) > len(splits):  # Two recordings under one name.
+        stems = names
+    if len(stems) != 1:
         remedy = f"several bags ({', '.join(stems[:4])}). Name one file" if stems else "no .mcap, .db3 or .bag file"
         raise BagRefused(f"{folder} holds {remedy}.")
     numbers = sorted(number for _, number in splits)
@@ -184,8 +222,15 @@ def _files_of(path: Path) -> list[Path]:
     return [splits.get((stems[0], n), folder / f"{stems[0]}_{n}") for n in sorted({*numbers, *absent})]
 
 
+def _stem_of(file: Path) -> str:
+    return re.sub(r"(\.(mcap|db3|bag|zstd|active))+$", "", file.name)
+
+
 def _split_of(file: Path) -> tuple[str, int]:
-    stem = re.sub(r"(\.(mcap|db3|bag|zstd|active))+$", "", file.name)
+    """A file's bag and its number in it. rosbag2 has named them NAME_NUMBER, and later NUMBER_NAME_TIME."""
+    stem = _stem_of(file)
+    if match := re.fullmatch(r"(0|[1-9]\d{0,5})_(?:(.*)_)?\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d", stem):
+        return match[2] or "", int(match[1])
     match = re.fullmatch(r"(.*)_(0|[1-9]\d{0,5})", stem)
     return (match[1], int(match[2])) if match else (stem, 0)
 

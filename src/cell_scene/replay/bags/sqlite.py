@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from cell_scene.replay.bags.sqlite_pages import Pages
-from cell_scene.replay.bags.storage import BagRefused, Block, Damaged, Message, Storage, Topic, absolute
+from cell_scene.replay.bags.storage import BagRefused, Block, Damaged, EveryId, Message, Storage, Topic, absolute
 
 MAGIC = b"SQLite format 3\0"
 
@@ -76,9 +76,10 @@ def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
 
 
 def _load(database: sqlite3.Connection, after: int, last: int, labels: Mapping[int, Any]) -> list[Message]:
+    wanted = "" if isinstance(labels, EveryId) else f"AND topic_id IN ({','.join('?' * len(labels))})"
     query = (
         "SELECT timestamp, topic_id, ifnull(CAST(data AS BLOB), x'') FROM messages NOT INDEXED "
-        f"WHERE id > ? AND id <= ? AND topic_id IN ({','.join('?' * len(labels))}) ORDER BY id"
+        f"WHERE id > ? AND id <= ? {wanted} ORDER BY id"
     )
     try:
         rows = database.execute(query, (after, last, *labels))

@@ -1,15 +1,21 @@
 """What the three containers have in common: topics, and blocks of messages that can be loaded one at a time."""
 
 import bz2
+import sys
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from backports import zstd
 from lz4.frame import LZ4FrameDecompressor
 
 from cell_scene.errors import CellSceneError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MAX_BLOCK_BYTES = 2**30
 
@@ -60,12 +66,12 @@ class Storage:
 
     def add_by_reading(self, load: Callable[[Mapping[int, Any]], list[Message]]) -> None:
         """Adds a block that no index describes."""
-        if messages := load(_EveryId()):
+        if messages := load(EveryId()):
             times = [message[0] for message in messages]
             self.blocks.append(Block(min(times), max(times), load, {message[1] for message in messages}))
 
 
-class _EveryId(dict[int, int]):
+class EveryId(dict[int, int]):
     """Labels each topic with its own ID."""
 
     def __contains__(self, key: object) -> bool:
@@ -97,6 +103,13 @@ def decompress(data: bytes, method: str, unpacked_bytes: int = 0) -> bytes:
     if unpacked_bytes + len(whole) > MAX_BLOCK_BYTES:
         raise _too_large()
     return whole
+
+
+def unpack_file(packed: Path, plain: Path) -> None:
+    """A file that zstd has compressed whole. If it stops short, the container in it shows as cut off."""
+    with zstd.open(packed) as source, plain.open("wb") as target, suppress(EOFError, zstd.ZstdError):
+        while piece := source.read1(2**17):
+            target.write(piece)
 
 
 def _too_large() -> Damaged:
