@@ -1,19 +1,11 @@
 """Nothing that goes wrong with a source or in the world is silent."""
 
-import math
-
 import numpy as np
 import pytest
 from support.registry import BatchSource, Observer, Source, affordance, at, counters, entity, faults
 
 from cell_scene import ObservedArticulationJointState, SceneArticulationRef, UntrustedSceneError
 from cell_scene.geometry.poses import pose_from_xyz_xyzw
-from cell_scene.registry.polling import baselines
-
-
-@pytest.fixture(autouse=True, params=[0, math.inf], ids=["compiled", "arrays"])
-def _both_loops(request, monkeypatch):
-    monkeypatch.setattr(baselines, "COMPILED_FROM", request.param)
 
 
 def spoiled(index, value):

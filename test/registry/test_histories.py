@@ -10,7 +10,6 @@ from support.registry import BatchSource, Source, counters
 
 import cell_scene
 from cell_scene.geometry.poses import pose_from_xyz_xyzw, rotation_about
-from cell_scene.registry.polling import baselines
 
 STEPS = 40
 
@@ -107,10 +106,8 @@ def run_ours(history, batched_from):
     return results
 
 
-@pytest.mark.parametrize("compiled_from", [0, math.inf], ids=["compiled", "arrays"])
 @pytest.mark.parametrize("batched_from", [0, 2, 99], ids=["batched", "mixed", "callbacks"])
-def test_counters_follow_the_plain_model(batched_from, compiled_from, monkeypatch):
-    monkeypatch.setattr(baselines, "COMPILED_FROM", compiled_from)
+def test_counters_follow_the_plain_model(batched_from):
     final_versions = []
     for seed in range(30):
         history = random_history(seed)
@@ -121,11 +118,9 @@ def test_counters_follow_the_plain_model(batched_from, compiled_from, monkeypatc
 
 
 @pytest.mark.skipif(not peer_is_installed(), reason=f"needs {LACKS}")
-@pytest.mark.parametrize("compiled_from", [0, math.inf], ids=["compiled", "arrays"])
-def test_counters_match_embodichain(compiled_from, monkeypatch):
+def test_counters_match_embodichain():
     import torch
 
-    monkeypatch.setattr(baselines, "COMPILED_FROM", compiled_from)
     peer = load_peer()
 
     class PeerSource:

@@ -4,6 +4,8 @@ A pose is named for what it maps: ``world_from_part = world_from_camera @ camera
 Quaternions are x, y, z, w.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -21,6 +23,55 @@ def frozen(values: ArrayLike) -> Floats:
 
 
 IDENTITY = frozen(np.eye(4))
+
+RIGID_TOLERANCE = 2e-3
+"""How far an entry of R^T R, or of the last row, may lie from the identity's. Three decimals are enough for that."""
+FARTHEST_M = 1e8
+"""No valid pose lies farther along an axis. It leaves room for coordinates on the Earth, and is far from overflow."""
+
+_FEW_POSES = 16  # Up to here, plain Python is faster than numpy.
+
+
+def rigid(poses: NDArray[np.floating[Any]], tolerance: float = RIGID_TOLERANCE) -> Mask:
+    """The one test of a valid pose: it is finite, and neither scales, shears nor mirrors.
+
+    Args:
+        poses: (..., 4, 4), in metres.
+        tolerance: See `RIGID_TOLERANCE`.
+
+    Returns:
+        (...) True for each valid pose.
+    """
+    rows = poses.reshape(-1, 16)
+    if len(rows) <= _FEW_POSES:
+        valid = [entries_are_rigid(row, tolerance) for row in rows.tolist()]
+    else:
+        with np.errstate(invalid="ignore", over="ignore"):
+            valid = entries_are_rigid(np.ascontiguousarray(rows.T, dtype=np.float64), tolerance)
+    return np.array(valid, dtype=bool).reshape(poses.shape[:-2])
+
+
+def entries_are_rigid(m: Any, tolerance: float) -> Any:
+    """`rigid` of 16 entries, row by row. Each may be a number or an array, and numba can compile this."""
+    handedness = (
+        m[0] * (m[5] * m[10] - m[6] * m[9]) - m[1] * (m[4] * m[10] - m[6] * m[8]) + m[2] * (m[4] * m[9] - m[5] * m[8])
+    )
+    return (
+        (abs(m[0] * m[0] + m[4] * m[4] + m[8] * m[8] - 1) <= tolerance)
+        & (abs(m[1] * m[1] + m[5] * m[5] + m[9] * m[9] - 1) <= tolerance)
+        & (abs(m[2] * m[2] + m[6] * m[6] + m[10] * m[10] - 1) <= tolerance)
+        & (abs(m[0] * m[1] + m[4] * m[5] + m[8] * m[9]) <= tolerance)
+        & (abs(m[0] * m[2] + m[4] * m[6] + m[8] * m[10]) <= tolerance)
+        & (abs(m[1] * m[2] + m[5] * m[6] + m[9] * m[10]) <= tolerance)
+        & (handedness > 0)
+        & (abs(m[12]) <= tolerance)
+        & (abs(m[13]) <= tolerance)
+        & (abs(m[14]) <= tolerance)
+        & (abs(m[15] - 1) <= tolerance)
+        & (abs(m[3]) < FARTHEST_M)
+        & (abs(m[7]) < FARTHEST_M)
+        & (abs(m[11]) < FARTHEST_M)
+    )
 
 
 def _rotation_from_products() -> Floats:
@@ -86,7 +137,8 @@ def rotation_about(unit_axis: ArrayLike, angle_rad: ArrayLike) -> Floats:
 
 def pose_from_xyz_rpy(xyz_m: ArrayLike = (0, 0, 0), rpy_rad: ArrayLike = (0, 0, 0)) -> Floats:
     """One pose from fixed-axis roll, pitch and yaw (Rz Ry Rx), as URDF and OCM write it."""
-    (cr, cp, cy), (sr, sp, sy) = np.cos(rpy_rad), np.sin(rpy_rad)
+    (cr, cp, cy) = np.cos(rpy_rad)
+    (sr, sp, sy) = np.sin(rpy_rad)
     x, y, z = np.asarray(xyz_m, dtype=np.float64)
     return np.array(
         [

@@ -14,12 +14,28 @@ from cell_scene.registry.state import FixedGeometry
 
 @dataclass(frozen=True)
 class RigidObjectSceneProviderCfg:
+    """The least move that a `RigidObjectSceneProvider` publishes.
+
+    Attributes:
+        translation_threshold: In metres.
+        rotation_threshold: In radians.
+    """
+
     translation_threshold: float = DEFAULT_TRANSLATION_THRESHOLD_M
     rotation_threshold: float = DEFAULT_ROTATION_THRESHOLD_RAD
 
 
 class RigidObjectSceneProvider(RegistrySceneProvider):
-    """Publishes objects under the keys given. It knows no aliases, and checks nothing against a planner."""
+    """Publishes objects under the keys given. It knows no aliases, and checks nothing against a planner.
+
+    Args:
+        entities: The simulator's bodies, by the ID to publish each under.
+        collision_entity_ids: Those that are dynamic obstacles.
+        cfg: The thresholds.
+
+    Raises:
+        ValueError: There is no entity, or an obstacle is not one of them.
+    """
 
     def __init__(
         self,
@@ -33,7 +49,8 @@ class RigidObjectSceneProvider(RegistrySceneProvider):
             raise ValueError("entities must hold at least one rigid object")
         if len(obstacles) != len(collision_entity_ids) or not obstacles <= entities.keys():
             raise ValueError(f"collision_entity_ids must be unique keys of entities, not {collision_entity_ids!r}")
-        self.entities, self.cfg = dict(entities), cfg or RigidObjectSceneProviderCfg()
+        self.entities = dict(entities)
+        self.cfg = cfg or RigidObjectSceneProviderCfg()
         registrations = [
             SceneEntityRegistration(
                 ref=SceneObjectRef(entity_id),

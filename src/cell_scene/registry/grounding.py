@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cell_scene.geometry.poses import rigid
 from cell_scene.registry.catalog.affordances import (
     DEFAULT_AFFORDANCE_REVISION,
     GRASP_AFFORDANCE_CAPABILITY,
@@ -33,7 +34,15 @@ class RelationTargetGrounder:
     affordance_revision: str
 
     def ground(self, affordance: Affordance, state: EntityState) -> FloatArray:
-        """The world target, from the affordance's payload and its state in the snapshot."""
+        """Works out where an action should go.
+
+        Args:
+            affordance: The payload.
+            state: The affordance's state in the snapshot.
+
+        Returns:
+            (4, 4) or (envs, 4, 4): the target in the world, in metres.
+        """
         return state.pose
 
 
@@ -60,7 +69,15 @@ class SceneGrounder:
     """Selects an affordance, and hands it to the one grounder for its capability, payload type and revision."""
 
     def __init__(self, registry: SceneRegistry, grounders: Iterable[RelationTargetGrounder] = ()) -> None:
-        """The grounders given are added to the built-in ones, or take the place of one with the same key."""
+        """Starts with the built-in grounders.
+
+        Args:
+            registry: Where affordances are looked up.
+            grounders: Are added, or take the place of one with the same capability, payload type and revision.
+
+        Raises:
+            ValueError: Two of those given have all three alike.
+        """
         self._registry = registry
         given = tuple(grounders)
         if len({_key(grounder) for grounder in given}) != len(given):
@@ -75,7 +92,22 @@ class SceneGrounder:
         capability: str,
         explicit: str | SceneAffordanceRef | None = None,
     ) -> GroundedTarget:
-        """Raises UntrustedSceneError if the affordance or its parent has a fault, or too little confidence."""
+        """Turns an affordance of an entity into a target pose.
+
+        Args:
+            snapshot: The state of the scene.
+            parent: The object, articulation or link, by ID, alias or reference.
+            capability: Such as `GRASP_AFFORDANCE_CAPABILITY`.
+            explicit: The affordance to use. By default as `SceneRegistry.resolve_affordance` chooses.
+
+        Returns:
+            The affordance, its pose in the world, and the version of the snapshot.
+
+        Raises:
+            UntrustedSceneError: The affordance or its parent has a fault, or too little confidence.
+            UnsupportedSceneAffordanceError: No affordance fits, or no grounder takes it.
+            AmbiguousSceneAffordanceError: Several fit, and none is the default.
+        """
         ref = self._registry.resolve_affordance(parent, capability=capability, explicit=explicit)
         item = self._registry.lookup(ref)
         grounder = self._grounders.get((capability, type(item.affordance), item.affordance_revision))
@@ -89,7 +121,7 @@ class SceneGrounder:
             raise UntrustedSceneError(faults)
         state = snapshot.entities[ref.entity_id]
         least = item.affordance.minimum_confidence if isinstance(item.affordance, PlacementAffordance) else 0.0
-        if not np.isfinite(state.pose).all():
+        if not rigid(state.pose).all():
             raise UntrustedSceneError([f"{ref.entity_id}: its pose is not known"])
         if (confidence := np.min(state.confidence)) < least:
             raise UntrustedSceneError([f"{ref.entity_id}: its confidence is {confidence:g}, but it needs {least:g}"])

@@ -17,7 +17,12 @@ def _poses(xyz: Floats, wxyz: Floats) -> Floats:
 
 
 class MujocoSimulation:
-    """A UID is a body's name, and environment `i` is the `i`th `MjData`. The caller steps them; this only reads."""
+    """A UID is a body's name, and environment `i` is the `i`th `MjData`. The caller steps them; this only reads.
+
+    Args:
+        model: The model that all environments share.
+        data: One `MjData`, or one for each environment.
+    """
 
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData | Sequence[mujoco.MjData]) -> None:
         self.model = model
@@ -27,25 +32,42 @@ class MujocoSimulation:
         self._world_from_body = np.empty((len(self.environments), model.nbody, 4, 4))
 
     def get_rigid_object(self, uid: str) -> "MujocoRigidObject | None":
-        """Raises ValueError for a body with moving parts, because no one shape would cover it."""
+        """Finds a body, with whatever is welded to it.
+
+        Args:
+            uid: The body's name.
+
+        Returns:
+            None if the model has no such body.
+
+        Raises:
+            ValueError: It has moving parts, so no one shape would cover it.
+        """
         body_id = mujoco.mj_name2id(self.model, mujoco.mjtObj.mjOBJ_BODY, uid)
         return None if body_id < 0 else MujocoRigidObject(self, body_id)
 
     def get_articulation(self, uid: str) -> "MujocoArticulation | None":
+        """Finds a body, with its joints.
+
+        Args:
+            uid: The body's name.
+
+        Returns:
+            None if the model has no such body.
+        """
         body_id = mujoco.mj_name2id(self.model, mujoco.mjtObj.mjOBJ_BODY, uid)
         return None if body_id < 0 else MujocoArticulation(self, body_id)
 
     def world_from_body(self, body_id: int) -> Floats:
         """(envs, 4, 4). After `mj_step`, MuJoCo's own `xpos` is one step old, so poses are worked out from `qpos`."""
-        model, scratch = self.model, self._scratch
+        model = self.model
+        scratch = self._scratch
         coordinates = [array for data in self.environments for array in (data.qpos, data.mocap_pos, data.mocap_quat)]
         if (state := b"".join([*coordinates, model.body_pos, model.body_quat])) != self._state:
             for row, data in enumerate(self.environments):
-                scratch.qpos[:], scratch.mocap_pos[:], scratch.mocap_quat[:] = (
-                    data.qpos,
-                    data.mocap_pos,
-                    data.mocap_quat,
-                )
+                scratch.qpos[:] = data.qpos
+                scratch.mocap_pos[:] = data.mocap_pos
+                scratch.mocap_quat[:] = data.mocap_quat
                 mujoco.mj_kinematics(model, scratch)
                 self._world_from_body[row] = _poses(scratch.xpos, scratch.xquat)
             self._state = state
@@ -56,7 +78,9 @@ class _Subtree:
     """A body and all below it."""
 
     def __init__(self, simulation: MujocoSimulation, body_id: int) -> None:
-        self._simulation, self._model, self._root = simulation, simulation.model, body_id
+        self._simulation = simulation
+        self._model = simulation.model
+        self._root = body_id
         self.uid: str = self._model.body(body_id).name
         self._bodies = [body_id]
         for child in range(body_id + 1, self._model.nbody):  # MuJoCo numbers bodies depth first.
@@ -85,7 +109,8 @@ class MujocoRigidObject(_Subtree):
 
         Visual geoms count too: a contact pair can make any geom collide, and too much geometry is the safe side.
         """
-        model, geoms = self._model, self._geoms
+        model = self._model
+        geoms = self._geoms
         description = b"".join([model.geom_size[geoms], model.geom_pos[geoms], model.geom_quat[geoms]])
         if description != self._description:
             self._shapes = tuple(shape for geom in geoms.tolist() for shape in self._cover(geom))
@@ -94,14 +119,18 @@ class MujocoRigidObject(_Subtree):
 
     def _root_from_geom(self, geom: int) -> Floats:
         model = self._model
-        pose, body = _poses(model.geom_pos[geom], model.geom_quat[geom]), model.geom_bodyid[geom]
+        pose = _poses(model.geom_pos[geom], model.geom_quat[geom])
+        body = model.geom_bodyid[geom]
         while body != self._root:
-            pose, body = _poses(model.body_pos[body], model.body_quat[body]) @ pose, model.body_parentid[body]
+            pose = _poses(model.body_pos[body], model.body_quat[body]) @ pose
+            body = model.body_parentid[body]
         return pose
 
     def _cover(self, geom: int) -> list[Shape]:
-        model, kinds = self._model, mujoco.mjtGeom
-        pose, (a, b, c) = self._root_from_geom(geom), model.geom_size[geom].tolist()
+        model = self._model
+        kinds = mujoco.mjtGeom
+        pose = self._root_from_geom(geom)
+        (a, b, c) = model.geom_size[geom].tolist()
         match kinds(model.geom_type[geom]):
             case kinds.mjGEOM_BOX | kinds.mjGEOM_ELLIPSOID:
                 return [Box((2 * a, 2 * b, 2 * c), body_from_shape=pose)]
@@ -138,7 +167,8 @@ class MujocoArticulation(_Subtree):
                 parts = _BALL_PARTS if kind == mujoco.mjtJoint.mjJNT_BALL else ("",)
                 self._columns |= {name + part: model.jnt_qposadr[joint] + k for k, part in enumerate(parts)}
         self._links = {model.body(body).name: body for body in self._bodies if model.body(body).name}
-        self.joint_names, self.link_names = tuple(self._columns), tuple(self._links)
+        self.joint_names = tuple(self._columns)
+        self.link_names = tuple(self._links)
 
     def get_qpos(self, target: Literal[False] = False) -> Floats:
         return np.array([data.qpos[list(self._columns.values())] for data in self._simulation.environments])

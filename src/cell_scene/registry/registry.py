@@ -33,6 +33,16 @@ class SceneRegistry(SceneCatalog):
     """Register each entity once; resolve outside names here; use only canonical IDs from then on.
 
     All that changes lives in the providers, so any number of runtimes can share one registry.
+
+    Args:
+        registrations: One for each entity.
+        collision_world_mode: Whether all environments share one collision world. Several with dynamic obstacles need
+            it.
+        world_frame: The frame in which all poses are given.
+
+    Raises:
+        ValueError: IDs or aliases clash, or a parent or a default affordance is unknown.
+        TypeError: An argument or a parent is of the wrong type.
     """
 
     collision_world_entity_ids: tuple[str, ...]
@@ -78,10 +88,23 @@ class SceneRegistry(SceneCatalog):
         geometry_providers: Mapping[str, SceneGeometryProvider] | None = None,
         collision_world_mode: SceneCollisionWorldMode | None = None,
     ) -> Self:
-        """Register the simulator's entities that are listed, and no others.
+        """Registers the simulator's entities that are listed, and no others.
 
-        Each mapping leads from a canonical ID to a simulator UID, which becomes an alias. `articulation_objects` are
-        articulations that are handled as one object. A rigid object is its own geometry source.
+        Args:
+            simulation: The simulator.
+            rigid_objects: From each canonical ID to the simulator's UID, which becomes an alias.
+            articulation_objects: Likewise, for articulations that are handled as one object.
+            articulations: Likewise, for articulations with their joints.
+            collision_roles: By canonical ID. The default is NONE.
+            geometry_providers: By canonical ID. A rigid object is its own by default.
+            collision_world_mode: Whether all environments share one collision world. Several with dynamic obstacles
+                need it.
+
+        Returns:
+            A registry whose sources read the simulator.
+
+        Raises:
+            KeyError: The simulator has no such UID, or an ID is not among those listed.
         """
         registrations = simulation_registrations(
             simulation,
@@ -101,20 +124,53 @@ class SceneRegistry(SceneCatalog):
 
     @property
     def registrations(self) -> tuple[SceneEntityRegistration, ...]:
+        """Copies of all registrations, in their order."""
         return tuple(item.detached() for item in self._registrations.values())
 
     def lookup(
         self, identifier: str | SceneEntityRef, *, expected_type: type[SceneEntityRef] = SceneEntityRef
     ) -> SceneEntityRegistration:
-        """The registration of what `resolve` finds. Altering its payload or pose leaves the registry as it is."""
+        """Finds the registration of an entity.
+
+        Args:
+            identifier: A canonical ID, an alias, or a typed reference.
+            expected_type: The kind of reference that it must be.
+
+        Returns:
+            A copy. Altering its payload or pose leaves the registry as it is.
+
+        Raises:
+            KeyError: No entity has that name.
+            TypeError: The entity is of another type.
+        """
         return self._registrations[self.resolve(identifier, expected_type=expected_type).entity_id].detached()
 
     def with_entities(self, registrations: Iterable[SceneEntityRegistration]) -> Self:
-        """A new registry that also holds these entities."""
+        """Adds entities to a copy of this registry.
+
+        Args:
+            registrations: The new entities.
+
+        Returns:
+            The new registry.
+
+        Raises:
+            ValueError: They clash with those that it holds.
+        """
         return self._holding([*self._registrations.values(), *registrations])
 
     def without_entities(self, identifiers: Iterable[str | SceneEntityRef]) -> Self:
-        """A new registry without these entities, their links and their affordances."""
+        """Takes entities, with their links and affordances, out of a copy of this registry.
+
+        Args:
+            identifiers: Canonical IDs, aliases or typed references.
+
+        Returns:
+            The new registry.
+
+        Raises:
+            KeyError: No entity has that name.
+        """
         names = [identifiers] if isinstance(identifiers, str) else identifiers
         gone = {self.resolve(name) for name in names}
         while orphans := {item.ref for item in self.entity_metadata if item.parent in gone} - gone:
@@ -130,7 +186,20 @@ class SceneRegistry(SceneCatalog):
     def object_semantics(
         self, object_ref: str | SceneObjectRef, *, affordance: str | SceneAffordanceRef
     ) -> ObjectSemantics:
-        """An object's canonical ID and label, with a copy of the payload of one of its affordances."""
+        """Describes an object and one of its affordances, for an action to keep.
+
+        Args:
+            object_ref: The object.
+            affordance: One of its direct children.
+
+        Returns:
+            The object's canonical ID and label, with a copy of the affordance's payload.
+
+        Raises:
+            KeyError: No entity has that name.
+            TypeError: The entity is of another type.
+            UnsupportedSceneAffordanceError: The affordance is not the object's.
+        """
         owner = self.lookup(object_ref, expected_type=SceneObjectRef)
         child = self.lookup(affordance, expected_type=SceneAffordanceRef)
         if child.parent != owner.ref or child.affordance is None:
@@ -148,10 +217,20 @@ class SceneRegistry(SceneCatalog):
         batch_size: int | None = None,
         robot_base: str | SceneEntityRef | None = None,
     ) -> RegistrySceneProvider:
-        """A new, independent provider, for consumers that have no planner to agree with.
+        """Makes a provider, for consumers that have no planner to agree with.
 
-        The thresholds are in metres and radians. In SHARED mode, environments are compared in the frame of the
-        entity `robot_base`; without one, their world frames are taken to be the same.
+        Args:
+            translation_threshold: In metres. A smaller move is not published, so a planner must pad for it.
+            rotation_threshold: The same for a turn, in radians.
+            batch_size: The number of environments. By default the first snapshot fixes it.
+            robot_base: In SHARED mode, environments are compared in the frame of this entity. Without one, their world
+                frames are taken to be the same.
+
+        Returns:
+            A new provider, which shares no state with any other.
+
+        Raises:
+            ValueError: A threshold is negative, or the batch needs a `collision_world_mode`.
         """
         return RegistrySceneProvider(
             self,
@@ -170,7 +249,23 @@ class SceneRegistry(SceneCatalog):
         rotation_threshold: float = DEFAULT_ROTATION_THRESHOLD_RAD,
         robot_base: str | SceneEntityRef | None = None,
     ) -> RegistrySceneProvider:
-        """A new, independent provider, once the collision contract with the planner is seen to hold."""
+        """Makes a provider, once the collision contract with a planner is seen to hold.
+
+        Args:
+            motion_generator: The planner. Its `collision_world_info` says what it holds.
+            batch_size: The number of environments.
+            translation_threshold: In metres. A smaller move is not published, so a planner must pad for it.
+            rotation_threshold: The same for a turn, in radians.
+            robot_base: In SHARED mode, environments are compared in the frame of this entity. Without one, their world
+                frames are taken to be the same.
+
+        Returns:
+            A new provider, which shares no state with any other.
+
+        Raises:
+            CollisionContractError: The planner holds another world.
+            ValueError: As `make_scene_provider`.
+        """
         provider = self.make_scene_provider(
             translation_threshold=translation_threshold,
             rotation_threshold=rotation_threshold,
@@ -181,14 +276,34 @@ class SceneRegistry(SceneCatalog):
         return provider
 
     def collision_geometry_by_id(self, role: SceneCollisionRole | None = None) -> Mapping[str, object]:
-        """The geometry of the STATIC and DYNAMIC entities, or of those with exactly this role."""
+        """Reads the geometry that a planner must hold.
+
+        Args:
+            role: Only the entities with this role. By default the STATIC and the DYNAMIC ones.
+
+        Returns:
+            What each geometry provider gives, by canonical ID.
+
+        Raises:
+            ValueError: One of them gave None.
+        """
         geometry = self._read_geometry(role)
         if bare := [entity_id for entity_id, value in geometry.items() if value is None]:
             raise ValueError(f"the geometry_provider of {bare} returned None; a planner would miss these entities")
         return FrozenMapping(geometry)
 
     def resolve_collision_world_mode(self, *, batch_size: int) -> SceneCollisionWorldMode | None:
-        """The mode in effect: None without dynamic obstacles, and SHARED for one environment unless stated."""
+        """Works out the mode that is in effect.
+
+        Args:
+            batch_size: The number of environments.
+
+        Returns:
+            None without dynamic obstacles. Otherwise the stated mode, or SHARED for one environment.
+
+        Raises:
+            ValueError: Several environments have dynamic obstacles, and no mode is stated.
+        """
         if isinstance(batch_size, bool) or not isinstance(batch_size, Integral):
             raise TypeError(f"batch_size must be an integer, not {batch_size!r}")
         if batch_size < 1:
@@ -209,7 +324,19 @@ class SceneRegistry(SceneCatalog):
         batch_size: int,
         scene_provider: DynamicObstacleSource | None = None,
     ) -> SceneCollisionWorldMode | None:
-        """The mode in effect, if the collision contract holds. CollisionContractError lists every breach."""
+        """Checks that registry, planner and provider describe one collision world.
+
+        Args:
+            motion_generator: The planner. Its `collision_world_info` says what it holds.
+            batch_size: The number of environments.
+            scene_provider: The provider, if there is one to compare.
+
+        Returns:
+            The mode in effect.
+
+        Raises:
+            CollisionContractError: They do not. It lists every breach.
+        """
         mode = self.resolve_collision_world_mode(batch_size=batch_size)
         if not hasattr(motion_generator, "collision_world_info"):
             raise TypeError("motion_generator must have the attribute collision_world_info")

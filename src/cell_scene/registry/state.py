@@ -27,7 +27,11 @@ def _check_confidences(confidences: FloatArray) -> None:
 
 @dataclass(frozen=True, slots=True, eq=False, init=False)
 class EntityState:
-    """One entity's world pose, in metres: (4, 4) for all environments, or (envs, 4, 4). The pose is copied."""
+    """One entity's world pose, in metres: (4, 4) for all environments, or (envs, 4, 4). The pose is copied.
+
+    Raises:
+        ValueError: A shape is wrong, the confidence is outside [0, 1], or the time is not finite.
+    """
 
     pose: FloatArray
     confidence: float | FloatArray
@@ -94,7 +98,11 @@ class EntityStateBatch:
 
 @dataclass(frozen=True, slots=True, eq=False, init=False)
 class ObservedArticulationJointState:
-    """One joint's coordinates: (dof,) for all environments, or (envs, dof). The arrays are copied."""
+    """One joint's coordinates in radians or metres: (dof,) for all environments, or (envs, dof). They are copied.
+
+    Raises:
+        ValueError: A shape is wrong, or a position is not finite.
+    """
 
     position: FloatArray
     valid_mask: NDArray[np.bool_] | None
@@ -115,21 +123,46 @@ class SceneEntityStateProvider(Protocol):
     """A source of one entity's pose."""
 
     def observe(self, *, timestamp: float, env_ids: EnvIds) -> EntityState:
-        """The entity's state, with rows in the order of `env_ids`."""
+        """Reads the entity.
+
+        Args:
+            timestamp: The time of the snapshot, in seconds.
+            env_ids: (envs,) The environments, in the order of the rows.
+
+        Returns:
+            Its state. An exception becomes a fault of the snapshot.
+        """
 
 
 class SceneBatchStateProvider(Protocol):
     """A source of many poses. Make it the `state_provider` of each entity, and it is asked once for all of them."""
 
     def observe_batch(self, *, entity_ids: tuple[str, ...], timestamp: float, env_ids: EnvIds) -> EntityStateBatch:
-        """The states of `entity_ids`, which are canonical and keep the order of their registration."""
+        """Reads many entities.
+
+        Args:
+            entity_ids: Canonical, and in the order of their registration.
+            timestamp: The time of the snapshot, in seconds.
+            env_ids: (envs,) The environments, in the order of the rows.
+
+        Returns:
+            Their states, in that order.
+        """
 
 
 class SceneArticulationJointStateProvider(Protocol):
     """A source of one articulation's joint positions."""
 
     def observe_joints(self, *, timestamp: float, env_ids: EnvIds) -> Mapping[str, ObservedArticulationJointState]:
-        """The state of each joint, by name."""
+        """Reads the joints.
+
+        Args:
+            timestamp: The time of the snapshot, in seconds.
+            env_ids: (envs,) The environments, in the order of the rows.
+
+        Returns:
+            The state of each joint, by name.
+        """
 
 
 class SceneGeometryProvider(Protocol):
@@ -143,7 +176,11 @@ type PoseSource = SceneEntityStateProvider | SceneBatchStateProvider
 
 
 class FixedPose:
-    """The source of a pose that never changes."""
+    """The source of a pose that never changes.
+
+    Args:
+        world_from_entity: (4, 4) or (envs, 4, 4), in metres.
+    """
 
     def __init__(self, world_from_entity: ArrayLike) -> None:
         self._state = EntityState(world_from_entity)

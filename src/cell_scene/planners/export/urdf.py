@@ -29,7 +29,8 @@ class UrdfExport:
     """``meshes`` has the files that the URDF names. With no ``mesh_folder``, each convex piece becomes a box."""
 
     def __init__(self, world: World, mesh_folder: Path | None) -> None:
-        self._world, self._mesh_folder = world, mesh_folder
+        self._world = world
+        self._mesh_folder = mesh_folder
         self.meshes: dict[Path, bytes] = {}
         self.boxed: set[str] = set()
         try:
@@ -38,7 +39,8 @@ class UrdfExport:
             raise CellSceneError(f"A name in the cell cannot be written as XML: {error}.") from error
 
     def _urdf(self) -> Element:
-        world, kinematics = self._world, self._world.cell.kinematics
+        world = self._world
+        kinematics = self._world.cell.kinematics
         robot = etree.Element("robot", name=world.cell.name, nsmap={"tesseract": _TESSERACT})
         robot.set(f"{{{_TESSERACT}}}make_convex", "true")
         etree.SubElement(robot, "link", name=world.root_link)
@@ -52,7 +54,8 @@ class UrdfExport:
         return robot
 
     def _srdf(self) -> Element:
-        world, kinematics = self._world, self._world.cell.kinematics
+        world = self._world
+        kinematics = self._world.cell.kinematics
         robot = etree.Element("robot", name=world.cell.name)
         if world.joints:
             group = etree.SubElement(robot, "group", name="manipulator")
@@ -97,7 +100,8 @@ class UrdfExport:
         return "mesh", {"filename": f"file://{path}"}  # Neither ROS nor Tesseract undoes percent-encoding.
 
     def _add_joint(self, robot: Element, joint: Joint) -> None:
-        world, pose = self._world, joint.parent_from_joint
+        world = self._world
+        pose = joint.parent_from_joint
         moves = joint.kind is not JointKind.FIXED and leader_of(joint).leader in world.joints
         if joint.kind is not JointKind.FIXED and not moves:
             column = world.cell.kinematics.column[joint.name]
@@ -123,8 +127,10 @@ def _rigid_neighbours(world: World) -> Iterator[frozenset[str]]:
 
     In one URDF they are links of one robot, and their touching would put every posture in collision.
     """
-    cell, names = world.cell, list(world)
-    bounds, moved_by = np.empty((len(names), 2, 3)), np.zeros((len(names), len(world.moving_columns)), dtype=bool)
+    cell = world.cell
+    names = list(world)
+    bounds = np.empty((len(names), 2, 3))
+    moved_by = np.zeros((len(names), len(world.moving_columns)), dtype=bool)
     for index, body in enumerate(world.values()):
         pose = body.pose
         if body.carrier is not None:

@@ -10,7 +10,14 @@ from cell_scene.registry.catalog.refs import SceneCollisionWorldMode
 
 @dataclass(frozen=True, slots=True)
 class CollisionWorldInfo:
-    """What a planner really holds. Spheres, sweeps and other derived bodies count under their source's ID."""
+    """What a planner really holds. Spheres, sweeps and other derived bodies count under their source's ID.
+
+    Attributes:
+        entity_ids: The canonical IDs of all its obstacles.
+        dynamic_entity_ids: Those whose poses it takes from snapshots.
+        batch_mode: Whether its environments share one world.
+        supports_updates: Whether it can move an obstacle at all.
+    """
 
     entity_ids: tuple[str, ...] = ()
     dynamic_entity_ids: tuple[str, ...] = ()

@@ -66,7 +66,8 @@ def _parent_conflicts(
     for position, entry in enumerate(entries):
         if entry.parent is None or entry.native_name is None:
             continue
-        entity_id, parent_id = entry.ref.entity_id, entry.parent.entity_id
+        entity_id = entry.ref.entity_id
+        parent_id = entry.parent.entity_id
         parent = by_id.get(parent_id)
         if parent is None or parent is entry:
             yield Conflict(
@@ -166,9 +167,18 @@ class SceneCatalog:
     def resolve(
         self, identifier: str | SceneEntityRef, *, expected_type: type[SceneEntityRef] = SceneEntityRef
     ) -> SceneEntityRef:
-        """The canonical reference. A string may be an alias; a typed reference must be canonical and of the right type.
+        """Finds the canonical reference of a name.
 
-        Raises KeyError for an unknown name and TypeError for the wrong type.
+        Args:
+            identifier: A canonical ID or an alias. A typed reference must be canonical.
+            expected_type: The kind of reference that it must be.
+
+        Returns:
+            The typed reference.
+
+        Raises:
+            KeyError: No entity has that name.
+            TypeError: The entity is of another type.
         """
         if isinstance(identifier, str):
             entry = self._metadata.get(self._aliases.get(identifier, identifier))
@@ -185,14 +195,38 @@ class SceneCatalog:
         return entry.ref
 
     def affordances(self, parent: str | SceneEntityRef, *, capability: str) -> tuple[SceneAffordanceRef, ...]:
-        """The parent's direct children that have the capability, in the order of their IDs."""
+        """Lists what can be done at an entity.
+
+        Args:
+            parent: The object, articulation or link, by ID, alias or reference.
+            capability: Such as `GRASP_AFFORDANCE_CAPABILITY`.
+
+        Returns:
+            Its direct children that have the capability, in the order of their IDs.
+
+        Raises:
+            KeyError: No entity has that name.
+        """
         check_identifier(capability, "a capability")
         return self._children.get((self.resolve(parent).entity_id, capability), ())
 
     def resolve_affordance(
         self, parent: str | SceneEntityRef, *, capability: str, explicit: str | SceneAffordanceRef | None = None
     ) -> SceneAffordanceRef:
-        """The explicit affordance, else the only one that fits, else the parent's default. Order never decides."""
+        """Chooses one affordance of an entity. Order never decides.
+
+        Args:
+            parent: The object, articulation or link, by ID, alias or reference.
+            capability: Such as `GRASP_AFFORDANCE_CAPABILITY`.
+            explicit: The affordance to use.
+
+        Returns:
+            The explicit one, else the only one that fits, else the parent's default.
+
+        Raises:
+            UnsupportedSceneAffordanceError: None fits, or the explicit one does not.
+            AmbiguousSceneAffordanceError: Several fit, and none is the default.
+        """
         parent_id = self.resolve(parent).entity_id
         candidates = self.affordances(parent_id, capability=capability)
         names = [candidate.entity_id for candidate in candidates]

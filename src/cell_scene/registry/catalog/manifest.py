@@ -52,6 +52,14 @@ class SceneManifest(SceneCatalog):
 
     @classmethod
     def from_registry(cls, registry: SceneCatalog) -> Self:
+        """Records what a registry holds, without reading any source.
+
+        Args:
+            registry: A registry, or another manifest.
+
+        Returns:
+            The manifest.
+        """
         return cls(
             registry.entity_metadata,
             collision_world_mode=registry.collision_world_mode,
@@ -60,11 +68,25 @@ class SceneManifest(SceneCatalog):
 
     @property
     def entries(self) -> tuple[SceneEntityMetadata, ...]:
+        """The metadata of every entity, in the order of registration."""
         return self.entity_metadata
 
     def lookup(
         self, identifier: str | SceneEntityRef, *, expected_type: type[SceneEntityRef] = SceneEntityRef
     ) -> SceneEntityMetadata:
+        """Finds the metadata of an entity.
+
+        Args:
+            identifier: A canonical ID, an alias, or a typed reference.
+            expected_type: The kind of reference that it must be.
+
+        Returns:
+            Its entry.
+
+        Raises:
+            KeyError: No entity has that name.
+            TypeError: The entity is of another type.
+        """
         return self._metadata[self.resolve(identifier, expected_type=expected_type).entity_id]
 
     def as_json(self) -> dict[str, object]:
@@ -87,17 +109,32 @@ class SceneManifest(SceneCatalog):
         return hash(self.digest)
 
     def differences(self, live: SceneCatalog) -> list[ManifestDifference]:
-        """Every entity and field in which a registry or another manifest differs. A missing entity differs in `ref`."""
+        """Compares the manifest with a scene.
+
+        Args:
+            live: A registry, or another manifest.
+
+        Returns:
+            Every entity and field that differs. A missing entity differs in `ref`.
+        """
         differences = _differing_fields(None, self, live, _SCENE_FIELDS)
         for entity_id in sorted(self._metadata.keys() | live._metadata.keys()):
-            expected, found = self._metadata.get(entity_id), live._metadata.get(entity_id)
+            expected = self._metadata.get(entity_id)
+            found = live._metadata.get(entity_id)
             if expected != found:
                 names = _ENTITY_FIELDS if expected and found else ("ref",)
                 differences += _differing_fields(entity_id, expected, found, names)
         return differences
 
     def validate_registry(self, registry: SceneCatalog) -> None:
-        """Raises SemanticValidationError, whose `problems` are the `differences`, unless there are none."""
+        """Checks that a registry is still the one that this manifest records.
+
+        Args:
+            registry: The live registry.
+
+        Raises:
+            SemanticValidationError: It differs. The `problems` are the `differences`.
+        """
         if differences := self.differences(registry):
             raise SemanticValidationError(differences)
 

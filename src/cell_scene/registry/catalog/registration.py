@@ -8,6 +8,7 @@ from numbers import Real
 
 import numpy as np
 
+from cell_scene.geometry.poses import rigid
 from cell_scene.registry.catalog.affordances import Affordance, RelativeFrame
 from cell_scene.registry.catalog.metadata import NO_DEFAULTS, SceneEntityMetadata
 from cell_scene.registry.catalog.refs import (
@@ -17,7 +18,6 @@ from cell_scene.registry.catalog.refs import (
     SceneDynamics,
     SceneEntityRef,
 )
-from cell_scene.registry.motion import rigid
 from cell_scene.registry.state import FloatArray, PoseSource, SceneArticulationJointStateProvider, SceneGeometryProvider
 
 
@@ -28,7 +28,30 @@ def check_non_negative(value: object, what: str) -> None:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class SceneEntityRegistration:
-    """Static data about one entity. `dataclasses.replace` makes a changed copy."""
+    """Static data about one entity. `dataclasses.replace` makes a changed copy.
+
+    Attributes:
+        ref: Its canonical ID and its kind.
+        state_provider: The source of its pose. An affordance may have a `relative_pose` instead.
+        aliases: Other names that resolve to it.
+        parent: Of a link or an affordance.
+        native_name: A link's or an affordance's name within its parent.
+        dynamics: What moves it.
+        geometry_provider: The source of its shape. A collision role needs one.
+        collision_role: How a planner holds it.
+        semantic_type: A label.
+        affordance: An affordance's payload.
+        affordance_capabilities: What can be done at an affordance.
+        default_affordances: For each capability, the child to use if several have it.
+        affordance_revision: The version of the payload's meaning, which a grounder must match.
+        relative_pose: (4, 4) An affordance in its parent, in metres.
+        joint_state_provider: The source of an articulation's joints.
+        pose_source_revision: A version of the pose source, which the manifest records.
+
+    Raises:
+        ValueError: The fields contradict each other, or a number is out of range.
+        TypeError: A source lacks its method.
+    """
 
     ref: SceneEntityRef
     state_provider: PoseSource | None = None

@@ -99,7 +99,8 @@ class JointTracker:
                 faults.append(joints)
                 continue
             rows = _changed_rows(joints, articulation.latest, len(changed_rows))
-            articulation.latest, articulation.first = joints, joints | articulation.first
+            articulation.latest = joints
+            articulation.first = joints | articulation.first
             changed_entities[articulation.index] |= rows.any()
             if articulation.role is not SceneCollisionRole.NONE:
                 changed_rows |= rows

@@ -1,17 +1,15 @@
 """Observes a registry's entities and publishes snapshots. All state that changes lives here."""
 
-from __future__ import annotations
-
 import logging
 import math
 import threading
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from cell_scene.geometry.poses import Mask
 from cell_scene.registry.catalog.refs import SceneCollisionRole, SceneCollisionWorldMode, SceneEntityRef
-from cell_scene.registry.catalog.registration import check_non_negative
+from cell_scene.registry.catalog.registration import SceneEntityRegistration, check_non_negative
 from cell_scene.registry.frozen import sealed_view
 from cell_scene.registry.motion import DEFAULT_ROTATION_THRESHOLD_RAD, DEFAULT_TRANSLATION_THRESHOLD_M, MotionThresholds
 from cell_scene.registry.polling.baselines import Baselines
@@ -23,9 +21,6 @@ from cell_scene.registry.polling.snapshot import SceneSnapshot
 from cell_scene.registry.polling.watches import QualityWatch, SharedWatch, StaticWatch
 from cell_scene.registry.state import EnvIds, FloatArray
 
-if TYPE_CHECKING:
-    from cell_scene.registry.registry import SceneRegistry
-
 _LOG = logging.getLogger("cell_scene.registry")
 
 # With these, valid poses still arrive, and they alone decide the collision revision.
@@ -34,12 +29,30 @@ _POSES_STILL_ARRIVE = (FaultKind.LOW_CONFIDENCE, FaultKind.ROWS_DIFFER, FaultKin
 _UNREAD = (FaultKind.SOURCE_FAILED, FaultKind.WRONG_FRAME, FaultKind.INVALID_POSE)
 
 
+class Registered(Protocol):
+    """What a provider reads of a registry."""
+
+    collision_world_mode: SceneCollisionWorldMode | None
+    dynamic_collision_entity_ids: tuple[str, ...]
+    world_frame: str
+
+    @property
+    def registrations(self) -> tuple[SceneEntityRegistration, ...]: ...
+
+    def resolve(self, identifier: str | SceneEntityRef) -> SceneEntityRef: ...
+
+    def resolve_collision_world_mode(self, *, batch_size: int) -> SceneCollisionWorldMode | None: ...
+
+
 class RegistrySceneProvider:
-    """Made by `SceneRegistry.make_scene_provider` or `make_planning_scene_provider`. Threads may share one."""
+    """Observes a registry's entities and publishes snapshots. Threads may share one.
+
+    `SceneRegistry.make_scene_provider` makes one, and describes the arguments.
+    """
 
     def __init__(
         self,
-        registry: SceneRegistry,
+        registry: Registered,
         *,
         translation_threshold: float = DEFAULT_TRANSLATION_THRESHOLD_M,
         rotation_threshold: float = DEFAULT_ROTATION_THRESHOLD_RAD,
@@ -49,7 +62,8 @@ class RegistrySceneProvider:
         check_non_negative(translation_threshold, "translation_threshold")
         check_non_negative(rotation_threshold, "rotation_threshold")
         self.registry = registry
-        self.translation_threshold, self.rotation_threshold = float(translation_threshold), float(rotation_threshold)
+        self.translation_threshold = float(translation_threshold)
+        self.rotation_threshold = float(rotation_threshold)
         self.collision_entity_ids = registry.dynamic_collision_entity_ids
         self.collision_world_mode = registry.collision_world_mode
         if batch_size is not None:
@@ -79,15 +93,34 @@ class RegistrySceneProvider:
         self._low_confidence: list[SceneFault] = []
 
     def padding_m(self, identifier: str | SceneEntityRef, *, radius_m: float) -> float:
-        """What a planner must add around an entity of this radius, to cover the moves that are not published."""
+        """Works out what a planner must add around an entity, to cover the moves that are not published.
+
+        Args:
+            identifier: A canonical ID, an alias, or a typed reference.
+            radius_m: How far the entity's farthest point is from its origin.
+
+        Returns:
+            The padding in metres.
+
+        Raises:
+            KeyError: No entity has that name.
+        """
         index = self._index[self.registry.resolve(identifier).entity_id]
         return float(self._thresholds[[index]].padding_m(radius_m)[0])
 
     def snapshot(self, *, timestamp: float, env_ids: EnvIds) -> SceneSnapshot:
-        """Observe every entity, with rows in the order of `env_ids`, which the first snapshot fixes.
+        """Observes every entity.
 
-        What goes wrong in the world or in a source is reported in the snapshot's `faults`. A bad argument, or a source
-        that answers with the wrong type or shape, raises and leaves the provider as it was.
+        Args:
+            timestamp: In seconds. It never goes back.
+            env_ids: (envs,) int64: the environments, in the order of the rows. The first snapshot fixes them.
+
+        Returns:
+            The snapshot. What has gone wrong in the world or in a source is in its `faults`.
+
+        Raises:
+            ValueError: An argument is bad, or a source answers with the wrong shape. The provider stays as it was.
+            TypeError: A source answers with the wrong type.
         """
         if not isinstance(timestamp, float | int) or isinstance(timestamp, bool) or not 0.0 <= timestamp < math.inf:
             raise ValueError(f"timestamp must be a finite, non-negative float or int, not {timestamp!r}")
@@ -113,7 +146,8 @@ class RegistrySceneProvider:
         if self._batch_size not in (None, envs):
             raise ValueError(f"the provider was made for batch_size={self._batch_size}, but env_ids has {envs} rows")
         self.collision_world_mode = self._mode_for(envs)
-        self._env_ids, self._env_bytes = sealed_view(env_ids.copy()), env_ids.tobytes()
+        self._env_ids = sealed_view(env_ids.copy())
+        self._env_bytes = env_ids.tobytes()
         self._baselines = Baselines(self._thresholds, self._collides, envs)
         self._revisions = np.zeros(envs, dtype=np.int64)
         self._shared = None
@@ -144,9 +178,12 @@ class RegistrySceneProvider:
 
         revisions: int | tuple[int, ...]
         if previous is None:
-            version, revisions, changed[:] = 0, (0,) * len(changed_rows), True
+            version = 0
+            revisions = (0,) * len(changed_rows)
+            changed[:] = True
         else:
-            version, revisions = previous.version + publish, previous.collision_world_revision
+            version = previous.version + publish
+            revisions = previous.collision_world_revision
             if publish and np.count_nonzero(changed_rows):
                 self._revisions += changed_rows
                 revisions = tuple(self._revisions.tolist())
@@ -175,7 +212,8 @@ class RegistrySceneProvider:
         before = self._confidences
         if before is not None and (confidences is before or confidences.tobytes() == before.tobytes()):
             return False
-        self._confidences, self._low_confidence = confidences, self._quality.low_confidence(confidences)
+        self._confidences = confidences
+        self._low_confidence = self._quality.low_confidence(confidences)
         if before is None or not len(changed):
             return False
         differs = (confidences.reshape(len(changed), -1) != before.reshape(len(changed), -1)).any(axis=1)

@@ -34,7 +34,8 @@ class _Callbacks:
     """The entities that each have a source of their own."""
 
     def __init__(self, entity_ids: tuple[str, ...], sources: Sequence[Any], world_frame: str) -> None:
-        self._entity_ids, self._world_frame = entity_ids, world_frame
+        self._entity_ids = entity_ids
+        self._world_frame = world_frame
         self._sources = tuple(sources)
 
     def read(self, timestamp: float, env_ids: EnvIds) -> Reading:
@@ -88,7 +89,9 @@ class _Batch:
     """The entities that share one batched source."""
 
     def __init__(self, entity_ids: tuple[str, ...], source: Any, world_frame: str) -> None:
-        self._entity_ids, self._source, self._world_frame = entity_ids, source, world_frame
+        self._entity_ids = entity_ids
+        self._source = source
+        self._world_frame = world_frame
         self._certain: FloatArray = np.ones(len(entity_ids))
 
     def read(self, timestamp: float, env_ids: EnvIds) -> Reading:
@@ -101,9 +104,11 @@ class _Batch:
             raise TypeError(f"the batched source of {entity_ids[0]!r} must return an EntityStateBatch, not {batch!r}")
         if batch.frame is not None and batch.frame != self._world_frame:
             return self._nothing([_wrong_frame(entity_id, batch.frame, self._world_frame) for entity_id in entity_ids])
-        count, envs = len(entity_ids), len(env_ids)
+        count = len(entity_ids)
+        envs = len(env_ids)
         poses = self._copy(batch.poses, "poses", (count, envs, 4, 4), (count, 4, 4))
-        confidences, observed_at = self._certain, None
+        confidences = self._certain
+        observed_at = None
         if batch.confidences is not None:
             confidences = self._copy(batch.confidences, "confidences", (count,), (count, envs))
         if batch.observed_at is not None:
@@ -135,7 +140,8 @@ class PoseReader:
         self._groups: list[_Callbacks | _Batch] = []
         self._rows = [np.array(rows) for rows in rows_by_source.values()]
         for key, rows in rows_by_source.items():
-            names, sources = tuple(entity_ids[r] for r in rows), [registrations[r].state_provider for r in rows]
+            names = tuple(entity_ids[r] for r in rows)
+            sources = [registrations[r].state_provider for r in rows]
             self._groups.append(
                 _Callbacks(names, sources, world_frame) if key is None else _Batch(names, sources[0], world_frame)
             )

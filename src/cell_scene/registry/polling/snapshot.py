@@ -9,10 +9,10 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from cell_scene.geometry.poses import rigid
 from cell_scene.registry.catalog.refs import check_identifier
 from cell_scene.registry.errors import UntrustedSceneError
 from cell_scene.registry.frozen import FrozenMapping, sealed_view
-from cell_scene.registry.motion import rigid
 from cell_scene.registry.polling.faults import INVALID_POSE_MESSAGE, FaultKind, SceneFault, faults_where
 from cell_scene.registry.state import EntityState, EnvIds, FloatArray, ObservedArticulationJointState
 
@@ -57,8 +57,23 @@ class SceneSnapshot:
         world_frame: str = "world",
         faults: Iterable[SceneFault] = (),
     ) -> None:
-        """Check and copy the states given. This is how a provider of your own publishes."""
-        states, obstacles = dict(entities or {}), tuple(collision_entity_ids)
+        """Checks and copies the states given. This is how a provider of your own publishes.
+
+        Args:
+            timestamp: In seconds.
+            version: Rises with every material change.
+            entities: Their states, by canonical ID.
+            collision_world_revision: Rises when an obstacle moves. One for all environments, or one for each.
+            collision_entity_ids: The dynamic obstacles.
+            articulation_joints: By articulation ID and joint name.
+            world_frame: The frame in which all poses are given.
+            faults: What is wrong now. A pose that is not valid is added to them.
+
+        Raises:
+            ValueError: A counter is negative, an obstacle has no state, or the states disagree on the environments.
+        """
+        states = dict(entities or {})
+        obstacles = tuple(collision_entity_ids)
         _check_counters(timestamp, version, collision_world_revision)
         _check_entities(states, obstacles)
         poses, confidences = _stack(states)
@@ -120,6 +135,7 @@ class SceneSnapshot:
 
     @classmethod
     def empty(cls) -> Self:
+        """A snapshot of no entities, at time 0."""
         return cls(timestamp=0.0, version=0)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -136,6 +152,7 @@ class SceneSnapshot:
 
     @property
     def entities(self) -> Mapping[str, EntityState]:
+        """A copy of each state, by canonical ID."""
         return _StateCopies(self)
 
     @property
@@ -162,6 +179,7 @@ class SceneSnapshot:
 
     @property
     def trusted(self) -> bool:
+        """Whether it has no faults."""
         return not self.faults
 
     @property
@@ -172,10 +190,29 @@ class SceneSnapshot:
     def get_articulation_joint_state(
         self, articulation_id: str, joint_id: str
     ) -> ObservedArticulationJointState | None:
+        """Finds one joint.
+
+        Args:
+            articulation_id: A canonical ID.
+            joint_id: The name of the joint within it.
+
+        Returns:
+            A copy of its state, in radians or metres; None if the snapshot has none.
+        """
         return self.articulation_joints.get((articulation_id, joint_id))
 
     def collision_world_revisions(self, batch_size: int) -> tuple[int, ...]:
-        """One revision for each of `batch_size` environments."""
+        """Spreads the revision over a batch.
+
+        Args:
+            batch_size: The number of environments.
+
+        Returns:
+            One revision for each environment.
+
+        Raises:
+            ValueError: The snapshot is of another number of environments.
+        """
         revision = self.collision_world_revision
         revisions = revision if isinstance(revision, tuple) else (revision,)
         if batch_size < 1 or len(revisions) not in (1, batch_size):
@@ -183,7 +220,17 @@ class SceneSnapshot:
         return revisions * (batch_size // len(revisions))
 
     def collision_obstacle_poses(self, *, batch_size: int) -> Mapping[str, FloatArray]:
-        """A (batch_size, 4, 4) pose for each dynamic obstacle. Raises UntrustedSceneError if there is a fault."""
+        """Gives a planner the poses of the dynamic obstacles.
+
+        Args:
+            batch_size: The number of environments.
+
+        Returns:
+            (batch_size, 4, 4) in metres, by canonical ID.
+
+        Raises:
+            UntrustedSceneError: The snapshot has a fault.
+        """
         if self.faults:
             raise UntrustedSceneError(self.faults)
         return FrozenMapping(
@@ -217,7 +264,16 @@ class SceneProvider(Protocol):
     def collision_entity_ids(self) -> tuple[str, ...]:
         """The dynamic obstacles whose poses it delivers."""
 
-    def snapshot(self, *, timestamp: float, env_ids: EnvIds) -> SceneSnapshot: ...
+    def snapshot(self, *, timestamp: float, env_ids: EnvIds) -> SceneSnapshot:
+        """Observes the scene.
+
+        Args:
+            timestamp: The time of the snapshot, in seconds.
+            env_ids: (envs,) The environments, in the order of the rows.
+
+        Returns:
+            Its state now.
+        """
 
 
 class _StateCopies(Mapping[str, EntityState]):
@@ -285,9 +341,11 @@ def _stack(states: Mapping[str, EntityState]) -> tuple[FloatArray, FloatArray]:
         raise ValueError(f"the states disagree on the number of environments: {sorted(sizes)}")
     shape = (len(states), max(sizes, default=1))
     by_row = any(isinstance(state.confidence, np.ndarray) for state in states.values())
-    poses, confidences = np.empty((*shape, 4, 4)), np.empty(shape if by_row else shape[:1])
+    poses = np.empty((*shape, 4, 4))
+    confidences = np.empty(shape if by_row else shape[:1])
     for index, state in enumerate(states.values()):
-        poses[index], confidences[index] = state.pose, state.confidence
+        poses[index] = state.pose
+        confidences[index] = state.confidence
     return poses, confidences
 
 

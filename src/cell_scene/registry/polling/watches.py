@@ -40,7 +40,9 @@ class SharedWatch:
     """In SHARED mode a planner sees one world, so every row must equal the first, as seen from the robot's base."""
 
     def __init__(self, entity_ids: Sequence[str], collides: Mask, thresholds: MotionThresholds, base: int | None):
-        self._entity_ids, self._collides, self._base = entity_ids, collides, base
+        self._entity_ids = entity_ids
+        self._collides = collides
+        self._base = base
         self._thresholds = MotionThresholds(
             np.maximum(thresholds.translation_m, _REBASING_ERROR), np.maximum(thresholds.rotation_rad, _REBASING_ERROR)
         )

@@ -1,38 +1,23 @@
-"""`Baselines.advance` as one pass over memory, for large batches. Importing this loads numba."""
+"""Compares every pose with its baseline, in one pass over memory. Importing this loads numba."""
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from cell_scene.geometry.poses import Mask
-from cell_scene.registry.motion import UNCHANGED_SQUARED
+from cell_scene.geometry.poses import RIGID_TOLERANCE, Mask, entries_are_rigid
 from cell_scene.registry.state import FloatArray
 
+_UNCHANGED_SQUARED = 1e-10
+"""A pose whose entries, translation aside, are this near to those of a rigid pose needs no test of its own."""
 
-@njit(inline="always")
-def _is_rigid(poses: FloatArray, k: np.uint64, tolerance: np.floating) -> bool:
-    a, b, c, d, e, f = poses[k, 0], poses[k, 1], poses[k, 2], poses[k, 4], poses[k, 5], poses[k, 6]
-    g, h, i = poses[k, 8], poses[k, 9], poses[k, 10]
-    one = np.float32(1)  # A plain 1 would widen every float32.
-    return bool(
-        (abs(a * a + d * d + g * g - one) <= tolerance)
-        & (abs(b * b + e * e + h * h - one) <= tolerance)
-        & (abs(c * c + f * f + i * i - one) <= tolerance)
-        & (abs(a * b + d * e + g * h) <= tolerance)
-        & (abs(a * c + d * f + g * i) <= tolerance)
-        & (abs(b * c + e * f + h * i) <= tolerance)
-        & (a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g) > np.float32(0))
-        & (abs(poses[k, 12]) <= tolerance)
-        & (abs(poses[k, 13]) <= tolerance)
-        & (abs(poses[k, 14]) <= tolerance)
-        & (abs(poses[k, 15] - one) <= tolerance)
-        & (abs(poses[k, 3]) + abs(poses[k, 7]) + abs(poses[k, 11]) < np.float32(np.inf))
-    )
+_is_rigid = njit(inline="always")(entries_are_rigid)
 
 
 @njit(inline="always")
 def _squared_gap(poses: FloatArray, baselines: FloatArray, k: np.uint64, a: int, b: int, c: int) -> float:
-    x, y, z = poses[k, a] - baselines[k, a], poses[k, b] - baselines[k, b], poses[k, c] - baselines[k, c]
+    x = poses[k, a] - baselines[k, a]
+    y = poses[k, b] - baselines[k, b]
+    z = poses[k, c] - baselines[k, c]
     gap: float = x * x + y * y + z * z
     return gap
 
@@ -49,7 +34,6 @@ def scan(
     poses: FloatArray,
     baselines: FloatArray,
     squared_limits: NDArray[np.float64],
-    tolerance: np.floating,
     collides: Mask,
     moved_entities: Mask,
     moved_rows: Mask,
@@ -60,12 +44,14 @@ def scan(
     count, envs = invalid.shape
     flags = np.empty(envs * 16, dtype=np.uint8)
     flags_by_row = flags.view(np.uint64).reshape(envs, 2)
-    flat_poses, flat_baselines = poses.reshape(count, -1), baselines.reshape(count, -1)
+    flat_poses = poses.reshape(count, envs * 16)
+    flat_baselines = baselines.reshape(count, envs * 16)
     tested = 0
     for entity in range(count):
-        shift_limit, chord_limit = squared_limits[entity, 0], squared_limits[entity, 1]
+        shift_limit = squared_limits[entity, 0]
+        chord_limit = squared_limits[entity, 1]
         # A pose with no entry further off than this passes all three tests below, and most poses are such.
-        negligible = np.float32(np.sqrt(min(shift_limit, chord_limit, UNCHANGED_SQUARED)) / 4)
+        negligible = np.float32(np.sqrt(min(shift_limit, chord_limit, _UNCHANGED_SQUARED)) / 4)
         if tested < envs:  # Else every flag stays up: where all poses of one entity move, those of the next mostly do.
             _flag_gaps(flat_poses[entity], flat_baselines[entity], negligible, flags)
         tested = 0
@@ -82,10 +68,10 @@ def scan(
             within = (shift <= shift_limit) & (chord <= chord_limit)
             if within:
                 corner = poses[k, 15] - baselines[k, 15]
-                if chord + _squared_gap(poses, baselines, k, 12, 13, 14) + corner * corner <= UNCHANGED_SQUARED:
+                if chord + _squared_gap(poses, baselines, k, 12, 13, 14) + corner * corner <= _UNCHANGED_SQUARED:
                     continue
             tested += 1
-            if not _is_rigid(poses, k, tolerance):
+            if not _is_rigid(poses[k], RIGID_TOLERANCE):
                 invalid[entity, row] = any_invalid = True
             elif not within:
                 for column in range(16):
