@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 from lxml import etree
-from support.cells import copy_example, edit
+from support.cells import CellFiles, copy_example, edit, placed
 from support.curobo import collides, needs_curobo, real_checker
 
 from cell_scene.cell.load import load_cell
@@ -130,3 +130,11 @@ def test_a_mesh_reads_back_to_the_last_digit_even_with_a_bare_exponent(tmp_path,
     mesh = yaml.safe_load(export("--to", "curobo", cell=cell).out)["mesh"]["foil"]
     assert {z for _, _, z in mesh["vertices"]} == {-1e-05, 1e-05}
     assert len(mesh["faces"]) == 36
+
+
+@pytest.mark.parametrize("kind", ["curobo", "moveit"])
+def test_an_export_with_no_obstacle_says_so(export, tmp_path, kind):
+    files = CellFiles(tmp_path)
+    cell = files.cell(modules=[placed("robot1", files.gantry())])
+    assert "The export is empty" in export("--to", kind, cell=cell).err
+    assert "empty" not in export("--to", kind).err

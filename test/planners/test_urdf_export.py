@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+import trimesh
+from support.cells import CellFiles, placed
+from support.urdf_text import joint, link, mesh
 from support.volumes import holds, surface_points
 from support.worlds import furnished_cell, sight
 
@@ -48,7 +51,7 @@ def test_every_body_is_contained(tmp_path, with_meshes):
     assert environment.getAllowedCollisionMatrix().isCollisionAllowed("part", "hand__palm")
     assert environment.getAllowedCollisionMatrix().isCollisionAllowed("nest__left", "nest__right")
     assert not environment.getAllowedCollisionMatrix().isCollisionAllowed("arm__link2", "arm__link5")
-    columns = [cell.kinematics.column[joint] for joint in world.joints]
+    columns = [cell.kinematics.column[name] for name in world.joints]
     environment.setState(list(world.joints), world.snapshot.joint_positions[columns])
     for name, body in world.items():
         world_from_body = world.snapshot.pose_of(body.carrier) @ body.pose if body.carrier else body.pose
@@ -56,3 +59,23 @@ def test_every_body_is_contained(tmp_path, with_meshes):
         points = transform_points(link_from_body, surface_points(body.shapes, 20, rng))
         assert holds(shapes_in(environment.getLink(name)), points).all(), name
     assert not holds(shapes_in(environment.getLink("tray")), np.array([[0, 0, 0.075]]))[0]
+
+
+def test_the_robot_keeps_its_own_concave_mesh_and_its_speed_limit(tmp_path):
+    ring = trimesh.creation.torus(0.1, 0.03, major_sections=32, minor_sections=12)
+    ring.export(tmp_path / "ring.stl")
+    limit = '<limit lower="-1" upper="1" effort="1" velocity="2.5"/>'
+    urdf = link("base") + link("ring", mesh(tmp_path / "ring.stl")) + joint("turn", "base", "ring", "revolute", limit)
+    files = CellFiles(tmp_path)
+    cell = files.load(modules=[placed("arm", files.module("arm", urdf, kind="robot"))])
+
+    export = UrdfExport(world_of(OfflineScene(cell).snapshot, "arm"), tmp_path)
+
+    ((path, content),) = export.meshes.items()
+    path.write_bytes(content)
+    assert trimesh.load(path).volume == pytest.approx(ring.volume)
+    environment = Environment()
+    assert environment.initFromUrdfSrdf(export.urdf, export.srdf, GeneralResourceLocator())
+    (collision,) = environment.getLink("arm__ring").collision
+    assert not isinstance(collision.geometry, tesseract_geometry.ConvexMesh)
+    assert environment.getJoint("arm__turn").limits.velocity == 2.5

@@ -11,7 +11,7 @@ from cell_scene.geometry.poses import IDENTITY, Floats, invert
 from cell_scene.model.cell import Cell
 from cell_scene.planners.curobo.scenes import REPRESENTATIONS
 from cell_scene.planners.export.obstacles import curobo_yaml, moveit_scene
-from cell_scene.planners.export.urdf import UrdfExport
+from cell_scene.planners.export.urdf import UrdfExport, srdf_of
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.world.world import World, world_of
 from cell_scene.writing import write_files
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     if args.to == "urdf":
         text, beside = _urdf(world, out)
     elif args.to == "srdf":
-        text = UrdfExport(world, None).srdf
+        text = srdf_of(world)
     else:
         text = _obstacles(world, args)
     if out is None:
@@ -92,6 +92,8 @@ def _obstacles(world: World, args: argparse.Namespace) -> str:
     frame = args.frame or (cell.instances[world.robot].root_link if world.robot else cell.world_frame)
     frame_from_world = _frame_from_world(world, frame)
     _note(f"Poses are in the frame {frame}.")
+    if not world.obstacles:
+        _note(f"The export is empty: the cell holds nothing but {world.robot} and what rides on it.")
     if world.mounted:
         _note(f"The robot's own model must hold what rides on it: {', '.join(world.mounted)}. --to urdf writes that.")
     if args.to == "moveit":
