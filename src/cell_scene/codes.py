@@ -68,6 +68,22 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
             Effect.REFUSAL,
             "A key has no effect where it stands. It is only advice if ignoring it can hide no geometry and no motion.",
         ),
+        Code("SCENE_FILL_IN", Effect.ADVICE, "A value that `init` left for you to fill in is still `FILL_IN`."),
+        Code(
+            "SCENE_STATE_UNKNOWN",
+            Effect.REFUSAL,
+            "`posture` or `named_state` names no state that the SRDF has for these joints.",
+        ),
+        Code(
+            "SCENE_SECTION_INVALID",
+            Effect.REFUSAL,
+            "A section of a URDF is not mounted in its whole, is placed twice, or parts a joint from its leader.",
+        ),
+        Code(
+            "SCENE_ROBOT_BRANCHES",
+            Effect.ADVICE,
+            "One robot module holds separate mechanisms, such as two arms or an arm and a door.",
+        ),
     ),
     "Geometry": (
         Code(

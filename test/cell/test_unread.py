@@ -146,6 +146,11 @@ def test_motion_that_verify_leaves_out_is_told(files, step, motion, key):
     assert said(nest_step(files, step, {"depth_mm": {}}, motion)) == ([("advise", key)] if key else [])
 
 
+@pytest.mark.parametrize(("at", "severity"), [({"at": "part.features.hole"}, "refuse"), ({}, "advise")])
+def test_a_tool_s_path_is_not_followed(files, at, severity):
+    assert said(nest_step(files, {"op": "look", **at}, motion={"path": {"type": "polyline"}})) == [(severity, "module")]
+
+
 @pytest.mark.parametrize(("op", "is_told"), [("open", True), ("look", False)])
 def test_a_stroke_under_on_fail_is_told(files, op, is_told):
     cell = load_cell(nest_step(files, {"op": "clamp", "on_fail": [{"module": "nest", "op": op}]}))

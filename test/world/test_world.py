@@ -164,7 +164,7 @@ def random_snapshot(start, rng):
     for name, grip in grips.items():
         poses[start.cell.entity_row[name]] = poses[kinematics.link_row[grip.link]] @ grip.link_from_object
     joints = {"joint_ranges": kinematics.ranges_with_followers(ranges), "joint_positions": positions}
-    snapshot = replace(start, poses=poses, joint_stray=stray, attachments=grips, **joints)
+    snapshot = replace(start, poses=poses, joint_stray=stray, attachments=grips, riders=grips, **joints)
     return edited(snapshot, "presence", crate=rng.choice([Presence.KNOWN, Presence.STALE, Presence.IN_REGION]))
 
 

@@ -13,7 +13,7 @@ from cell_scene.registry import SceneManifest
 RULES = 2
 """Ends every digest. Raise it in a release whose rules or fields give the same files another world or another hash."""
 
-_FOR_PLANS_ONLY = ("motion",)
+_FOR_PLANS_ONLY = ("motion", "postures")
 
 
 def digest_of_cell(cell: Cell) -> str:

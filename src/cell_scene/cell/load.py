@@ -6,7 +6,8 @@ from pathlib import Path
 
 from cell_scene.cell.binding import check_contract, check_environment
 from cell_scene.cell.build.assembly import assemble
-from cell_scene.cell.build.placement import Placement, Placements, place_modules
+from cell_scene.cell.build.placed import Placement, Placements
+from cell_scene.cell.build.placement import place_modules
 from cell_scene.cell.digest import digest_of_cell
 from cell_scene.cell.files.cell_file import CellFile, Placed
 from cell_scene.cell.files.extends import with_extended
@@ -138,5 +139,8 @@ def _lone_module(path: Path, document: Map, findings: Findings) -> Cell | None:
         requires={each: f"{name}.{each}" for each in required},
     )
     initial = {each.name: min(max(0.0, each.lower), each.upper) for each in module.fragment.joints.values()}
-    placements = Placements({name: module}, {name: Placement(name, entry, module, module.fragment, initial=initial)})
+    placements = Placements(
+        {name: module},
+        {name: Placement(name, entry, module, module.fragment, initial=initial, postures=module.postures)},
+    )
     return assemble(path, CellFile(id=manifest.id), placements, (), findings)

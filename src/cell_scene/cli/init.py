@@ -1,31 +1,38 @@
-"""`cell-scene init`: a cell or a module from a URDF."""
+"""`cell-scene init`: a cell from a URDF, or from a MoveIt configuration."""
 
 import argparse
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from cell_scene.cell.files.module_file import ModuleKind
-from cell_scene.cell.importers.urdf import name_for, starter_files
-from cell_scene.cell.load import CellRefused, check_file
+from cell_scene.cell.importers.account import account_of
+from cell_scene.cell.importers.moveit_config import find_sources
+from cell_scene.cell.importers.texts import cell_text, module_files
+from cell_scene.cell.importers.workcell import Start, Workcell, as_one_module, as_workcell, name_for, stem_of
+from cell_scene.cell.load import CellRefused, check_file, load_cell
+from cell_scene.cell.modules.semantics import Semantics, semantics_of
 from cell_scene.cell.urdf import read_urdf
+from cell_scene.cell.urdf.srdf import parse_srdf
 from cell_scene.errors import CellSceneError
-from cell_scene.model.findings import findings_text
+from cell_scene.model.cell import Cell
+from cell_scene.model.findings import Findings, findings_text
 from cell_scene.writing import write_files
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     kinds = get_args(ModuleKind.__value__)
-    parser.add_argument("urdf", type=Path, metavar="URDF", help="a URDF or xacro file; it is referred to, not copied")
-    parser.add_argument("--out", type=Path, default=Path(), metavar="FOLDER", help="where to write; here by default")
-    parser.add_argument("--module", action="store_true", help="write only the module, to add it to a cell")
-    parser.add_argument("--name", type=_name, help="of the instance and the module; by default the file's")
-    parser.add_argument("--kind", choices=kinds, metavar="KIND", help=f"{', '.join(kinds)}; a robot if it can move")
-    parser.add_argument("--srdf", type=Path, metavar="FILE", help="its disabled pairs of links are never checked")
-    parser.add_argument(
-        "--package-path", type=Path, action="append", default=[], metavar="FOLDER", help="where package:// is looked up"
-    )
-    parser.add_argument("--xacro-arg", type=_argument, action="append", default=[], metavar="NAME:=VALUE")
+    add = parser.add_argument
+    add("path", type=Path, metavar="PATH", help="a URDF, a xacro or a MoveIt configuration's folder; nothing is copied")
+    add("--out", type=Path, default=Path(), metavar="FOLDER", help="where to write; here by default")
+    add("--srdf", type=Path, metavar="FILE", help="its groups, named states and disabled pairs are used")
+    add("--name", type=_name, help="of the first instance and its module; by default the URDF's")
+    add("--module", action="store_true", help="write only one module for the whole URDF, to add it to a cell")
+    add("--kind", choices=kinds, metavar="KIND", help=f"keep the URDF as one module of this kind: {', '.join(kinds)}")
+    add("--package-path", type=Path, action="append", default=[], metavar="FOLDER", help="where packages are looked up")
+    add("--xacro-arg", type=_argument, action="append", default=[], metavar="NAME:=VALUE")
 
 
 def _name(text: str) -> str:
@@ -41,11 +48,46 @@ def _argument(text: str) -> tuple[str, str]:
 
 
 def run(args: argparse.Namespace) -> int:
-    fragment, found = read_urdf(args.urdf, args.package_path, dict(args.xacro_arg))
-    if fragment is None or any(finding.refuses for finding in found):
-        raise CellRefused(args.urdf, found)
-    name = args.name or name_for(args.urdf)
-    files = starter_files(fragment, args.out, name, args.kind, args.srdf, with_cell=not args.module)
+    workcell = _read(args)
+    modules = module_files(workcell, args.out)
+    if args.module:
+        _write_new(modules)
+        path = next(iter(modules))
+        findings = check_file(path)
+        print(*account_of(workcell, {}, None), findings_text(path, findings), sep="\n")
+        return int(any(finding.refuses for finding in findings))
+    path = args.out / "cell.yaml"
+    likeliest = {unit.name: unit.starts[0] for unit in workcell.units}
+    _write_new({path: cell_text(workcell, likeliest), **modules})
+    cell = load_cell(path)
+    if (starts := _clear_starts(workcell, cell)) != likeliest:
+        write_files({path: cell_text(workcell, starts)})
+        cell = load_cell(path)
+    print(*account_of(workcell, starts, cell), findings_text(path, cell.advisories), sep="\n")
+    print(f"Next: `cell-scene verify {path}` checks the start, and `cell-scene view {path}` draws the cell.")
+    return 0
+
+
+def _read(args: argparse.Namespace) -> Workcell:
+    findings = Findings()
+    sources = find_sources(args.path, args.srdf, args.package_path, findings)
+    sources = replace(sources, xacro_args={**sources.xacro_args, **dict(args.xacro_arg)})
+    fragment, found = read_urdf(sources.urdf, args.package_path, sources.xacro_args)
+    findings.extend(found)
+    semantics = Semantics()
+    if fragment is not None and sources.srdf is not None:
+        robot, found = parse_srdf(sources.srdf, fragment)
+        findings.extend(found)
+        semantics = Semantics() if robot is None else semantics_of(robot, fragment)
+    if fragment is None or findings.refusal_count:
+        raise CellRefused(args.path, findings)
+    name = args.name or name_for(stem_of(sources.urdf))
+    if args.module or args.kind:
+        return as_one_module(sources, fragment, semantics, name, args.kind)
+    return as_workcell(sources, fragment, semantics, name)
+
+
+def _write_new(files: Mapping[Path, str]) -> None:
     if taken := [path for path in files if path.exists(follow_symlinks=False)]:
         raise CellSceneError(f"{taken[0]} exists, so nothing was written. Use another --out or --name, or --module.")
     for path in files:
@@ -53,7 +95,18 @@ def run(args: argparse.Namespace) -> int:
     write_files(files)
     for path in files:
         print(f"wrote {path}")
-    main_file = next(iter(files))
-    findings = check_file(main_file)
-    print(findings_text(main_file, findings))
-    return int(any(finding.refuses for finding in findings))
+
+
+def _clear_starts(workcell: Workcell, cell: Cell) -> dict[str, Start]:
+    """Where there is nothing to choose, no collision is checked."""
+    if all(len(unit.starts) == 1 for unit in workcell.units):
+        return {unit.name: unit.starts[0] for unit in workcell.units}
+    from cell_scene.programs.start_posture import clear_start  # Slow to import.
+
+    candidates = {}
+    for unit in workcell.units:
+        joints = cell.instances[unit.name].joints
+        postures = ({**unit.states.get(start.state or "", {}), **start.positions} for start in unit.starts)
+        candidates[unit.name] = [{joints[joint]: value for joint, value in each.items()} for each in postures]
+    chosen = clear_start(cell, candidates)
+    return {unit.name: unit.starts[chosen[unit.name]] for unit in workcell.units}

@@ -93,12 +93,25 @@ class Evidence:
     proves: Range
 
 
+@dataclass(frozen=True)
+class JointLimits:
+    """What a planner may ask of a joint, in radians or metres and seconds. None leaves the URDF's limit, if any."""
+
+    lower: float | None = None
+    upper: float | None = None
+    speed: float | None = None
+    acceleration: float | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Instance:
     """One placed module.
 
     joints: Local name to cell-wide name, for its movable joints (followers included).
     frames: The manifest's frames (`tcp`, `part_datum`), as a pose in ``root_link``.
+    whole: The instance from whose description it is cut; None if it has a description of its own.
+    postures: The SRDF's named states, by name. One may leave joints out.
+    planning_limits: From MoveIt's joint_limits.yaml, by joint.
     holds_position: Its joints stay within their range when it is interrupted (a brake, a closed-centre valve).
     reset_runs: The capability that RESETTING runs, if a reset moves it.
     watchdog_s: A status on the `packml` topic older than this means a dead source. None: a default time, or
@@ -130,6 +143,9 @@ class Instance:
     joint_states_topic: str | None = None
     measured_joints: frozenset[str] | None = None
     turns: Mapping[str, str] = field(default_factory=dict)
+    whole: str | None = None
+    postures: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    planning_limits: Mapping[str, JointLimits] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -125,4 +125,16 @@ def findings_text(path: Path, findings: Collection[Finding]) -> str:
     refusals = sum(each.refuses for each in findings)
     counts = {("refusal", "refusals"): refusals, ("advisory", "advisories"): len(findings) - refusals}
     tally = "".join(f", {count} {words[count > 1]}" for words, count in counts.items() if count)
-    return "\n".join([*map(str, findings), f"{path}: {'refused' if refusals else 'ok'}{tally}"])
+    return "\n".join([*_told_once(findings), f"{path}: {'refused' if refusals else 'ok'}{tally}"])
+
+
+def _told_once(findings: Iterable[Finding]) -> Iterator[str]:
+    """Findings that differ only in their place are told at the first, with a count."""
+    alike: dict[tuple[str, str, str], list[Finding]] = {}
+    for finding in findings:
+        alike.setdefault((finding.code, finding.severity, finding.message), []).append(finding)
+    for first, *others in alike.values():
+        yield str(first)
+        if others:
+            places = [f"{each.place.file.name}:{each.place.line}" for each in others[:_LISTED_NAMES]]
+            yield f"{'':>6} = Also at {len(others)} more: {', '.join(places)}{', ...' * (len(others) > len(places))}"

@@ -77,10 +77,11 @@ def test_a_target_at_the_limit_passes_whatever_the_rounding(files, limit_mm):
     assert load_cell(files.path_of(module)).instances["rig"].capabilities["go"].targets == {"rig__jaw": limit_mm / 1000}
 
 
-def test_a_half_given_limit_is_refused(files):
+def test_a_half_given_limit_is_a_slip(files):
     path = files.path_of(rig(files, ("jaw", 0, "mm")))
     edit(path.with_name("fragment.urdf"), 'lower="0" ', "")
-    assert codes(path) == ["OCM_ACTUATION_OUT_OF_LIMIT"]
+    assert codes(path) == []
+    assert "SCENE_URDF_SLIP" in codes(path, "advise")
 
 
 def test_only_joints_that_no_capability_names_are_advised_on(files):

@@ -17,9 +17,10 @@ from cell_scene.cell.build.joint_names import joint_names_of
 from cell_scene.cell.build.layout import check_layout
 from cell_scene.cell.build.margins import pair_margins_of
 from cell_scene.cell.build.names import EntityNames
-from cell_scene.cell.build.placement import Placement, Placements
+from cell_scene.cell.build.placed import Placement, Placements
 from cell_scene.cell.build.plan_reading import read_plan
 from cell_scene.cell.build.planner_settings import planners_of
+from cell_scene.cell.build.surroundings import advise_on_branches, with_surroundings_apart
 from cell_scene.cell.build.topics import topics_of
 from cell_scene.cell.build.unknown_obstacles import SPARE_SHAPES, spare_objects, spare_registration
 from cell_scene.cell.build.unread import judge_unread
@@ -98,7 +99,7 @@ def assemble(
         resting_contacts=resting | gripping_contacts_of(file, instances, kinematics, shapes, findings),
         world_frame=file.world_frame,
         margin_m=file.margin_mm / 1000,
-        pair_margins_m=pair_margins_of(file, shapes, allowed, names, findings),
+        pair_margins_m=pair_margins_of(file, placed, shapes, allowed, names, findings),
         topics=topics_of(file, instances.values(), objects.values(), findings),
         triggered_cameras=frozenset(file.triggered_cameras),
         own_clocks=frozenset(file.own_clocks),
@@ -111,8 +112,11 @@ def assemble(
         check_sources(file.packml_sources, instances, findings)
     if placements.is_whole:
         check_layout(cell, placed, findings)
+    for placement in placed.values():
+        advise_on_branches(placement, findings)
+    cell = replace(cell, plan=read_plan(file, cell, placements, findings))
     judge_unread(file, cell, placements, findings)
-    return replace(cell, plan=read_plan(file, cell, placements, findings))
+    return replace(cell, instances=MappingProxyType(with_surroundings_apart(instances, placed)))
 
 
 def _registrations(placed: Mapping[str, Placement], kinematics: Kinematics) -> Iterator[SceneEntityRegistration]:

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import chain, islice, product
 
 from cell_scene.cell.build.names import EntityNames
-from cell_scene.cell.build.placement import Placements
-from cell_scene.cell.files.cell_file import CellFile, Placed
-from cell_scene.cell.modules.module import srdf_pairs
+from cell_scene.cell.build.placed import Placements
+from cell_scene.cell.files.cell_file import CellFile
 from cell_scene.cell.urdf.srdf import DisabledPair
 from cell_scene.geometry.kinematics import Joint, JointKind, Kinematics
 from cell_scene.model.cell import Capability, Instance
@@ -27,8 +26,8 @@ def allowed_contacts_of(
     findings: Findings,
 ) -> tuple[Pairs, Pairs]:
     """The pairs of solid bodies that planners do not check, and those of them that are only presumed never to meet."""
-    owners = {each.id_of(link): each.name for each in placements.placed.values() for link in each.links}
-    robots = {name for name, each in placements.placed.items() if each.module.kind == "robot"}
+    owners = {each.id_of(link): each.whole or each.name for each in placements.placed.values() for link in each.links}
+    robots = {each.whole or name for name, each in placements.placed.items() if each.module.kind == "robot"}
     found = chain(_joined(kinematics, owners, robots, solid), _declared(file, placements, names, findings))
     listed = list(islice(found, MAX_PAIRS + 1))
     allowed = _gathered(((a, b) for a, b, _ in listed), solid, file.place("allowed_contacts"), findings)
@@ -79,13 +78,12 @@ def _gathered(pairs: Iterator[tuple[str, str]], solid: Collection[str], place: P
 
 def _declared(file: CellFile, placements: Placements, names: EntityNames, findings: Findings) -> Iterator[DisabledPair]:
     for placement in placements.placed.values():
-        entry = placement.entry
-        added = srdf_pairs(entry, placement.fragment, findings) if isinstance(entry, Placed) else ()
-        for a, b, is_presumed in (*placement.module.allowed, *added):
+        for a, b, is_presumed in (*placement.module.allowed, *placement.disabled_pairs):
             yield DisabledPair(placement.id_of(a), placement.id_of(b), is_presumed)
         if placement.carriage and placement.host:
             host_root = f"{placement.host}__{placement.host_link}"
             yield DisabledPair(host_root, placement.id_of(placement.fragment.root))
+    yield from placements.pairs_across_sections
     for row, (first, second) in enumerate(file.allowed_contacts):
         place = file.place("allowed_contacts", row)
         yield from (DisabledPair(a, b) for a, b in product(names.entities(first, place), names.entities(second, place)))

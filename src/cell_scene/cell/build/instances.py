@@ -5,7 +5,7 @@ from dataclasses import replace
 from types import MappingProxyType
 
 from cell_scene.cell.build.names import EntityNames
-from cell_scene.cell.build.placement import Placement, Placements
+from cell_scene.cell.build.placed import Placement, Placements
 from cell_scene.cell.conditions import Comparison, parse_condition
 from cell_scene.cell.files.cell_file import CapabilitySettings, EvidenceEntry, Placed, Settling
 from cell_scene.cell.modules.capabilities import Verb, booleans_of
@@ -29,12 +29,20 @@ def instance_of(
         joints=MappingProxyType({name: placement.id_of(name) for name in movable}),
         capabilities=MappingProxyType({}),
         frames=MappingProxyType(module.frames),
+        whole=placement.whole,
+        postures=MappingProxyType({name: _by_id(placement, each) for name, each in placement.postures.items()}),
+        planning_limits=_by_id(placement, module.whole.planning_limits),
         max_age_s=max_age_s,
         measured_joints=_measured_joints(placement, findings),
     )
     if not isinstance(entry, Placed):
         return instance
     return _Settings(placement, entry, placements, names, findings).applied_to(instance)
+
+
+def _by_id[Value](placement: Placement, by_joint: Mapping[str, Value]) -> Mapping[str, Value]:
+    own = placement.fragment.joints
+    return MappingProxyType({placement.id_of(name): value for name, value in by_joint.items() if name in own})
 
 
 def _measured_joints(placement: Placement, findings: Findings) -> frozenset[str] | None:
@@ -154,7 +162,7 @@ class _Settings:
             )
         return Capability(
             name=written.name,
-            timeout_s=written.timeout_s,
+            timeout_s=verb.timeout_s,
             nominal_duration_s=written.nominal_duration_s,
             targets=MappingProxyType({placement.id_of(joint): to for joint, to in verb.targets.items()}),
             settles_within=MappingProxyType(dict(self._settlings(settings.settles_within, verb))),
@@ -172,7 +180,7 @@ class _Settings:
         fragment = self._placement.fragment
         if not settings.attaches:
             return fragment.root
-        if not verb.entry.actuates and any(joint.kind is not JointKind.FIXED for joint in fragment.joints.values()):
+        if not verb.actuated and any(joint.kind is not JointKind.FIXED for joint in fragment.joints.values()):
             cause = f"{verb.entry.name!r} moves no joint, so nothing shows which link takes what it attaches."
             self._findings.add("OCM_LINK_UNKNOWN", settings.place("attaches"), cause, "Name it with `attach_link`.")
         parents = {joint.child: joint.parent for joint in fragment.joints.values()}
@@ -185,7 +193,7 @@ class _Settings:
         return tuple(dict.fromkeys(name for names in found for name in names))
 
     def _settlings(self, entries: Collection[Settling], verb: Verb) -> Iterator[tuple[str, Range]]:
-        actuated, seen = [each.joint for each in verb.entry.actuates], set()
+        actuated, seen = verb.actuated, set()
         for entry in entries:
             if entry.joint in seen:
                 cause = f"`settles_within` lists joint {entry.joint!r} twice."

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import MappingProxyType
 
-from cell_scene.cell.build.placement import Placement, Placements
+from cell_scene.cell.build.placed import Placement, Placements
 from cell_scene.cell.files.cell_file import Placed
 from cell_scene.model.cell import Instance
 from cell_scene.model.findings import Findings, Place

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cell_scene.cell.build.placement import BASE, Placement
+from cell_scene.cell.build.placed import BASE, Placement
 from cell_scene.geometry.poses import Floats, invert, pose_from_xyz_rpy, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
 from cell_scene.model.cell import Cell

@@ -1,20 +1,28 @@
 """The cell file's `margins`: pairs of bodies that keep another distance than `margin_mm`."""
 
 from collections.abc import Collection, Mapping
-from itertools import product
+from itertools import islice, product
 from types import MappingProxyType
 
 from cell_scene.cell.build.contacts import MAX_PAIRS, Pairs
 from cell_scene.cell.build.names import EntityNames
+from cell_scene.cell.build.placed import Placement
+from cell_scene.cell.build.surroundings import pairs_of_separate_mechanisms
 from cell_scene.cell.files.cell_file import CellFile, MarginEntry
 from cell_scene.model.findings import Findings
 
 
 def pair_margins_of(
-    file: CellFile, solid: Collection[str], never_checked: Pairs, names: EntityNames, findings: Findings
+    file: CellFile,
+    placed: Mapping[str, Placement],
+    solid: Collection[str],
+    never_checked: Pairs,
+    names: EntityNames,
+    findings: Findings,
 ) -> Mapping[frozenset[str], float]:
     """In metres, between bodies that have geometry. Where two entries name one pair, the later one holds."""
-    margins_m: dict[frozenset[str], float] = {}
+    separate = islice(pairs_of_separate_mechanisms(placed), MAX_PAIRS if file.margin_mm else 0)
+    margins_m = {pair: file.margin_mm / 1000 for pair in separate if pair not in never_checked}
     listed = 0
     for entry in file.margins:
         first, second = (_side(entry, side, names) for side in range(2))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from cell_scene.cell.build.placement import Placements
+from cell_scene.cell.build.placed import Placements
 from cell_scene.model.cell import SceneObject
 from cell_scene.model.findings import Findings, Place
 from cell_scene.registry import SceneRegistry

@@ -1,81 +1,26 @@
 """Which modules a cell holds, and how they hang together as one tree of links."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from math import inf
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from cell_scene.cell.build.placed import BASE, Placement, Placements, named_whole, unused_name
+from cell_scene.cell.build.section_mounts import mount_sections
 from cell_scene.cell.files.cell_file import CarrierEntry, CellFile, InstanceEntry, Placed
 from cell_scene.cell.files.module_file import CarrierFile, ModuleFile
 from cell_scene.cell.modules.bodies import Context
 from cell_scene.cell.modules.catalog import Catalog
+from cell_scene.cell.modules.description import srdf_of
 from cell_scene.cell.modules.joint_values import JOINT_STATE, JointValues
 from cell_scene.cell.modules.module import Module, resolve_module
-from cell_scene.cell.urdf import Fragment
 from cell_scene.geometry.kinematics import Joint, JointKind
-from cell_scene.geometry.poses import IDENTITY, Floats
+from cell_scene.geometry.poses import IDENTITY
 from cell_scene.model.findings import Findings, Place
 
-BASE = "__base__"
 MAX_LINKS = 20_000
 
 _DANGLING = "OCM_DANGLING_MOUNT"
-
-
-@dataclass(eq=False)
-class Placement:
-    """One instance. ``joints`` go by local names and place all its links but the first, which the mount places."""
-
-    name: str
-    entry: Placed | CarrierEntry
-    module: Module
-    fragment: Fragment
-    host: str | None = None
-    host_link: str = ""
-    host_from_mount: Floats = field(default_factory=lambda: IDENTITY)
-    carriage: tuple[Joint, ...] = ()
-    initial: dict[str, float] = field(default_factory=dict)
-
-    def id_of(self, local: str) -> str:
-        return f"{self.name}__{local}"
-
-    @property
-    def joints(self) -> tuple[Joint, ...]:
-        return (*self.carriage, *self.fragment.joints.values())
-
-    @property
-    def links(self) -> tuple[str, ...]:
-        return (*self.fragment.links, *(str(joint.parent) for joint in self.carriage))
-
-    def tree(self) -> Iterator[Joint]:
-        """The mount, then every other joint, under their cell-wide names."""
-        first = str(self.carriage[0].parent) if self.carriage else self.fragment.root
-        parent = f"{self.host}__{self.host_link}" if self.host else None
-        mount = self.id_of(_unused("mount", self.fragment.joints))
-        yield Joint(mount, JointKind.FIXED, parent, self.id_of(first), self.host_from_mount)
-        for joint in self.joints:
-            if joint.name in self.fragment.limit_faults:
-                joint = replace(joint, kind=JointKind.CONTINUOUS, lower=-inf, upper=inf)
-            mimic = joint.mimic and replace(joint.mimic, leader=self.id_of(joint.mimic.leader))
-            parent, child = self.id_of(str(joint.parent)), self.id_of(joint.child)
-            yield replace(joint, name=self.id_of(joint.name), parent=parent, child=child, mimic=mimic)
-
-
-@dataclass
-class Placements:
-    """``modules`` has every instance name; None where the module is unknown. ``placed`` has those with a fragment.
-
-    is_whole: Nothing is missing or misplaced, so world poses mean something.
-    """
-
-    modules: dict[str, Module | None] = field(default_factory=dict)
-    placed: dict[str, Placement] = field(default_factory=dict)
-    is_whole: bool = True
-    lost_some: bool = False
-
-    def check_name(self, name: str, code: str, place: Place, findings: Findings) -> None:
-        if name not in self.modules and not self.lost_some:
-            findings.unknown(code, place, "The cell has no instance", name, self.modules)
 
 
 def place_modules(file: CellFile, package_paths: Sequence[Path], findings: Findings) -> Placements:
@@ -84,8 +29,13 @@ def place_modules(file: CellFile, package_paths: Sequence[Path], findings: Findi
     entries += [(entry.instance, entry) for entry in file.modules]
     entries += [(file.carrier.instance, file.carrier)] if file.carrier else []
     library, link_count = _Library(file, package_paths, findings), 0
-    for name, entry in entries:
-        module = library.module_of(entry)
+    manifests = [library.manifest_of(entry) for _, entry in entries]
+    tops: defaultdict[str, set[str]] = defaultdict(set)
+    for (_, entry), manifest in zip(entries, manifests, strict=True):
+        if manifest is not None and (whole := named_whole(entry)) is not None:
+            tops[whole].update(manifest.mechanical.geometry.top_links)
+    for (name, entry), manifest in zip(entries, manifests, strict=True):
+        module = None if manifest is None else library.module_of(manifest, tops[named_whole(entry) or name])
         if name in result.modules:
             findings.add(
                 "SCENE_NAME_CONFLICT", entry.place("instance"), f"The instance name {name!r} is taken.", "Rename it."
@@ -102,7 +52,9 @@ def place_modules(file: CellFile, package_paths: Sequence[Path], findings: Findi
     before = findings.refusal_count
     for placement in result.placed.values():
         _mount(placement, result, findings)
+        _read_srdf(placement, findings)
         _set_initial_state(placement, findings)
+    mount_sections(result, findings)
     _break_loops(result.placed, findings)
     _drop_name_conflicts(result.placed, findings)
     has_all = len(result.placed) == len(entries) and not result.lost_some
@@ -117,10 +69,10 @@ class _Library:
         self._file, self._findings = file, findings
         self._context = Context(Catalog(findings), findings, package_paths)
         self._trusted = set(file.trust_fragments)
-        self._resolved: dict[Path, Module] = {}
+        self._resolved: dict[tuple[Path, frozenset[str]], Module] = {}
         self._named: set[str] = set()
 
-    def module_of(self, entry: Placed | CarrierEntry) -> Module | None:
+    def manifest_of(self, entry: Placed | CarrierEntry) -> ModuleFile | CarrierFile | None:
         manifest: ModuleFile | CarrierFile | None
         if isinstance(entry, CarrierEntry):
             reference, place = entry.type, entry.place("type")
@@ -128,17 +80,23 @@ class _Library:
         else:
             reference, place = entry.module, entry.place("module")
             manifest = self._context.catalog.find(ModuleFile, reference, place)
-        names = {reference, reference.partition("@")[0]}
-        self._named |= names
+        self._named |= {reference, reference.partition("@")[0]}
         if manifest is None:
             return None
         if manifest.revision.startswith("0."):
             cause = f"{manifest.id} is a draft, at revision {manifest.revision}."
             self._findings.add("OCM_DRAFT_MODULE_REFERENCED", place, cause, "Release it as 1.0.0 once it is checked.")
-        path = manifest.place().file
-        if path not in self._resolved:
-            self._resolved[path] = resolve_module(manifest, replace(self._context, trusted=bool(names & self._trusted)))
-        return self._resolved[path]
+        return manifest
+
+    def module_of(self, manifest: ModuleFile | CarrierFile, tops: Collection[str]) -> Module:
+        """``tops`` are the links at which the sections of its description begin."""
+        other_tops = frozenset(tops) - set(manifest.mechanical.geometry.top_links)
+        key = manifest.place().file, other_tops
+        if key not in self._resolved:
+            is_trusted = not self._trusted.isdisjoint((manifest.id, f"{manifest.id}@{manifest.revision}"))
+            context = replace(self._context, trusted=is_trusted, other_tops=other_tops)
+            self._resolved[key] = resolve_module(manifest, context)
+        return self._resolved[key]
 
     def advise_on_unused_trust(self) -> None:
         for index, name in enumerate(self._file.trust_fragments):
@@ -152,7 +110,7 @@ def _mount(placement: Placement, all_: Placements, findings: Findings) -> None:
     entry = placement.entry
     if isinstance(entry, CarrierEntry):
         _locate_carrier(placement, entry, all_, findings)
-    elif not isinstance(entry, InstanceEntry):
+    elif not isinstance(entry, InstanceEntry) or named_whole(entry) is not None:
         return
     elif entry.mount and entry.mount.on is not None:
         _mount_on(placement, entry.mount.on, entry.place("mount", "on"), all_, findings)
@@ -199,9 +157,9 @@ def _locate_carrier(placement: Placement, entry: CarrierEntry, all_: Placements,
             findings.add("OCM_CELL_INVALID", entry.place("transit_mm"), cause, "Add `entry_mm`, or remove it.")
         return
     fragment = placement.fragment
-    links = _unused("located", fragment.links), _unused("travelled", fragment.links), fragment.root
+    links = unused_name("located", fragment.links), unused_name("travelled", fragment.links), fragment.root
     for row, (key, axis) in enumerate((("travel", (1.0, 0.0, 0.0)), ("lift", (0.0, 0.0, 1.0)))):
-        name, lower_m = _unused(key, fragment.joints), getattr(entry.entry_mm, key) / 1000
+        name, lower_m = unused_name(key, fragment.joints), getattr(entry.entry_mm, key) / 1000
         joint = Joint(name, JointKind.PRISMATIC, links[row], links[row + 1], axis=axis, lower=lower_m, upper=0.0)
         placement.carriage += (joint,)
         if entry.transit_mm:
@@ -209,10 +167,23 @@ def _locate_carrier(placement: Placement, entry: CarrierEntry, all_: Placements,
             placement.initial[name] = values.converted(joint, getattr(entry.transit_mm, key), "mm", place) or 0.0
 
 
-def _unused(name: str, taken: Mapping[str, object]) -> str:
-    while name in taken:
-        name += "_"
-    return name
+def _read_srdf(placement: Placement, findings: Findings) -> None:
+    """An instance's own SRDF adds to that of its module."""
+    placement.postures = placement.module.postures
+    if isinstance(placement.entry, Placed):
+        placement.disabled_pairs, semantics = srdf_of(placement.entry, placement.fragment, findings)
+        placement.postures = {**placement.postures, **semantics.states_of(placement.fragment.joints)}
+
+
+def _starting_posture(placement: Placement, findings: Findings) -> Mapping[str, float] | None:
+    """None if the entry names one that does not exist."""
+    entry = placement.entry
+    if not isinstance(entry, Placed) or entry.posture is None:
+        return {}
+    if entry.posture not in placement.postures:
+        what = f"For the joints of {placement.name!r}, the SRDF has no state"
+        findings.unknown("SCENE_STATE_UNKNOWN", entry.place("posture"), what, entry.posture, placement.postures)
+    return placement.postures.get(entry.posture)
 
 
 def _set_initial_state(placement: Placement, findings: Findings) -> None:
@@ -223,9 +194,12 @@ def _set_initial_state(placement: Placement, findings: Findings) -> None:
         joint = values.movable(name, places[name])
         if joint and (position := values.within_limits(joint, value, places[name])) is not None:
             positions[name] = position
-    placement.initial |= values.of_leaders(positions, places)
+    posture = _starting_posture(placement, findings)
+    placement.initial |= {**(posture or {}), **values.of_leaders(positions, places)}
+    if posture is None:
+        return
     for name, joint in fragment.joints.items():
-        is_unset = joint.kind is not JointKind.FIXED and not joint.mimic and name not in entry.joint_state
+        is_unset = joint.kind is not JointKind.FIXED and not joint.mimic and name not in {*entry.joint_state, *posture}
         if is_unset and not joint.lower <= 0 <= joint.upper and not entry.lost("joint_state"):
             cause = (
                 f"Joint {name!r} of {placement.name!r} starts at 0 since `joint_state` leaves it out, "

@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from cell_scene.cell.build.placement import Placement, Placements
+from cell_scene.cell.build.placed import Placement, Placements
 from cell_scene.cell.files.cell_file import CellFile
 from cell_scene.cell.files.module_file import Parameter
 from cell_scene.cell.files.plan_file import FeatureEntry, MoveEntry, StepEntry

@@ -1,6 +1,6 @@
 """The planners that a cell names, or has by default."""
 
-from cell_scene.cell.build.placement import Placements
+from cell_scene.cell.build.placed import Placements
 from cell_scene.cell.files.cell_file import CellFile
 from cell_scene.model.cell import Planner
 from cell_scene.model.findings import Findings

@@ -6,7 +6,7 @@ One that could hide geometry or motion is refused, and of any other the user is 
 from collections.abc import Mapping
 from math import dist, hypot
 
-from cell_scene.cell.build.placement import Placement, Placements
+from cell_scene.cell.build.placed import Placement, Placements
 from cell_scene.cell.files.cell_file import BaseEntry, CarrierEntry, CellFile, InstanceEntry, Placed
 from cell_scene.cell.files.located import Items
 from cell_scene.cell.files.module_file import LocatedEntry
@@ -16,6 +16,7 @@ from cell_scene.geometry.poses import IDENTITY
 from cell_scene.geometry.shapes import radius_of
 from cell_scene.model.cell import Cell
 from cell_scene.model.findings import Findings
+from cell_scene.model.plan import OpStep
 from cell_scene.registry import SceneCollisionRole
 
 _BODY_KEYS = ("cad", "geometry", "mesh", "collision", "envelope", "shape", "size", "size_mm")
@@ -38,6 +39,7 @@ def judge_unread(file: CellFile, cell: Cell, placements: Placements, findings: F
             _seating(entry, placements.placed[placement.host].module.manifest.mechanical.located, cell, findings)
     for source in file.packml_sources:
         _packml_source(source, findings)
+    _tool_paths(cell, placements.placed, findings)
     _part(file, cell, findings)
     _objects(file, cell, findings)
     _settings(file, findings)
@@ -137,6 +139,18 @@ def _packml_source(source: PackMLSource, findings: Findings) -> None:
         if getattr(source, key) and not uses_steps:
             cause = f"No stroke names a step, so `{key}` is not read."
             findings.ignored(source.place(key), cause, "Give a stroke `steps`, or remove this.", hides=False)
+
+
+def _tool_paths(cell: Cell, placed: Mapping[str, Placement], findings: Findings) -> None:
+    """A capability's `motion.path` is harmless until a step runs it."""
+    for step in cell.plan:
+        if not isinstance(step, OpStep) or step.instance not in placed:
+            continue
+        capability = placed[step.instance].module.verbs.get(step.capability)
+        if capability and capability.entry.motion and capability.entry.motion.path:
+            cause = f"The `motion.path` of {step.capability!r} is not read, so the tool's way along it is not checked."
+            remedy = "Write that way as moves, and run the capability without `at`."
+            findings.ignored(step.place, cause, remedy, hides=step.at is not None)
 
 
 def _part(file: CellFile, cell: Cell, findings: Findings) -> None:

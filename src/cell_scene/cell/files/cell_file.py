@@ -1,11 +1,11 @@
 """cell.yaml: OCM's keys, a scene binding, and the settings of the running cell."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictInt
+from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
 from cell_scene.cell.binding import Requirements, SceneBindingFile
-from cell_scene.cell.files.entry import Entry, Judged, Name, NonNegative, Number, Positive, Unread
+from cell_scene.cell.files.entry import Entry, Judged, Name, NonNegative, Number, Positive, Unread, fault
 from cell_scene.cell.files.geometry import PoseEntry
 from cell_scene.cell.files.module_file import Reference, Version
 from cell_scene.cell.files.packml_sources import PackMLSource
@@ -22,11 +22,18 @@ Interval = Annotated[tuple[Number, ...], Field(min_length=2, max_length=2)]
 
 
 class MountEntry(Entry):
-    """Where the root link is fixed: in the world, or on a link."""
+    """Where the root link is fixed: in the world, on a link, or where the URDF of the whole has it."""
 
     pose: PoseEntry | None = Field(default=None, description="In the world; beside `on`, in that link.")
     on: str | None = Field(default=None, description="INSTANCE.LINK; the root link is fixed to it.")
+    section_of: Name | None = Field(default=None, description="The instance in whose URDF it has its place.")
     station: Judged = None
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if self.section_of is not None and (self.pose or self.on is not None):
+            raise fault("The URDF says where a section is.", "Remove `pose` and `on`, and move it in the URDF.")
+        return self
 
 
 class Settling(Entry):
@@ -58,6 +65,7 @@ class Placed(Entry):
     """What the base and the other instances have in common."""
 
     module: Reference
+    posture: Name | None = Field(default=None, description="The SRDF's named state in which it starts.")
     joint_state: dict[str, Number] = Field(
         default_factory=dict, description="Initial positions in radians or metres; 0 by default."
     )

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from cell_scene.cell.files.entry import Entry, Name, Positive, Unread, Vector, fault
 from cell_scene.cell.files.refusal import MAX_SIZE_M
-from cell_scene.cell.meshes.load import MAX_UNSCALED_SIZE_M
+from cell_scene.cell.meshes.load import MAX_UNSCALED_SIZE_M, SizeDoubt
 from cell_scene.cell.units import METRES_PER, unit_factor
 from cell_scene.cell.urdf import MeshRefused, find_file, load_mesh
 from cell_scene.geometry.poses import Floats, frozen, pose_from_xyz_rpy
@@ -99,11 +99,17 @@ def shape_of(entry: ShapeEntry, findings: Findings, package_paths: Sequence[Path
             "SCENE_SIZE_IMPLAUSIBLE", entry.place("pose"), cause, "Add `units: mm`, or `units: m` if it is so."
         )
         return None
+
+    def advise(doubt: SizeDoubt) -> None:
+        findings.add(doubt.code, entry.place("path"), doubt.cause, doubt.remedy, advise=True)
+
     if entry.path is not None:
         try:
             path = find_file(entry.path, entry.folder("path"), package_paths)
             findings.files.add(path)
-            return load_mesh(path, (entry.scale or 1.0,) * 3, pose, label)
+            if entry.scale is None:
+                return load_mesh(path, body_from_shape=pose, label=label)
+            return load_mesh(path, (entry.scale,) * 3, pose, label, on_doubt=advise)
         except MeshRefused as refusal:
             findings.add(refusal.code, entry.place("path"), refusal.cause, refusal.remedy)
             return None

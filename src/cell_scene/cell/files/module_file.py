@@ -1,12 +1,13 @@
 """module.yaml, carrier.yaml and component.yaml: OCM's keys, and a few of ours."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cell_scene.cell.files.entry import (
     Entry,
+    Judged,
     Name,
     NonNegative,
     Number,
@@ -18,6 +19,9 @@ from cell_scene.cell.files.entry import (
     fault,
 )
 from cell_scene.cell.files.geometry import PoseEntry, ShapeEntry
+
+FILL_IN = "FILL_IN"
+"""Marks a place where `init` leaves a value that only the user knows."""
 
 type Freedom = Literal["x", "y", "z", "rx", "ry", "rz"]
 type ModuleKind = Literal[
@@ -104,6 +108,24 @@ class GeometryEntry(Entry):
     srdf: Name | None = Field(default=None, description="Its disabled pairs of links are never checked.")
     package_paths: tuple[Name, ...] = Field(default=(), description="Folders in which package:// is looked up.")
     xacro_args: dict[str, Scalar] = Field(default_factory=dict)
+    joint_limits: Name | None = Field(default=None, description="The joint_limits.yaml of a MoveIt configuration.")
+    use_visuals: bool = Field(default=False, description="A link that has only a <visual> is covered by it.")
+    markers: tuple[Name, ...] = Field(default=(), description="Links whose <visual> is no real body.")
+    section_of: Reference | None = Field(default=None, description="The module from whose URDF this one is cut.")
+    top_links: tuple[Name, ...] = Field(default=(), description="With `section_of`: it is these links and all below.")
+
+    @model_validator(mode="after")
+    def _is_whole_or_a_section(self) -> Self:
+        if (self.section_of is None) != (not self.top_links):
+            raise fault("`section_of` and `top_links` go together.", "Give both, or neither.")
+        if self.section_of and (own := sorted(self.model_fields_set - {"section_of", "top_links", "visual"})):
+            raise fault(f"A section takes `{own[0]}` from the whole.", f"Put it into {self.section_of}.")
+        return self
+
+    @property
+    def source(self) -> Literal["derived", "authored"] | None:
+        """A section's own components add their envelopes, as in a derived module."""
+        return "derived" if self.section_of else self.collision_source
 
 
 class StructureEntry(ShapeEntry):
@@ -134,8 +156,9 @@ class Mechanical(Entry):
     frames: dict[str, FrameEntry] = Field(default_factory=dict)
     mount: MountingFace = Field(default_factory=MountingFace)
     located: LocatedEntry | None = None
-    measured_joints: tuple[Name, ...] = Field(
-        default=(), description="Joints that no capability drives, as in a robot."
+    measured_joints: tuple[Name, ...] = Field(default=(), description="Joints that have a sensor, as in a robot.")
+    own_links: tuple[Name, ...] = Field(
+        default=(), description="Links of a robot that never move, and are no obstacle."
     )
     mass_kg: Unread = None
     com_mm: Unread = None
@@ -177,12 +200,13 @@ class MotionEntry(Entry):
     retract_mm: NonNegative = 0.0
     clearance_mm: NonNegative = 0.0
     hold_still: bool | None = None
-    path: Unread = None
+    path: Judged = None
 
 
 class CapabilityEntry(Entry):
     name: Name
-    timeout_s: Positive
+    timeout_s: Positive | Literal["FILL_IN"]
+    named_state: Name | None = Field(default=None, description="The SRDF's state that gives its targets.")
     on_timeout: Literal["hold", "abort"] | None = None
     actuates: tuple[Actuation, ...] = Field(default=(), min_length=1)
     nominal_duration_s: NonNegative | None = None

@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cell_scene.cell.files.geometry import shape_of
 from cell_scene.cell.files.module_file import CarrierFile, GeometryEntry, ModuleFile
 from cell_scene.cell.modules.catalog import Catalog
+from cell_scene.cell.modules.description import Description
 from cell_scene.cell.modules.envelopes import advise_on_overlaps, link_of, place_envelopes
 from cell_scene.cell.modules.tree import LinkTree
-from cell_scene.cell.modules.xacro_args import judge_xacro_args
 from cell_scene.cell.urdf import Fragment, MeshRefused, find_file, load_mesh
 from cell_scene.geometry.shapes import Shape
 from cell_scene.model.findings import Findings, Place
@@ -18,12 +18,19 @@ from cell_scene.model.findings import Findings, Place
 
 @dataclass(frozen=True)
 class Context:
-    """``trusted``: the cell vouches for this module's fragment."""
+    """What a module is resolved with.
+
+    trusted: The cell vouches for this module's fragment.
+    other_tops: The links at which the cell's other sections of its description begin.
+    descriptions: Those that have been read, by the path of their manifest.
+    """
 
     catalog: Catalog
     findings: Findings
     package_paths: Sequence[Path] = ()
     trusted: bool = False
+    other_tops: frozenset[str] = frozenset()
+    descriptions: dict[Path, Description | None] = field(default_factory=dict)
 
 
 def bodies_of(
@@ -31,10 +38,7 @@ def bodies_of(
 ) -> dict[str, tuple[Shape, ...]]:
     """By local link name, with no empty tuple. The fragment's own <collision> elements and `structure` always count."""
     findings, geometry = context.findings, manifest.mechanical.geometry
-    source = geometry.collision_source
-    if fragment is not None:
-        findings.files.update(fragment.files)
-        judge_xacro_args(geometry, fragment, findings)
+    source = geometry.source
     shapes: defaultdict[str, list[Shape]] = defaultdict(list)
     for name, link in (fragment.links if fragment else {}).items():
         shapes[name] += link.shapes
@@ -64,7 +68,7 @@ def bodies_of(
 def _root_mesh(manifest: ModuleFile | CarrierFile, fragment: Fragment | None, context: Context) -> Shape | None:
     """The mesh that `collision` names, where it counts; findings for what a source, or the lack of one, asks for."""
     findings, geometry = context.findings, manifest.mechanical.geometry
-    source, place = geometry.collision_source, geometry.place("collision")
+    source, place = geometry.source, geometry.place("collision")
     if geometry.lost("collision_source", "collision") or "geometry" in manifest.mechanical.written.lost:
         return None
     needs_source = source is None and isinstance(manifest, ModuleFile)

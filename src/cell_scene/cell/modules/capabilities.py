@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from cell_scene.cell.conditions import Comparison, parse_condition
 from cell_scene.cell.files.module_file import CapabilityEntry, CarrierFile, ModuleFile
 from cell_scene.cell.modules.joint_values import ACTUATION, JointValues
+from cell_scene.cell.modules.semantics import Posture
 from cell_scene.cell.units import UNITS, unit_factor
 from cell_scene.cell.urdf import Fragment
 from cell_scene.model.findings import Findings
+
+_NO_TIMEOUT_S = 1e9
 
 
 @dataclass(frozen=True)
@@ -16,9 +19,15 @@ class Verb:
     """A capability before a cell gives its joints and signals their cell-wide names."""
 
     entry: CapabilityEntry
+    timeout_s: float
     targets: Mapping[str, float]
     preconditions: tuple[Comparison, ...]
     postconditions: tuple[Comparison, ...]
+
+    @property
+    def actuated(self) -> list[str]:
+        """The joints that it names, even where their targets were refused."""
+        return list(dict.fromkeys([*(each.joint for each in self.entry.actuates), *self.targets]))
 
 
 def booleans_of(manifest: ModuleFile | CarrierFile) -> set[str]:
@@ -26,7 +35,9 @@ def booleans_of(manifest: ModuleFile | CarrierFile) -> set[str]:
     return {signal.name for signal in signals if signal.type == "bool"}
 
 
-def verbs_of(manifest: ModuleFile, fragment: Fragment | None, findings: Findings) -> dict[str, Verb]:
+def verbs_of(
+    manifest: ModuleFile, fragment: Fragment | None, postures: Mapping[str, Posture], findings: Findings
+) -> dict[str, Verb]:
     signals = [signal.name for signal in manifest.comms.signals]
     booleans = booleans_of(manifest)
     verbs: dict[str, Verb] = {}
@@ -46,8 +57,34 @@ def verbs_of(manifest: ModuleFile, fragment: Fragment | None, findings: Findings
         before, after = (
             tuple(_conditions(entry, key, known, booleans, findings)) for key in ("preconditions", "postconditions")
         )
-        verbs.setdefault(entry.name, Verb(entry, _targets(entry, fragment, findings), before, after))
+        targets = _targets(entry, fragment, findings)
+        if fragment is not None:
+            targets = _named_targets(entry, fragment, postures, findings) | targets
+        verbs.setdefault(entry.name, Verb(entry, _timeout_s(entry, findings), targets, before, after))
     return verbs
+
+
+def _timeout_s(entry: CapabilityEntry, findings: Findings) -> float:
+    if not isinstance(entry.timeout_s, str):
+        return entry.timeout_s
+    cause = "This `timeout_s` is still to be filled in. Until then a stroke that hangs is never noticed."
+    findings.add("SCENE_FILL_IN", entry.place("timeout_s"), cause, "Write the longest time that it may take.")
+    return _NO_TIMEOUT_S
+
+
+def _named_targets(
+    entry: CapabilityEntry, fragment: Fragment, postures: Mapping[str, Posture], findings: Findings
+) -> dict[str, float]:
+    if entry.named_state is None:
+        return {}
+    place = entry.place("named_state")
+    if entry.named_state not in postures:
+        what = "For this module's joints, the SRDF has no state"
+        findings.unknown("SCENE_STATE_UNKNOWN", place, what, entry.named_state, postures)
+    values = JointValues(fragment, ACTUATION, findings)
+    stated = postures.get(entry.named_state, {})
+    checked = {name: values.within_limits(fragment.joints[name], to, place) for name, to in stated.items()}
+    return {name: to for name, to in checked.items() if to is not None}
 
 
 def _conditions(

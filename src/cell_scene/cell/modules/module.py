@@ -1,19 +1,20 @@
 """A module or carrier type with every check that needs no cell. A module alone and a cell run the same ones."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 
-from cell_scene.cell.files.entry import Entry
 from cell_scene.cell.files.module_file import CarrierFile, ModuleFile
 from cell_scene.cell.modules.bodies import Context, bodies_of
 from cell_scene.cell.modules.capabilities import Verb, verbs_of
 from cell_scene.cell.modules.datums import check_located, frames_of
+from cell_scene.cell.modules.description import Description, description_of, fragment_of
 from cell_scene.cell.modules.joint_values import ACTUATION, JointValues
+from cell_scene.cell.modules.semantics import Posture
 from cell_scene.cell.modules.tree import LinkTree
-from cell_scene.cell.urdf import Fragment, Link, MeshRefused, find_file, read_srdf, read_urdf
+from cell_scene.cell.urdf import Fragment
 from cell_scene.cell.urdf.srdf import DisabledPair
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
@@ -26,27 +27,49 @@ MAX_RIGID_LINKS = 500
 
 @dataclass(frozen=True, eq=False)
 class Module:
-    """All names are local. ``fragment`` is None if it was refused. ``allowed``: the rigid pairs and the SRDF's."""
+    """All names are local.
+
+    description: All that its files hold, or that those of the whole do. None if they were refused.
+    fragment: Its own section of that. None if it was refused.
+    allowed: Among its own links, the rigid pairs and the SRDF's.
+    """
 
     manifest: ModuleFile | CarrierFile
+    description: Description | None
     fragment: Fragment | None
     shapes: Mapping[str, tuple[Shape, ...]]
     frames: Mapping[str, Floats]
     verbs: Mapping[str, Verb]
     signals: tuple[str, ...]
-    allowed: tuple[DisabledPair, ...]
+    postures: Mapping[str, Posture]
+    allowed: tuple[DisabledPair, ...] = ()
 
     @property
     def kind(self) -> str:
         return self.manifest.kind if isinstance(self.manifest, ModuleFile) else "carrier"
 
+    @property
+    def reference(self) -> str:
+        return f"{self.manifest.id}@{self.manifest.revision}"
+
+    @property
+    def whole(self) -> Description:
+        """``description``, for a module that has a fragment."""
+        assert self.description is not None
+        return self.description
+
 
 def resolve_module(manifest: ModuleFile | CarrierFile, context: Context) -> Module:
-    findings, mechanical = context.findings, manifest.mechanical
-    own_paths = [mechanical.geometry.folder() / path for path in mechanical.geometry.package_paths]
-    context = replace(context, package_paths=(*own_paths, *context.package_paths))
+    findings = context.findings
+    mechanical = manifest.mechanical
     before = findings.refusal_count
-    fragment = _fragment_of(manifest, context)
+    description = _description(manifest, context)
+    context = replace(context, package_paths=_package_paths(manifest, context))
+    fragment = None
+    postures: Mapping[str, Posture] = {}
+    if description is not None:
+        fragment = fragment_of(mechanical.geometry, description.fragment, context.other_tops, findings)
+        postures = description.semantics.states_of(fragment.joints if fragment else {})
     tree = LinkTree(fragment) if fragment else None
     shapes = bodies_of(manifest, fragment, tree, context)
     geometry_is_whole = findings.refusal_count == before and not manifest.damaged
@@ -56,59 +79,43 @@ def resolve_module(manifest: ModuleFile | CarrierFile, context: Context) -> Modu
     verbs: dict[str, Verb] = {}
     signals: tuple[str, ...] = ()
     if isinstance(manifest, ModuleFile):
-        verbs, signals = verbs_of(manifest, fragment, findings), tuple(each.name for each in manifest.comms.signals)
+        verbs = verbs_of(manifest, fragment, postures, findings)
+        signals = tuple(each.name for each in manifest.comms.signals)
         _check_esi(manifest, context)
-    module = Module(manifest, fragment, shapes, frames, verbs, signals, ())
+    module = Module(manifest, description, fragment, shapes, frames, verbs, signals, postures)
     if fragment is None or tree is None:
         return module
     _check_joints(module, fragment, findings)
+    _check_own_links(module, fragment, findings)
     _check_coverage(module, fragment, tree, findings, geometry_is_whole=geometry_is_whole)
     rigid = [DisabledPair(first, second) for first, second in _rigid_pairs(module, tree, findings)]
-    allowed = [*rigid, *srdf_pairs(mechanical.geometry, fragment, findings)]
-    return replace(module, allowed=tuple(allowed))
+    links = fragment.links
+    disabled = [pair for pair in module.whole.disabled_pairs if pair.first in links and pair.second in links]
+    return replace(module, allowed=(*rigid, *disabled))
 
 
-def srdf_pairs(entry: Entry, fragment: Fragment, findings: Findings) -> tuple[DisabledPair, ...]:
-    """From the file that the entry's `srdf` names, if it does."""
-    path = _file_at(entry, "srdf", fragment.package_paths, findings) if "srdf" in entry.written else None
-    if path is None:
-        return ()
-    findings.files.add(path)
-    pairs, found = read_srdf(path, fragment)
-    findings.extend(found)
-    return pairs
+def _description(manifest: ModuleFile | CarrierFile, context: Context) -> Description | None:
+    """Its own or, for a section, that of the whole."""
+    geometry = manifest.mechanical.geometry
+    if geometry.section_of is not None:
+        place = geometry.place("section_of")
+        whole = context.catalog.find(ModuleFile, geometry.section_of, place)
+        if whole is None:
+            return None
+        if whole.mechanical.geometry.section_of is not None:
+            cause = f"{whole.id} is itself a section."
+            context.findings.add("SCENE_SECTION_INVALID", place, cause, "Name the module that has the `urdf_fragment`.")
+            return None
+        manifest = whole
+    path = manifest.place().file
+    if path not in context.descriptions:
+        context.descriptions[path] = description_of(manifest, _package_paths(manifest, context), context.findings)
+    return context.descriptions[path]
 
 
-def _file_at(entry: Entry, key: str, package_paths: Sequence[Path], findings: Findings) -> Path | None:
-    if (name := getattr(entry, key)) is None:
-        return None
-    try:
-        return find_file(name, entry.folder(key), package_paths)
-    except MeshRefused as refusal:
-        findings.add("OCM_NOT_FOUND", entry.place(key), refusal.cause.replace("The mesh", "The file"), refusal.remedy)
-        return None
-
-
-def _fragment_of(manifest: ModuleFile | CarrierFile, context: Context) -> Fragment | None:
-    """A module without a fragment is one link, `origin`."""
-    geometry, place = manifest.mechanical.geometry, manifest.place("mechanical", "geometry")
-    if geometry.urdf_fragment is None:
-        link = Link("origin", (), has_visual=False, has_collision=False, place=place)
-        is_lost = geometry.lost("urdf_fragment") or "geometry" in manifest.mechanical.written.lost
-        return None if is_lost else Fragment(place.file, link.name, {link.name: link}, {}, {}, {}, (), (), {})
-    path = _file_at(geometry, "urdf_fragment", context.package_paths, context.findings)
-    if path is None:
-        return None
-    arguments = {
-        key: str(each).lower() if isinstance(each, bool) else str(each) for key, each in geometry.xacro_args.items()
-    }
-    fragment, found = read_urdf(path, context.package_paths, arguments)
-    context.findings.extend(found)
-    padded = [link for link in fragment.links.values() if link.name != link.name.strip()] if fragment else []
-    for link in padded:
-        cause = f"The link name {link.name!r} begins or ends with a space, so it cannot be part of an ID."
-        context.findings.add("SCENE_URDF_INVALID", link.place, cause, "Remove the space.")
-    return None if padded else fragment
+def _package_paths(manifest: ModuleFile | CarrierFile, context: Context) -> tuple[Path, ...]:
+    geometry = manifest.mechanical.geometry
+    return (*(geometry.folder() / path for path in geometry.package_paths), *context.package_paths)
 
 
 def _check_esi(manifest: ModuleFile, context: Context) -> None:
@@ -119,8 +126,22 @@ def _check_esi(manifest: ModuleFile, context: Context) -> None:
 
 
 def _actuations(module: Module) -> dict[str, Place]:
+    """Where each joint is first given a target."""
     entries = module.manifest.capabilities if isinstance(module.manifest, ModuleFile) else ()
-    return {each.joint: each.place("joint") for entry in reversed(entries) for each in entry.actuates}
+    named = {
+        joint: each.place("named_state")
+        for each in entries
+        for joint in module.postures.get(each.named_state or "", ())
+    }
+    return named | {each.joint: each.place("joint") for entry in reversed(entries) for each in entry.actuates}
+
+
+def _check_own_links(module: Module, fragment: Fragment, findings: Findings) -> None:
+    mechanical = module.manifest.mechanical
+    for row, name in enumerate(mechanical.own_links):
+        if name not in fragment.links:
+            place = mechanical.place("own_links", row)
+            findings.unknown("OCM_LINK_UNKNOWN", place, "The module's fragment has no link", name, fragment.links)
 
 
 def _check_joints(module: Module, fragment: Fragment, findings: Findings) -> None:
@@ -152,22 +173,26 @@ def _check_coverage(
     if not geometry_is_whole:  # Geometry that was declared and refused has its finding already.
         meant |= {entry.link or fragment.root for entry in manifest.mechanical.structure}
         meant |= {entry.link or fragment.root for entry in components}
-        meant |= {fragment.root} if manifest.mechanical.geometry.collision_source != "derived" else set()
+        meant |= {fragment.root} if manifest.mechanical.geometry.source != "derived" else set()
     has_lost = manifest.mechanical.damaged or manifest.lost("components") or any(each.damaged for each in components)
     if has_lost or not meant <= fragment.links.keys():
         return
     remedy = "Give it a <collision>, or a component or a `structure` entry with this `link`."
     visible = {name for name, link in fragment.links.items() if link.has_visual and name not in meant}
-    for name in (name for name in fragment.links if name in visible):
-        cause = f"Link {name!r} has a <visual> but no collision geometry, so planners would pass through it."
-        findings.add("SCENE_COLLISION_MISSING", fragment.links[name].place, cause, remedy)
+    if uncovered := [name for name in fragment.links if name in visible]:
+        cause = f"Link {uncovered[0]!r} has a <visual> but no collision geometry, so planners would pass through it."
+        if others := uncovered[1:]:
+            cause += f" So have {len(others)} more: {', '.join(others[:8])}{', ...' * (len(others) > 8)}."
+        by_key = "In `geometry`, cover it with `use_visuals: true`, or list it under `markers` if it is no real body."
+        findings.add("SCENE_COLLISION_MISSING", fragment.links[uncovered[0]].place, cause, f"{remedy} {by_key}")
     moving = tree.leaders_that_move(meant | visible)
     for name, place in _actuations(module).items():
         joint = fragment.joints.get(name)
         if joint and joint.kind is not JointKind.FIXED and not joint.mimic and name not in moving:
             cause = f"Joint {name!r} is actuated but moves no collision geometry: link {joint.child!r} has none."
             findings.add("SCENE_JOINT_MOVES_NOTHING", place, cause, remedy)
-    if not meant and not visible:
+    is_cut = len(fragment.links) < len(module.whole.fragment.links)
+    if not meant and not visible and not is_cut:
         cause = f"{manifest.id} has no collision geometry at all."
         remedy = "Add `components`, `mechanical.structure`, or <collision> elements to its fragment."
         findings.add("SCENE_COLLISION_MISSING", manifest.place("mechanical", "geometry"), cause, remedy)
