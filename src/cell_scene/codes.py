@@ -274,6 +274,11 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
             Effect.REFUSAL,
             "A PackML source is incomplete, or names an unknown instance, capability or signal.",
         ),
+        Code(
+            "SCENE_INTERLOCK_INVALID",
+            Effect.REFUSAL,
+            "A gate, zone or PLC output names something that the cell lacks, or what another has taken.",
+        ),
         Code("SCENE_TRUST_UNUSED", Effect.ADVICE, "`trust_fragments` names a module that the cell does not place."),
         Code("SCENE_BACKEND_UNKNOWN", Effect.ADVICE, "A planner's back end is not built in."),
     ),

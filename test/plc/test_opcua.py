@@ -11,7 +11,7 @@ from support.opcua_server import NAMESPACE, Server
 from support.plc import CLAMPED, OPEN, STROKE, WHOLE, plc_cell
 
 from cell_scene.errors import CellSceneError
-from cell_scene.plc.opcua.clients import OpcUaClients
+from cell_scene.plc.clients import PlcClients
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.sources.status import encode_status
 
@@ -28,7 +28,7 @@ class Bridge:
         defaults = {"codes": "standard", "watchdog_s": 3.0, "modules": {"nest": {"capability": "Verb"}}}
         cell = plc_cell({"opcua": server, **defaults, **settings})
         self._feed, self._reports = SceneFeed(cell), Queue()
-        self.clients = OpcUaClients(cell, lambda *report: self._reports.put(report))
+        self.clients = PlcClients(cell, lambda *report: self._reports.put(report))
 
     def until(self, holds):
         deadline = monotonic() + 60

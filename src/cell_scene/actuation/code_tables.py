@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from cell_scene.actuation.packml import State
-from cell_scene.cell.files.packml_sources import PackMLSource
+from cell_scene.model.plc import PlcSource
 
 STANDARD = {state.value: state for state in State}
 
@@ -29,7 +29,7 @@ OCM = dict(
 _TABLES = {"standard": STANDARD, "packml_msgs": PACKML_MSGS, "ocm": OCM, "opc30050": STANDARD}
 
 
-def state_table(source: PackMLSource) -> Mapping[int, State]:
+def state_table(source: PlcSource) -> Mapping[int, State]:
     if isinstance(source.codes, str):
         return _TABLES[source.codes]
-    return {code: State[name.upper()] for code, name in (source.codes or {}).items()}
+    return {code: State[name.upper()] for code, name in source.codes.items()}

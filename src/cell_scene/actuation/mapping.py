@@ -8,14 +8,13 @@ from typing import NamedTuple
 from cell_scene.actuation.code_tables import state_table
 from cell_scene.actuation.packml import NOT_REPORTED, PRODUCTION_MODE, State, Status
 from cell_scene.actuation.steps import Phase, Sample, StrokeReader
-from cell_scene.cell.files.packml_sources import PackMLSource, Reading
 from cell_scene.model.cell import Instance, Signal
-from cell_scene.sources.reports import shortened
+from cell_scene.model.plc import FieldReading, PlcSource
 from cell_scene.timing import NEVER, to_ns
 
 UNKNOWN_STATE = 0
 _OTHER_MODE = 2
-_OPCUA_WATCHDOG_S = 1.0
+_LONGEST_TEXT = 120  # What a PLC sends may be repeated in every snapshot.
 
 type Values = Mapping[str, object]
 """By address. A field that could not be read holds an ``Unreadable``."""
@@ -33,9 +32,9 @@ class Report(NamedTuple):
 
 
 class Translator:
-    def __init__(self, source: PackMLSource, instances: Mapping[str, Instance]) -> None:
+    def __init__(self, source: PlcSource, instances: Mapping[str, Instance]) -> None:
         self._source = source
-        self.watchdog_s = source.watchdog_s or (_OPCUA_WATCHDOG_S if source.opcua else None)
+        self.watchdog_s = source.watchdog_s
         self._watchdog_ns = NEVER if self.watchdog_s is None else to_ns(self.watchdog_s)
         done = Counter(stroke.done for module in source.modules.values() for stroke in module.strokes.values())
         self._modules = [_Module(source, instances[name], done) for name in source.modules]
@@ -66,13 +65,11 @@ class Translator:
 
 
 class _Module:
-    def __init__(self, source: PackMLSource, instance: Instance, done_uses: Mapping[Reading | None, int]) -> None:
+    def __init__(self, source: PlcSource, instance: Instance, done_uses: Mapping[FieldReading | None, int]) -> None:
         self._name = instance.name
         self._fields = fields = source.modules[instance.name]
-        self._states, self._production_modes = state_table(source), source.production_modes
-        self._state, self._mode = source.state_of(fields), source.mode_of(fields)
-        self._addresses = source.addresses_of(fields)
-        self._step = source.step if source.step in self._addresses else None
+        self._states = state_table(source)
+        self._production_modes = source.production_modes
         shared = {name for name, stroke in fields.strokes.items() if stroke.done and done_uses[stroke.done] > 1}
         self._strokes = StrokeReader(instance, fields.strokes, source.sequence, shared)
         self._last: Status | None = None
@@ -92,14 +89,14 @@ class _Module:
         return list(map(Report, statuses)) if is_news or repeat else []
 
     def _statuses(self, values: Values) -> list[Status]:
-        for address in self._addresses:
+        for address in self._fields.addresses:
             if isinstance(value := values[address], Unreadable):
                 raise Unreadable(str(value))
         fields = self._fields
         signals = {name: _reading(values, reading) for name, reading in fields.signals.items()}
         mode = NOT_REPORTED
-        if self._mode:
-            mode = PRODUCTION_MODE if _integer(values, self._mode) in self._production_modes else _OTHER_MODE
+        if self._fields.mode:
+            mode = PRODUCTION_MODE if _integer(values, self._fields.mode) in self._production_modes else _OTHER_MODE
         # One is added because a PLC's counter starts at 0, which in a Status means not reported.
         cycle = _integer(values, fields.cycle) % (2**32 - 1) + 1 if fields.cycle else NOT_REPORTED
         return [
@@ -109,11 +106,13 @@ class _Module:
 
     def _phases(self, values: Values, *, in_production: bool) -> list[Phase]:
         state = State.EXECUTE
-        if self._state:
-            code = _integer(values, self._state)
+        if self._fields.state:
+            code = _integer(values, self._fields.state)
             if code not in self._states:
                 self._strokes.forget()
-                return [Phase(None, why=f"state code {code} in {self._state} is not in the source's table of codes")]
+                return [
+                    Phase(None, why=f"state code {code} in {self._fields.state} is not in the source's table of codes")
+                ]
             state = self._states[code]
         strokes = self._fields.strokes
         if not strokes:
@@ -121,7 +120,7 @@ class _Module:
         if not in_production:
             self._strokes.forget()
             return [Phase(state)]
-        step = _integer(values, self._step) if self._step else None
+        step = _integer(values, self._fields.step) if self._fields.step else None
         valves = frozenset(name for name, stroke in strokes.items() if stroke.valve and _is_on(values, stroke.valve))
         done = frozenset(name for name, stroke in strokes.items() if stroke.done and _is_on(values, stroke.done))
         return self._strokes.read(Sample(state, step, valves, done))
@@ -136,7 +135,7 @@ class _Module:
             return fields.numbers.get(number, f"number {number}" if number else "")
         if not isinstance(name := values[fields.capability], str):
             raise Unreadable(f"{fields.capability} holds {_shown(name)}, not a name; give `numbers` to translate it")
-        return shortened(name.strip("\0 "))
+        return name.strip("\0 ")[:_LONGEST_TEXT]
 
 
 def _integer(values: Values, address: str) -> int:
@@ -146,7 +145,7 @@ def _integer(values: Values, address: str) -> int:
     return int(value)
 
 
-def _reading(values: Values, reading: Reading) -> Signal:
+def _reading(values: Values, reading: FieldReading) -> Signal:
     value = values[reading.field] if reading.bit is None else bool(_integer(values, reading.field) >> reading.bit & 1)
     if not (isinstance(value, str) or (isinstance(value, int | float) and isfinite(value))):
         raise Unreadable(f"{reading.field} holds {_shown(value)}, not a truth value, a number or a text")
@@ -157,11 +156,11 @@ def _reading(values: Values, reading: Reading) -> Signal:
     return bool(value) == reading.equals if isinstance(reading.equals, bool) else value == reading.equals
 
 
-def _is_on(values: Values, reading: Reading) -> bool:
+def _is_on(values: Values, reading: FieldReading) -> bool:
     if isinstance(value := _reading(values, reading), str):
         raise Unreadable(f"{reading.field} holds the text {_shown(value)}; give `equals` to say which text means on")
     return bool(value)
 
 
 def _shown(value: object) -> str:
-    return shortened(repr(value))
+    return repr(value)[:_LONGEST_TEXT]

@@ -9,8 +9,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from cell_scene.actuation.packml import ABORTS, ENDED, PAUSED, State
-from cell_scene.cell.files.packml_sources import Stroke
 from cell_scene.model.cell import Instance
+from cell_scene.model.plc import StrokeSigns
 
 
 class Phase(NamedTuple):
@@ -34,7 +34,11 @@ class StrokeReader:
     """``shares_done``: strokes whose done signal serves others too, and may still speak of the one before."""
 
     def __init__(
-        self, instance: Instance, strokes: Mapping[str, Stroke], sequence: Sequence[int], shares_done: Collection[str]
+        self,
+        instance: Instance,
+        strokes: Mapping[str, StrokeSigns],
+        sequence: Sequence[int],
+        shares_done: Collection[str],
     ) -> None:
         self._strokes, self._sequence, self._shares_done = strokes, sequence, shares_done
         self._position = {step: position for position, step in enumerate(sequence)}

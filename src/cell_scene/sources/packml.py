@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from cell_scene.actuation.mapping import Translator, Unreadable
-from cell_scene.cell.files.packml_sources import PackMLSource
+from cell_scene.cell.build.plc_sources import plc_source_of
 from cell_scene.errors import near_matches
 from cell_scene.model.cell import Cell
+from cell_scene.model.plc import PlcSource
 from cell_scene.scene.provider import CellProvider
 
 
 class MappedTopic:
-    def __init__(self, source: PackMLSource, cell: Cell) -> None:
+    def __init__(self, source: PlcSource, cell: Cell) -> None:
         self.topic, self.type, self.instances = str(source.topic), str(source.type), tuple(source.modules)
         self._translator = Translator(source, cell.instances)
         self._paths = {address: _steps_of(address) for address in source.addresses}
@@ -53,4 +54,8 @@ def _steps_of(address: str) -> list[Callable[[Any], Any]]:
 
 
 def mapped_topics(cell: Cell) -> list[MappedTopic]:
-    return [MappedTopic(source, cell) for source in cell.packml_sources if source.topic]
+    return [MappedTopic(source, cell) for source in plc_sources(cell) if source.topic]
+
+
+def plc_sources(cell: Cell) -> list[PlcSource]:
+    return [each if isinstance(each, PlcSource) else plc_source_of(each) for each in cell.packml_sources]

@@ -1,4 +1,4 @@
-"""The cell file's `packml_sources`: how to read PackML from a topic of any type, or from an OPC UA server."""
+"""The cell file's `packml_sources`: how to read PackML from a topic of any type, or from a PLC's server."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,15 +16,28 @@ type StateName = Literal[
 ]  # fmt: skip
 
 Address = Annotated[str, Field(min_length=1)]
-"""On a topic, a field path such as `state.val` or `inputs[3]`. On a server, a NodeId or a path of browse names."""
+"""On a topic, a field path such as `state.val` or `inputs[3]`. On OPC UA, a NodeId or a path of browse names.
+On Modbus, a table and a number from 0, as in `holding/100`.
+"""
 
 _INVALID = "SCENE_PACKML_SOURCE_INVALID"
 _FIELD_PATH = re.compile(r"[a-zA-Z]\w*(\[\d+\])?(\.[a-zA-Z]\w*(\[\d+\])?)*", re.ASCII)
 _PLAIN_INTEGER = re.compile(r"(std_msgs|example_interfaces)/msg/U?Int\d+")
 _PACKML_STATUS = "packml_msgs/msg/Status"
+_MODBUS_TABLES = ("holding", "input", "coil", "discrete")
+_SERVER_WATCHDOG_S = 1.0
 
 
-class Reading(Entry):
+def check_modbus_address(address: str, tables: Sequence[str] = _MODBUS_TABLES, width: int = 1) -> int:
+    """Returns its number. ``width`` is how many registers it takes."""
+    table, _, number = address.partition("/")
+    if table not in tables or not re.fullmatch(r"\d{1,5}", number, re.ASCII) or int(number) + width > 2**16:
+        remedy = f"Write TABLE/NUMBER, counting from 0, where the table is one of: {', '.join(tables)}."
+        raise fault(f"{address!r} is no Modbus address that can be used here.", remedy)
+    return int(number)
+
+
+class ReadingEntry(Entry):
     """One value of the source. A bare address is short for `{field: ADDRESS}`."""
 
     field: Address
@@ -35,14 +48,14 @@ class Reading(Entry):
 
 
 ShortReading = Annotated[
-    Reading,
+    ReadingEntry,
     BeforeValidator(
-        lambda value: {"field": value} if isinstance(value, str) else value, json_schema_input_type=str | Reading
+        lambda value: {"field": value} if isinstance(value, str) else value, json_schema_input_type=str | ReadingEntry
     ),
 ]
 
 
-class Stroke(Entry):
+class StrokeEntry(Entry):
     """How to see one capability run on a PLC that stays in EXECUTE. Only `done` or `done_steps` completes it."""
 
     steps: tuple[int, ...] = ()
@@ -63,7 +76,7 @@ class Stroke(Entry):
         return self
 
 
-class ModuleFields(Entry):
+class ModuleFieldsEntry(Entry):
     """What the source says about one module. `state` and `mode` default to the source's."""
 
     state: Address | None = None
@@ -75,7 +88,7 @@ class ModuleFields(Entry):
     numbers: Mapping[int, str] = {}
     always_runs: str | None = None
     """The capability of every run, for a module that has only one to report."""
-    strokes: Mapping[str, Stroke] = {}
+    strokes: Mapping[str, StrokeEntry] = {}
     signals: Mapping[str, ShortReading] = {}
 
     @model_validator(mode="after")
@@ -89,7 +102,7 @@ class ModuleFields(Entry):
         return self
 
 
-class OpcUaServer(Entry):
+class OpcUaEntry(Entry):
     url: str
     unit: Address | None = None
     """The PackML unit's node. Browse paths start there, and its state and mode are found by their standard names."""
@@ -116,12 +129,24 @@ class OpcUaServer(Entry):
         return self
 
 
+class ModbusEntry(Entry):
+    """A Modbus TCP server."""
+
+    host: Annotated[str, Field(pattern=r"^[\w.:-]+$")]
+    port: Annotated[int, Field(ge=1, le=65_535)] = 502
+    device: Annotated[int, Field(ge=0, le=255)] = 1
+    """Its unit identifier."""
+    poll_s: Annotated[float, Field(ge=0.002, le=3600)] = 0.02
+    """Lower sees a change sooner, and loads the PLC more."""
+
+
 class PackMLSource(Entry):
     """One topic or server, which may report on many modules."""
 
     topic: Annotated[str, Field(pattern=r"^(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$")] | None = None
     type: Annotated[str, Field(pattern=r"^\w+/msg/\w+$")] | None = None
-    opcua: OpcUaServer | None = None
+    opcua: OpcUaEntry | None = None
+    modbus: ModbusEntry | None = None
     codes: Literal["standard", "packml_msgs", "ocm", "opc30050"] | Mapping[int, StateName] | None = None
     """The table of state codes. It is never guessed: one message type is in use with two of them."""
     state: Address | None = None
@@ -131,16 +156,23 @@ class PackMLSource(Entry):
     sequence: tuple[int, ...] = ()
     """Every step of the cycle, in order. Any other is unknown, and a jump covers the strokes that it passes."""
     watchdog_s: Annotated[float, Field(gt=0, le=86_400)] | None = None
-    """Silence for this long means a dead source. For OPC UA it is 1 by default."""
+    """Silence for this long means a dead source. For a server it is 1 by default."""
     keep_alive: Address | None = None
     """A field that changes at least twice in each `watchdog_s`. It shows a stopped PLC behind a live gateway."""
-    modules: Annotated[Mapping[str, ModuleFields], Field(min_length=1)]
+    modules: Annotated[Mapping[str, ModuleFieldsEntry], Field(min_length=1)]
 
     @property
     def name(self) -> str:
+        if self.modbus:
+            return self.modbus.host
         return self.opcua.url if self.opcua else str(self.topic)
 
-    def state_of(self, module: ModuleFields) -> str | None:
+    @property
+    def patience_s(self) -> float | None:
+        """`watchdog_s`, or its default."""
+        return self.watchdog_s or (None if self.topic else _SERVER_WATCHDOG_S)
+
+    def state_of(self, module: ModuleFieldsEntry) -> str | None:
         if self.opcua and self.opcua.unit:
             standard = "BaseStateMachine" if self.codes == "opc30050" else "Status/StateCurrent"
         elif _PLAIN_INTEGER.fullmatch(self.type or "") and not module.strokes:
@@ -149,7 +181,7 @@ class PackMLSource(Entry):
             standard = "state.val" if self.type == _PACKML_STATUS else ""
         return module.state or self.state or standard or None
 
-    def mode_of(self, module: ModuleFields) -> str | None:
+    def mode_of(self, module: ModuleFieldsEntry) -> str | None:
         """`mode: null` says that a source lacks the standard mode field."""
         if module.mode or "mode" in self.model_fields_set:
             return module.mode or self.mode
@@ -157,11 +189,14 @@ class PackMLSource(Entry):
             return "Status/UnitModeCurrent"
         return "mode.val" if self.type == _PACKML_STATUS else None
 
-    def addresses_of(self, module: ModuleFields) -> list[str]:
+    def step_of(self, module: ModuleFieldsEntry) -> str | None:
+        return self.step if any(stroke.steps or stroke.done_steps for stroke in module.strokes.values()) else None
+
+    def addresses_of(self, module: ModuleFieldsEntry) -> list[str]:
         """Every field that a report on this module needs."""
         strokes = module.strokes.values()
         readings = [*module.signals.values(), *(each for stroke in strokes for each in (stroke.valve, stroke.done))]
-        step = self.step if any(stroke.steps or stroke.done_steps for stroke in strokes) else None
+        step = self.step_of(module)
         plain = [self.state_of(module), self.mode_of(module), module.cycle, module.capability, step, self.keep_alive]
         return list(dict.fromkeys(filter(None, [*plain, *(each.field for each in readings if each)])))
 
@@ -171,17 +206,20 @@ class PackMLSource(Entry):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if (self.topic is None) == (self.opcua is None) or (self.topic is None) != (self.type is None):
-            raise fault("A source is one topic or one server.", "Give either `topic` and its `type`, or `opcua`.")
+        server = self.opcua or self.modbus
+        if sum(map(bool, (self.topic, self.opcua, self.modbus))) != 1 or (self.topic is None) != (self.type is None):
+            raise fault("A source is one topic or one server.", "Give `topic` and its `type`, `opcua`, or `modbus`.")
+        for address in self.addresses if self.modbus else ():
+            check_modbus_address(address)
         if self.topic and (wrong := [each for each in self.addresses if not _FIELD_PATH.fullmatch(each)]):
             raise fault(f"{wrong[0]!r} is not a field path.", "Write it like state.val or inputs[3].")
-        if self.topic and self.codes == "opc30050":
+        if not self.opcua and self.codes == "opc30050":
             raise fault(
-                "opc30050 reads the state machines of a server, and a topic has none.", "Use `codes: standard`."
+                "opc30050 reads the state machines of an OPC UA server, and this has none.", "Use `codes: standard`."
             )
         if self.topic and self.keep_alive and self.watchdog_s is None:
             raise fault("`keep_alive` needs `watchdog_s`.", "Give the time within which the field must change.")
-        if self.opcua and 4 * self.opcua.poll_s > (self.watchdog_s or 1.0):
+        if server and 4 * server.poll_s > (self.watchdog_s or _SERVER_WATCHDOG_S):
             raise fault("`watchdog_s` must be at least four times `poll_s`.", "Raise it, or poll more often.")
         if len(set(self.sequence)) != len(self.sequence):
             raise fault("`sequence` lists a step twice.", "List each step once, in the order of the cycle.")
@@ -189,7 +227,7 @@ class PackMLSource(Entry):
             self._check_module(name, module)
         return self
 
-    def _check_module(self, name: str, module: ModuleFields) -> None:
+    def _check_module(self, name: str, module: ModuleFieldsEntry) -> None:
         if self.state_of(module) is None and not module.strokes:
             raise fault(f"Nothing says which field holds the PackML state of {name}.", "Give `state`.")
         if self.state_of(module) is not None and self.codes is None:
@@ -220,7 +258,7 @@ def check_sources(sources: Sequence[PackMLSource], instances: Mapping[str, Insta
             _check_names(module, instances[name], findings)
 
 
-def _check_names(module: ModuleFields, instance: Instance, findings: Findings) -> None:
+def _check_names(module: ModuleFieldsEntry, instance: Instance, findings: Findings) -> None:
     named = [(module.place("numbers", str(number)), name) for number, name in module.numbers.items()]
     named += [(module.place("strokes", name), name) for name in module.strokes]
     named += [(module.place("always_runs"), module.always_runs)] if module.always_runs else []
@@ -232,7 +270,7 @@ def _check_names(module: ModuleFields, instance: Instance, findings: Findings) -
             findings.unknown(
                 _INVALID, module.place("signals", name), f"{instance.name} has no signal", name, instance.signals
             )
-    moving = (verb.name for verb in instance.capabilities.values() if verb.targets or verb.attaches or verb.releases)
+    moving = (each.name for each in instance.capabilities.values() if each.targets or each.attaches or each.releases)
     unseen = [name for name in moving if name not in module.strokes and name != instance.reset_runs]
     if module.strokes and unseen and not module.damaged:
         cause = f"`strokes` lacks {', '.join(unseen)}, so {instance.name} could move unseen."

@@ -10,8 +10,8 @@ from asyncua.crypto.uacrypto import CertProperties
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 
-from cell_scene.cell.files.packml_sources import OpcUaServer
 from cell_scene.errors import CellSceneError
+from cell_scene.model.plc import OpcUaServer
 
 _PEM_SUFFIX = ".pem"
 
@@ -22,7 +22,7 @@ class Credentials:
     def __init__(self, server: OpcUaServer) -> None:
         self._url = server.url
         self._prefix = f"CELL_SCENE_OPCUA_{server.credentials}_"
-        self._policy = server.security or ("Basic256Sha256" if server.credentials else "none")
+        self._policy = server.security
         self._user: tuple[str, str] | None = None
         if server.credentials and (self._policy == "none" or self._optional("USERNAME") or self._optional("PASSWORD")):
             self._user = self._required("USERNAME"), self._required("PASSWORD")

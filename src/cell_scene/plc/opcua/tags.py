@@ -1,4 +1,4 @@
-"""Finds a source's addresses on a server, and reads them all as of one instant."""
+"""Finds a source's addresses on a server, and reads them in as few requests as the server allows."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -12,8 +12,8 @@ from asyncua.ua.uaerrors import BadNodeIdInvalid, BadNodeIdUnknown, UaStringPars
 
 from cell_scene.actuation.mapping import Unreadable
 from cell_scene.actuation.packml import State
-from cell_scene.cell.files.packml_sources import PackMLSource
 from cell_scene.errors import near_matches
+from cell_scene.model.plc import OpcUaServer, PlcSource
 
 type Decoder = Callable[[Sequence[ua.DataValue]], object]
 
@@ -37,17 +37,13 @@ class Tags:
         self._decoders: dict[str, tuple[slice, Decoder]] = {}
         self._missing: dict[str, object] = {}
         self._nodes_per_read = 0
-        self._decisive: set[str] = set()  # Addresses that must be of one instant. Others may change all the time.
 
     @classmethod
-    async def find(cls, client: Client, source: PackMLSource) -> Self:
+    async def find(cls, client: Client, source: PlcSource) -> Self:
         """An address that leads nowhere reads as ``Unreadable``, and leaves the others working."""
-        tags = cls(client, source.opcua.unit if source.opcua else None)
-        tags._nodes_per_read = await operation_limit(client, _MAX_NODES_PER_READ)
-        for module in source.modules.values():
-            signals = {reading.field for reading in module.signals.values() if reading.bit is None}
-            tags._decisive |= set(source.addresses_of(module)) - signals - {source.keep_alive}
-        machines = {source.state_of(module) for module in source.modules.values()} if source.codes == "opc30050" else ()
+        tags = cls(client, source.server.unit if isinstance(source.server, OpcUaServer) else None)
+        tags._nodes_per_read = await _operation_limit(client, _MAX_NODES_PER_READ)
+        machines = {module.state for module in source.modules.values()} if source.codes == "opc30050" else ()
         for address in source.addresses:
             try:
                 await (tags._add_machine(address) if address in machines else tags._add_variable(address))
@@ -55,18 +51,17 @@ class Tags:
                 tags._missing[address] = Unreadable(f"{source.name} has no {address}: {error}")
         return tags
 
-    async def read(self) -> dict[str, object]:
-        """Where the server's limit takes several requests, they are repeated until two rounds agree."""
-        values = await self._read_once()
-        if not 0 < self._nodes_per_read < len(self._nodes):
-            return values
-        while True:
-            before = values
-            values = await self._read_once()
-            if all(_is_same(before[address], values[address]) for address in self._decisive):
-                return values
+    @property
+    def takes_one_request(self) -> bool:
+        return not 0 < self._nodes_per_read < len(self._nodes)
 
-    async def _read_once(self) -> dict[str, object]:
+    async def node_at(self, address: str) -> ua.NodeId:
+        try:
+            return await self._node(address, self._unit)
+        except Unreadable as error:
+            raise Unreadable(f"it has no {address}: {error}") from error
+
+    async def read(self) -> dict[str, object]:
         results: list[ua.DataValue] = []
         for nodes in batched(self._nodes, self._nodes_per_read or len(self._nodes) or 1):
             results += await self._client.read_attributes(map(self._client.get_node, nodes))
@@ -86,7 +81,7 @@ class Tags:
         """Some servers give an array's elements nodes of their own, named with the index; others one node for all."""
         element = _ELEMENT.fullmatch(address)
         try:
-            self._add(address, [await self._node(address, self._unit)], _plain)
+            self._add(address, [await self._node(address, self._unit)], plain_value)
         except Unreadable:
             if element is None:
                 raise
@@ -132,18 +127,14 @@ class Tags:
         return node
 
 
-async def operation_limit(client: Client, node_id: int) -> int:
+async def _operation_limit(client: Client, node_id: int) -> int:
     """How many nodes a server takes in one request; 0 if it states no limit."""
     (result,) = await client.read_attributes([client.get_node(ua.NodeId(ua.Int32(node_id)))])
     limit = result.Value.Value if result.Value else None
     return limit if isinstance(limit, int) and limit > 0 else 0
 
 
-def _is_same(a: object, b: object) -> bool:
-    return a == b or (isinstance(a, Unreadable) and isinstance(b, Unreadable))
-
-
-def _plain(results: Sequence[ua.DataValue]) -> object:
+def plain_value(results: Sequence[ua.DataValue]) -> object:
     (result,) = results
     if result.StatusCode is not None and not result.StatusCode.is_good():
         raise Unreadable(f"has the quality {result.StatusCode.name}")
@@ -154,7 +145,7 @@ def _plain(results: Sequence[ua.DataValue]) -> object:
 
 
 def _element(index: int, results: Sequence[ua.DataValue]) -> object:
-    array = _plain(results)
+    array = plain_value(results)
     if not isinstance(array, list | bytes) or index >= len(array):
         raise Unreadable("is no element of an array")
     return array[index]
@@ -163,7 +154,7 @@ def _element(index: int, results: Sequence[ua.DataValue]) -> object:
 def _innermost(results: Sequence[ua.DataValue]) -> object:
     """The standard code of the innermost active machine. An inactive one may keep its last state, or have none."""
     for result, (_, leads_inward) in zip(results, _NESTED_MACHINES, strict=True):
-        text = str(_plain([result]))
+        text = str(plain_value([result]))
         if text.lower() != leads_inward:
             break
     if text.lower() not in _STATE_NAMES:
