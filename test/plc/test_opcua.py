@@ -90,7 +90,7 @@ def test_a_server_that_is_killed_and_restarted_in_mid_stroke(closing):
     assert [enter(6, "unclamp"), enter(17, "unclamp")] == [WHOLE, OPEN]
 
     bridge.clients.close()
-    assert bridge.jaw_on_notice("stopped reading") == WHOLE
+    assert bridge.jaw_on_notice("has hung up") == WHOLE
     assert server.set({}) <= {
         "CreateSession",
         "ActivateSession",

@@ -1,0 +1,1 @@
+"""PackML, with no input or output: a PLC's values become reports, and reports become runs."""

@@ -110,9 +110,8 @@ class _Module:
             code = _integer(values, self._fields.state)
             if code not in self._states:
                 self._strokes.forget()
-                return [
-                    Phase(None, why=f"state code {code} in {self._fields.state} is not in the source's table of codes")
-                ]
+                why = f"state code {code} in {self._fields.state} is not in the source's table of codes"
+                return [Phase(None, why=why)]
             state = self._states[code]
         strokes = self._fields.strokes
         if not strokes:

@@ -119,8 +119,8 @@ class PackMLMachine:
         self._counter.follow(status.cycle, self.phase or state)
         self.state = state
         if self._run is not None:
-            verbs = self._instance.capabilities.values()
-            self._run.unmet.update(verb.name for verb in verbs if self._is_met(verb) is False)
+            capabilities = self._instance.capabilities.values()
+            self._run.unmet.update(capability.name for capability in capabilities if self._is_met(capability) is False)
         return events
 
     def _count(self, status: Status, state: State) -> list[Event]:
@@ -177,8 +177,10 @@ class PackMLMachine:
             run.unmet.clear()
         if state in ABORTS:
             return [Event(Happened.INTERRUPTED, run.capability if run else None, why)]
-        verbs = (run.capability, *run.rivals) if run else ()
-        return [Event(Happened.INTERRUPTED, verb, why, in_order=verb is not None) for verb in verbs]
+        capabilities = (run.capability, *run.rivals) if run else ()
+        return [
+            Event(Happened.INTERRUPTED, capability, why, in_order=capability is not None) for capability in capabilities
+        ]
 
     def _leave_unseen(self, now_ns: int) -> list[Event]:
         """On the way to IDLE or to a new run: the old run may have been aborted, and a reset may have moved things."""
@@ -199,12 +201,12 @@ class PackMLMachine:
         One such as `clamped == false` also holds in mid-stroke. So the run must have had time, and after a hold or a
         change of name they must have been seen to turn true.
         """
-        verb = run.rivals[-1] if run.rivals else run.capability
-        if run.capability is None or verb is None or not self._is_met(verb):
+        capability = run.rivals[-1] if run.rivals else run.capability
+        if run.capability is None or capability is None or not self._is_met(capability):
             return None
-        had_time = now_ns - run.began_ns >= to_ns((verb.nominal_duration_s or 0.0) / 2)
+        had_time = now_ns - run.began_ns >= to_ns((capability.nominal_duration_s or 0.0) / 2)
         ran_straight = not run.rivals and self.phase not in PAUSED
-        return verb if had_time and (ran_straight or verb.name in run.unmet) else None
+        return capability if had_time and (ran_straight or capability.name in run.unmet) else None
 
     def _reset(self) -> list[Event]:
         name = self._instance.reset_runs

@@ -40,7 +40,9 @@ class StrokeReader:
         sequence: Sequence[int],
         shares_done: Collection[str],
     ) -> None:
-        self._strokes, self._sequence, self._shares_done = strokes, sequence, shares_done
+        self._strokes = strokes
+        self._sequence = sequence
+        self._shares_done = shares_done
         self._position = {step: position for position, step in enumerate(sequence)}
         self._joints = {name: instance.capabilities[name].targets.keys() for name in strokes}
         self.forget()
@@ -58,7 +60,9 @@ class StrokeReader:
         if why := self._why_unknown(sample, commanded):
             self.forget()
             return [Phase(None, why=why)]
-        last, self._last, self._phases = self._last, sample, []
+        last = self._last
+        self._last = sample
+        self._phases = []
         if last is not None:
             self._follow_commands(last, sample, commanded)
         if _is_interrupted(sample):
@@ -105,7 +109,8 @@ class StrokeReader:
         """The steps that may have run unseen. A jump back is read as a jump forward, round the cycle."""
         if start is None or end is None:
             return []
-        first, count = self._position[start], len(self._sequence)
+        first = self._position[start]
+        count = len(self._sequence)
         return [self._sequence[(first + i) % count] for i in range(1, (self._position[end] - first) % count)]
 
     def _join_late(self, sample: Sample, commanded: list[str]) -> None:

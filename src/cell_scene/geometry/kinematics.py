@@ -71,7 +71,8 @@ class Chain:
         """``tree`` has parents first. Movable joints that are not ``moving`` stay at ``held_at``."""
         self.joints = tuple(joint for joint in tree if joint.name in moving)
         placed: dict[str | None, tuple[int, Floats]] = {None: (0, IDENTITY)}
-        parents, origins = [], []
+        parents = []
+        origins = []
         for joint in tree:
             frame, above = placed[joint.parent]
             if joint.name in moving:
@@ -124,7 +125,8 @@ def _motion_terms(joint: Joint) -> list[Floats]:
 
 def _levels(parents: list[int]) -> list[tuple[Indices | int, Indices | int]]:
     """Frames and their parents, by depth, so that one product serves every module of a cell. Roots need none."""
-    depths, by_depth = [0], defaultdict(list)
+    depths = [0]
+    by_depth = defaultdict(list)
     for frame, parent in enumerate(parents, start=1):
         depths.append(depths[parent] + 1)
         if parent:
@@ -182,8 +184,10 @@ class Kinematics:
 
     def forward(self, positions: Floats) -> Floats:
         """World poses (..., L, 4, 4) of every link at positions (..., J). Followers obey their leaders."""
-        (frame_of_link, frame_from_link), batch = self._placement, positions.shape[:-1]
-        links, count = len(self.joints), prod(batch)
+        (frame_of_link, frame_from_link) = self._placement
+        batch = positions.shape[:-1]
+        links = len(self.joints)
+        count = prod(batch)
         frames = self._chain.frames(self.with_followers(positions).reshape(count, len(self.movable)))
         world_from_link = frames.take(frame_of_link, axis=0).reshape(links, 4 * count, 4) @ frame_from_link
         return world_from_link.reshape(links, count, 4, 4).swapaxes(0, 1).reshape(*batch, links, 4, 4)
@@ -201,7 +205,8 @@ class Kinematics:
         for row in list(rows):
             while (parent := self.joints[row].parent) is not None and (row := self.link_row[parent]) not in rows:
                 rows.add(row)
-        tree, held = [self.joints[row] for row in sorted(rows)], self.with_followers(positions)
+        tree = [self.joints[row] for row in sorted(rows)]
+        held = self.with_followers(positions)
         columns = {joint.name: self.column[joint.name] for joint in tree if joint.name in self.column}
         moving = {name for name, column in columns.items() if driven[column]}
         return Chain(tree, moving, {name: held[column] for name, column in columns.items()})

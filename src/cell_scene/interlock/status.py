@@ -15,7 +15,9 @@ class Interlock:
     """
 
     def __init__(self, cell: Cell, lease_s: float, max_lag_s: float) -> None:
-        self._cell, self._lease_s, self._max_lag_s = cell, lease_s, max_lag_s
+        self._cell = cell
+        self._lease_s = lease_s
+        self._max_lag_s = max_lag_s
         self._reports: dict[str, tuple[Any, float]] = {}
         self._epoch: int | None = None
         self._revisions: deque[tuple[int, float]] = deque()

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Sequence
 from math import dist, inf, remainder, tau
 
-from cell_scene.actuation.measured_joint import top_speed_of
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.model.cell import Cell
+from cell_scene.scene.joints.measured_joint import top_speed_of
 from cell_scene.sources.stamps import Reporter
 from cell_scene.timing import NEVER, SECOND_NS
 

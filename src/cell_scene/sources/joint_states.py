@@ -240,8 +240,8 @@ class JointStates:
 
 def undriven_joints(cell: Cell) -> list[str]:
     """Those that no capability drives and that follow no other, so that only a measurement can place them."""
-    verbs = [verb for instance in cell.instances.values() for verb in instance.capabilities.values()]
-    driven = {joint for verb in verbs for joint in verb.targets}
+    capabilities = [each for instance in cell.instances.values() for each in instance.capabilities.values()]
+    driven = {joint for capability in capabilities for joint in capability.targets}
     return [joint.name for joint in cell.kinematics.movable if joint.mimic is None and joint.name not in driven]
 
 

@@ -17,7 +17,9 @@ from cell_scene.scene.provider import CellProvider
 
 class MappedTopic:
     def __init__(self, source: PlcSource, cell: Cell) -> None:
-        self.topic, self.type, self.instances = str(source.topic), str(source.type), tuple(source.modules)
+        self.topic = str(source.topic)
+        self.type = str(source.type)
+        self.instances = tuple(source.modules)
         self._translator = Translator(source, cell.instances)
         self._paths = {address: _steps_of(address) for address in source.addresses}
 

@@ -46,11 +46,17 @@ def encode_status(status: Status, stamp_ns: int, watchdog_s: float = 0.0, source
 def decode_status(raw: bytes) -> StatusMessage:
     reader = Reader(raw)
     stamp_ns, _ = reader.header()
-    instance, state, capability = reader.string(), reader.integer("B"), reader.string()
-    mode, cycle = reader.integer("i"), reader.integer("I")
-    names, values = reader.strings(), reader.doubles(reader.count())
-    text_names, texts = reader.strings(), reader.strings()
-    (watchdog_s,), source_lost = reader.doubles(1), bool(reader.integer("B"))
+    instance = reader.string()
+    state = reader.integer("B")
+    capability = reader.string()
+    mode = reader.integer("i")
+    cycle = reader.integer("I")
+    names = reader.strings()
+    values = reader.doubles(reader.count())
+    text_names = reader.strings()
+    texts = reader.strings()
+    (watchdog_s,) = reader.doubles(1)
+    source_lost = bool(reader.integer("B"))
     why_unknown = reader.string()
     reader.end()
     if len(names) != len(values) or len(text_names) != len(texts):
@@ -68,7 +74,10 @@ class StatusTopic:
     """Reports are taken in the order of their arrival. A stamp is optional, and serves to show disorder and lag."""
 
     def __init__(self, cell: Cell, provider: CellProvider, reports: Reports, timebase: Timebase) -> None:
-        self._cell, self._provider, self._reports, self._timebase = cell, provider, reports, timebase
+        self._cell = cell
+        self._provider = provider
+        self._reports = reports
+        self._timebase = timebase
         self._watches: dict[str, StampWatch] = {}
         self.instances: dict[str, None] = {}
         """Those heard so far, in order."""

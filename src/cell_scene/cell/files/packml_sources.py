@@ -208,7 +208,7 @@ class PackMLSource(Entry):
     def _is_complete(self) -> Self:
         server = self.opcua or self.modbus
         if sum(map(bool, (self.topic, self.opcua, self.modbus))) != 1 or (self.topic is None) != (self.type is None):
-            raise fault("A source is one topic or one server.", "Give `topic` and its `type`, `opcua`, or `modbus`.")
+            raise fault("A source is one topic or one server.", "Give either `topic` and its `type`, or a server.")
         for address in self.addresses if self.modbus else ():
             check_modbus_address(address)
         if self.topic and (wrong := [each for each in self.addresses if not _FIELD_PATH.fullmatch(each)]):

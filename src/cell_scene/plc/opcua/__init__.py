@@ -1,1 +1,1 @@
-"""PackML from OPC UA servers. Unlike the other sources it has a thread and a clock: the bridge runs it."""
+"""OPC UA: finds, reads and writes a server's tags."""

@@ -31,7 +31,8 @@ _STATE_NAMES = {state.name.lower(): state for state in State} | {"completed": St
 
 class Tags:
     def __init__(self, client: Client, unit: str | None) -> None:
-        self._client, self._unit = client, unit
+        self._client = client
+        self._unit = unit
         self._children: dict[ua.NodeId, list[ua.ReferenceDescription]] = {}
         self._nodes: list[ua.NodeId] = []
         self._decoders: dict[str, tuple[slice, Decoder]] = {}

@@ -6,8 +6,8 @@ from math import isfinite
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cell_scene.actuation.measured_joint import MeasuredJoint
 from cell_scene.model.cell import Cell
+from cell_scene.scene.joints.measured_joint import MeasuredJoint
 from cell_scene.timing import NEVER, SECOND_NS
 
 

@@ -1,7 +1,7 @@
 """Where one module's joints can be. A joint is a range until it is proven a value."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import tau
 
 from cell_scene.actuation.packml import AT_REST, State, Status
@@ -10,6 +10,7 @@ from cell_scene.actuation.turns import AGREEMENT, end_of_turn, turns_towards
 from cell_scene.actuation.watchdog import Liveness
 from cell_scene.errors import CellSceneError
 from cell_scene.model.cell import Capability, Condition, Evidence, Instance, Range, Signal
+from cell_scene.scene.joints.intervals import as_text, clipped, gap_between, joined
 
 _PLAUSIBLE_OVERRUN = 0.05
 """Of the travel. A measurement further beyond a limit is in other units, or of another joint."""
@@ -19,11 +20,11 @@ _FULL_TURN = 6.283
 
 
 class NotConfirmable(CellSceneError):
-    pass
+    """The module moves, is not in production, or reports a signal that contradicts the operator."""
 
 
 @dataclass(frozen=True)
-class Place:
+class JointEstimate:
     """A joint's range, the likeliest value in it, and a code and text if its sources disagree."""
 
     range: Range
@@ -51,8 +52,10 @@ class ModuleTracker:
         self.basis = "nothing heard yet"
         self.fault = ""
         self.travel = travel
-        self._signals, self._measured = signals, measured
-        self.actuated = frozenset(joint for verb in instance.capabilities.values() for joint in verb.targets)
+        self._signals = signals
+        self._measured = measured
+        self.actuated = frozenset(joint for each in instance.capabilities.values() for joint in each.targets)
+        self._driven_joints = [joint for joint in travel if joint in self.actuated]
         self._wrapping = {joint for joint in continuous if instance.turns.get(joint) != "direct"}
         self._believed = dict(travel)
         self._settled_by: dict[str, Capability] = {}
@@ -73,7 +76,8 @@ class ModuleTracker:
         self.liveness.hear(status, now_ns)
         before = self.machine.phase, self.machine.in_production
         if self.machine.state is None:
-            self.basis, self.fault = "no run has been seen to complete", ""
+            self.basis = "no run has been seen to complete"
+            self.fault = ""
             self._confirmed.clear()
         self._signals[self.instance.name].update(status.signals)
         events += self._apply(self.machine.hear(status, now_ns))
@@ -128,8 +132,20 @@ class ModuleTracker:
                 self._forget([evidence.joint], f"{evidence.when.signal} no longer proves its position")
         self._evidence_held = held
 
-    def places(self) -> dict[str, Place]:
-        return {joint: self._place(joint) for joint in self.travel}
+    def estimates(self) -> dict[str, JointEstimate]:
+        return {joint: self._estimate(joint) for joint in self.travel}
+
+    def note_contradictions(self) -> None:
+        """Remembers which joints are seen away from their targets, since that outlasts the sighting."""
+        for joint in self._driven_joints:
+            believed = self._believed_or_confirmed(joint)
+            proven = self._proven(joint, believed)
+            if proven is None or self._is_stroking(joint) or self._is_out_of_limit(joint, proven):
+                continue
+            if self._contradicts(joint, proven, believed):
+                self._refuted.add(joint)
+            else:
+                self._refuted.discard(joint)
 
     def leeway(self, joint: str, covered: Range) -> float | None:
         """How far outside ``covered`` a measured joint can get while it obeys its controller.
@@ -142,9 +158,9 @@ class ModuleTracker:
             return None
         if phase is State.RESETTING and self.instance.reset_runs:
             return None
-        is_in_hand = self.machine.is_moving or phase in AT_REST or believed != self.travel[joint]
+        is_followed = self.machine.is_moving or phase in AT_REST or believed != self.travel[joint]
         measured = self._proven(joint, believed)
-        if not is_in_hand or measured is None or _gap(measured, believed) > AGREEMENT:
+        if not is_followed or measured is None or gap_between(measured, believed) > AGREEMENT:
             return None
         return max(covered[0] - believed[0], believed[1] - covered[1], 0.0)
 
@@ -158,29 +174,38 @@ class ModuleTracker:
         running = self.machine.running
         return self.machine.is_moving and joint in (running.targets if running else self.actuated)
 
-    def _place(self, joint: str) -> Place:
-        believed = self._believed[joint]
-        if confirmed := self._confirmed.get(joint):
-            believed = _end_of_stroke(confirmed, joint, self.travel[joint])
-        position = self._position(joint, believed)
+    def _estimate(self, joint: str) -> JointEstimate:
+        believed = self._believed_or_confirmed(joint)
         proven = self._proven(joint, believed)
+        travel = self.travel[joint]
         if proven is None:
-            covered = self.travel[joint] if joint in self._refuted else believed
+            covered = travel if joint in self._refuted else believed
+            confirmed = self._confirmed.get(joint)
             likely = confirmed.targets[joint] if confirmed else self._heading_for.get(joint, 0.0)
-            return Place(covered, _clip(likely, covered))
-        place = Place(proven, _clip(0.0 if position is None else position, proven))
-        low, high = self.travel[joint]
-        if _gap(proven, (low, high)) > _PLAUSIBLE_OVERRUN * (high - low) + AGREEMENT and high - low < _FULL_TURN:
-            text = f"{joint} is measured at {place.position:g}, far outside its limits [{low:g}, {high:g}]"
-            return Place(_join(proven, (low, high)), place.position, ("SCENE_JOINT_OUT_OF_LIMIT", text))
+            return JointEstimate(covered, clipped(likely, covered))
+        position = clipped(self._position(joint, believed) or 0.0, proven)
+        if self._is_out_of_limit(joint, proven):
+            text = f"{joint} is measured at {position:g}, far outside its limits {as_text(travel)}"
+            return JointEstimate(joined(proven, travel), position, ("SCENE_JOINT_OUT_OF_LIMIT", text))
         if self._is_stroking(joint):
-            return replace(place, range=_join(believed, proven))
-        if believed == (low, high) or _gap(proven, believed) <= AGREEMENT:
-            self._refuted.discard(joint)
-            return place
-        self._refuted.add(joint)
-        text = f"{joint} is seen in {_text(proven)}, but its last capability left it in {_text(believed)}"
-        return Place(_join(believed, proven), place.position, ("SCENE_JOINT_CONTRADICTED", text))
+            return JointEstimate(joined(believed, proven), position)
+        if self._contradicts(joint, proven, believed):
+            text = f"{joint} is seen in {as_text(proven)}, but its last capability left it in {as_text(believed)}"
+            return JointEstimate(joined(believed, proven), position, ("SCENE_JOINT_CONTRADICTED", text))
+        return JointEstimate(proven, position)
+
+    def _believed_or_confirmed(self, joint: str) -> Range:
+        if confirmed := self._confirmed.get(joint):
+            return _end_of_stroke(confirmed, joint, self.travel[joint])
+        return self._believed[joint]
+
+    def _is_out_of_limit(self, joint: str, proven: Range) -> bool:
+        low, high = self.travel[joint]
+        plausible = _PLAUSIBLE_OVERRUN * (high - low) + AGREEMENT
+        return high - low < _FULL_TURN and gap_between(proven, (low, high)) > plausible
+
+    def _contradicts(self, joint: str, proven: Range, believed: Range) -> bool:
+        return believed != self.travel[joint] and gap_between(proven, believed) > AGREEMENT
 
     def _position(self, joint: str, believed: Range) -> float | None:
         """As measured. A driven joint's encoder may wrap, so its value is taken in the turn where we believe it."""
@@ -221,7 +246,8 @@ class ModuleTracker:
             case Happened.BEGAN | Happened.MAY_HAVE_RUN if capability:
                 self._cover_stroke(capability, began=event.happened is Happened.BEGAN)
             case Happened.INTERRUPTED if self.instance.holds_position:
-                self.basis, self.fault = f"{event.why}, and it holds its position", event.fault
+                self.basis = f"{event.why}, and it holds its position"
+                self.fault = event.fault
             case Happened.INTERRUPTED | Happened.LOST_TRACK:
                 self._forget(capability.targets if capability and event.in_order else self.actuated, event.why)
                 self.fault = event.fault
@@ -232,7 +258,7 @@ class ModuleTracker:
             start = self._start_of_stroke(joint) if began else self._believed[joint]
             end = end_of_turn(start, target, self.instance.turns.get(joint)) if joint in self._wrapping else target
             settled = self._in_the_turn_of(joint, capability.settles_within.get(joint, (end, end)), end)
-            low, high = _join(_join(start, (end, end)), settled)
+            low, high = joined(joined(start, (end, end)), settled)
             goes_round = joint in self._wrapping and high - low >= tau
             self._believed[joint] = self.travel[joint] if goes_round else (low, high)
             self._heading_for[joint] = end
@@ -248,13 +274,14 @@ class ModuleTracker:
         self._refuted.discard(joint)
         if proven is None:
             return self.travel[joint] if refuted else believed
-        return proven if _gap(proven, believed) <= AGREEMENT else _join(believed, proven)
+        return proven if gap_between(proven, believed) <= AGREEMENT else joined(believed, proven)
 
     def _finish(self, capability: Capability) -> None:
         for joint in capability.targets:
             self._believed[joint] = _end_of_stroke(capability, joint, self._believed[joint])
             self._settled_by[joint] = capability
-        self.basis, self.fault = f"{capability.name} completed", ""
+        self.basis = f"{capability.name} completed"
+        self.fault = ""
 
     def _forget(self, joints: Iterable[str], why: str) -> None:
         for joint in joints:
@@ -270,19 +297,3 @@ def _end_of_stroke(capability: Capability, joint: str, stroke: Range) -> Range:
         return capability.settles_within[joint]
     target = capability.targets[joint]
     return stroke if capability.touches or capability.attaches else (target, target)
-
-
-def _join(a: Range, b: Range) -> Range:
-    return min(a[0], b[0]), max(a[1], b[1])
-
-
-def _gap(a: Range, b: Range) -> float:
-    return max(a[0] - b[1], b[0] - a[1], 0.0)
-
-
-def _clip(value: float, within: Range) -> float:
-    return min(max(value, within[0]), within[1])
-
-
-def _text(span: Range) -> str:
-    return f"[{span[0]:g}, {span[1]:g}]"

@@ -8,16 +8,16 @@ from math import ceil, log2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cell_scene.actuation.measured_joint import MeasuredJoint
 from cell_scene.actuation.packml import Status
 from cell_scene.actuation.runs import Event
-from cell_scene.actuation.speedometer import JOINT_THRESHOLD
 from cell_scene.actuation.turns import turns_towards
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
 from cell_scene.model.cell import Cell, Signal
+from cell_scene.scene.joints.measured_joint import MeasuredJoint
 from cell_scene.scene.joints.measurements import Measurements
-from cell_scene.scene.joints.module import ModuleTracker, Place
+from cell_scene.scene.joints.module import JointEstimate, ModuleTracker
+from cell_scene.scene.joints.speedometer import JOINT_THRESHOLD
 from cell_scene.timing import NEVER
 
 
@@ -34,7 +34,8 @@ class JointRanges:
     """``ranges``, ``positions`` and ``stray`` are as of the last ``settle``. Followers are filled in on reading."""
 
     def __init__(self, cell: Cell) -> None:
-        self._cell, self._kinematics = cell, cell.kinematics
+        self._cell = cell
+        self._kinematics = cell.kinematics
         self._own_joints = joints_of_the_only_planned_robot(cell)
         self.measurements = Measurements(cell, self._own_joints)
         signals: dict[str, dict[str, Signal]] = {name: {} for name in cell.instances}
@@ -46,14 +47,13 @@ class JointRanges:
         self._owner = [cell.instance_of_link[joint.child].name for joint in cell.kinematics.movable]
         self._columns = {name: cell.columns_of(name) for name in cell.instances}
         self._readers = _signal_readers(cell)
-        self._ranges, self._positions = cell.kinematics.travel.copy(), np.zeros(len(self._owner))
-        self._published: dict[str, Place] = {}
+        self._ranges = cell.kinematics.travel.copy()
+        self._positions = np.zeros(len(self._owner))
+        self._published: dict[str, JointEstimate] = {}
         self.stray = np.zeros(len(self._owner))
         """(J,): how far each joint may be outside its range."""
         self.seen_stray = np.zeros(len(self._owner))
         """(J,): the part of ``stray`` that follows from motion that was seen, with nothing for a start from rest."""
-        self.reasons: list[tuple[str, str, str]] = []
-        """What ends trust, each as a code, a subject and a text."""
         self._dirty = dict.fromkeys(self.trackers)  # Ordered, so that a replay takes the same course.
         self._modules_due_ns = NEVER
 
@@ -71,11 +71,13 @@ class JointRanges:
 
     def current(self) -> tuple[Floats, Floats]:
         """Ranges and positions from the very latest inputs, settled or not."""
-        ranges, positions = self._ranges.copy(), self._positions.copy()
+        ranges = self._ranges.copy()
+        positions = self._positions.copy()
         for name in self._dirty:
-            for joint, place in self.trackers[name].places().items():
+            for joint, estimate in self.trackers[name].estimates().items():
                 column = self._kinematics.column[joint]
-                ranges[column], positions[column] = place.range, place.position
+                ranges[column] = estimate.range
+                positions[column] = estimate.position
         return self._kinematics.ranges_with_followers(ranges), self._kinematics.with_followers(positions)
 
     def measure(self, columns: ArrayLike, positions: ArrayLike, now_ns: int, lag_ns: int) -> None:
@@ -121,10 +123,12 @@ class JointRanges:
         changes = JointChanges([self.trackers[name] for name in self._dirty])
         self._dirty.clear()
         for tracker in changes.modules:
-            places = tracker.places()
-            self.doubts[tracker.instance.name] = {joint: place.doubt for joint, place in places.items() if place.doubt}
-            for joint, place in places.items():
-                if self._publish(joint, place):
+            tracker.note_contradictions()
+            estimates = tracker.estimates()
+            doubts = {joint: estimate.doubt for joint, estimate in estimates.items() if estimate.doubt}
+            self.doubts[tracker.instance.name] = doubts
+            for joint, estimate in estimates.items():
+                if self._publish(joint, estimate):
                     changes.joints = True
                     changes.obstacles |= joint not in self._own_joints
             self._settle_stray(tracker, changes)
@@ -135,14 +139,16 @@ class JointRanges:
         spans = (self._published[joint].range for joint in tracker.travel if joint not in tracker.actuated)
         return tracker.instance.kind == "robot" and any(low != high for low, high in spans)
 
-    def _publish(self, joint: str, place: Place) -> bool:
+    def _publish(self, joint: str, estimate: JointEstimate) -> bool:
         """A measured obstacle stays where it was published while it keeps within its noise."""
         column = self._kinematics.column[joint]
         measured = self.measurements.joints[column]
         noise = measured.meter.noise if measured.position is not None and joint not in self._own_joints else 0.0
-        if joint in self._published and _alike(self._published[joint], place, noise, wraps=measured.is_endless):
+        if joint in self._published and _alike(self._published[joint], estimate, noise, wraps=measured.is_endless):
             return False
-        self._published[joint], self._ranges[column], self._positions[column] = place, place.range, place.position
+        self._published[joint] = estimate
+        self._ranges[column] = estimate.range
+        self._positions[column] = estimate.position
         return True
 
     def _settle_stray(self, tracker: ModuleTracker, changes: JointChanges) -> None:
@@ -172,9 +178,9 @@ class JointRanges:
         follower = self.measurements.joints[column]
         mimic = self._kinematics.movable[column].mimic
         assert mimic is not None
-        full, seen = (
-            abs(mimic.multiplier) * each for each in self._strays(tracker, self._kinematics.column[mimic.leader])
-        )
+        leader_full, leader_seen = self._strays(tracker, self._kinematics.column[mimic.leader])
+        full = abs(mimic.multiplier) * leader_full
+        seen = abs(mimic.multiplier) * leader_seen
         if follower.position is None:
             return full, seen
         low, high = sorted(mimic.multiplier * end + mimic.offset for end in self._published[mimic.leader].range)
@@ -187,7 +193,7 @@ class JointRanges:
     def _expire(self, now_ns: int) -> None:
         if now_ns > self.measurements.deadline_ns:
             for name in self._dirty:  # A measurement that no tick has seen may still refute a target.
-                self.trackers[name].places()
+                self.trackers[name].note_contradictions()
             self._touch_columns(self.measurements.expire(now_ns))
 
     def _touch_columns(self, columns: Iterable[int]) -> None:
@@ -208,12 +214,13 @@ def joints_of_the_only_planned_robot(cell: Cell) -> frozenset[str]:
     if len(robots) != 1 or (robot := robots.pop()) is None:
         return frozenset()
     instance = cell.instances[robot]
-    return frozenset(instance.joints.values()).difference(*(verb.targets for verb in instance.capabilities.values()))
+    return frozenset(instance.joints.values()).difference(*(each.targets for each in instance.capabilities.values()))
 
 
-def _alike(before: Place, after: Place, noise: float, *, wraps: bool) -> bool:
+def _alike(before: JointEstimate, after: JointEstimate, noise: float, *, wraps: bool) -> bool:
     """A range that has closed to one value is always news."""
-    (old_low, old_high), (low, high) = before.range, after.range
+    old_low, old_high = before.range
+    low, high = after.range
     shift = turns_towards(low, old_low) if wraps and noise and low == high else 0.0
     moves = low - old_low, high - old_high, after.position - before.position
     return max([abs(move + shift) for move in moves]) <= noise and (low == high) == (old_low == old_high)
@@ -231,7 +238,7 @@ def _signal_readers(cell: Cell) -> dict[str, list[str]]:
     """For each instance, the others whose postconditions or evidence read its signals."""
     readers: defaultdict[str, list[str]] = defaultdict(list)
     for name, instance in cell.instances.items():
-        conditions = [condition for verb in instance.capabilities.values() for condition in verb.postconditions]
+        conditions = [condition for each in instance.capabilities.values() for condition in each.postconditions]
         conditions += [evidence.when for evidence in instance.evidence]
         for owner in {condition.instance for condition in conditions} - {name}:
             readers[owner].append(name)

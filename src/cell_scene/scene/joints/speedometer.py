@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from cell_scene.actuation.envelope import Envelope
+from cell_scene.scene.joints.envelope import Envelope
 from cell_scene.timing import SECOND_NS
 
 JOINT_THRESHOLD = 1e-4
