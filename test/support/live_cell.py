@@ -74,6 +74,7 @@ modules:
     collision_role: dynamic
     geometry: [{{shape: box, size: [200, 200, 40], units: mm}}]
     frame: pallet_link
+    max_speed_mm_s: 50
     max_age_s: {max_age_s}
     affordances:
     - {{entity_id: pallet_top, kind: support_surface, native_name: top}}
