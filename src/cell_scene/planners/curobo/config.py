@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cell_scene.errors import CellSceneError, did_you_mean
 from cell_scene.geometry.convex.pieces import grown
-from cell_scene.geometry.poses import IDENTITY, Floats, invert
+from cell_scene.geometry.poses import IDENTITY, Floats, invert, rigid
 from cell_scene.geometry.shapes import Mesh, Shape, digest_of, outline_of
 from cell_scene.planners.curobo.scenes import REPRESENTATIONS, Representation, Scene, pose_list, represented, scene_of
 from cell_scene.registry.catalog.collision import CollisionWorldInfo
@@ -22,7 +22,6 @@ from cell_scene.registry.polling.snapshot import SceneSnapshot
 type Poses = SceneSnapshot | Mapping[str, ArrayLike] | None
 
 _SAME_POSE = 1e-5
-_RIGID = 1e-3
 
 
 class CuroboWorldError(CellSceneError, ValueError):
@@ -183,8 +182,6 @@ def _rigid(name: str, pose: ArrayLike) -> Floats:
     if array.ndim not in (2, 3) or array.shape[-2:] != (4, 4) or not array.size:
         raise CuroboWorldError(f"The pose of {name} must be (4, 4) or (envs, 4, 4), not {array.shape}.")
     stack = array.reshape(-1, 4, 4)
-    if not (np.isfinite(stack).all() and np.abs(stack @ invert(stack) - IDENTITY).max() < _RIGID):
-        raise CuroboWorldError(f"The pose of {name} is not a rigid transform of finite numbers.")
-    if (np.linalg.det(stack) < 0).any():
-        raise CuroboWorldError(f"The pose of {name} is a mirror image.")
+    if not rigid(stack).all():
+        raise CuroboWorldError(f"The pose of {name} is not a rigid transform of finite numbers, or is a mirror image.")
     return stack
