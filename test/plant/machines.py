@@ -12,6 +12,8 @@ _SHOULDER_HEIGHT_M = 0.25
 _UPPER_ARM_M = 0.4
 _FOREARM_M = 0.35
 _WRIST_TO_TCP_M = 0.2
+_SMOOTH = 'friction="0.2" priority="1"'
+"""Ground steel. Rougher jaws would jam on a part that lies askew, and not square it."""
 
 
 def posture(tcp: Point, base_x_m: float = 0.0) -> np.ndarray:
@@ -79,8 +81,8 @@ def _gripper(name: str) -> str:
         body(
             f"{name}__finger_{side}",
             (0, -0.03 * inwards, 0.06),
-            f'<joint name="{name}__finger_{side}" type="slide" axis="0 {inwards} 0" armature="0.3" damping="40"/>',
-            box((0.03, 0.01, 0.06), (0, 0, 0.03)),
+            f'<joint name="{name}__finger_{side}" type="slide" axis="0 {inwards} 0" armature="0.5"/>',
+            box((0.03, 0.01, 0.06), (0, 0, 0.03), _SMOOTH),
         )
         for side, inwards in (("left", 1), ("right", -1))
     ]
@@ -103,7 +105,7 @@ def nest(name: str, at: Point) -> str:
             f"{name}__jaw_{side}",
             (0.036 * outwards, 0, 0.0535),
             _axis(f"{name}__jaw_{side}", "slide", "1 0 0"),
-            box((0.02, 0.12, 0.025)),
+            box((0.02, 0.12, 0.025), more=_SMOOTH),
             cylinder(0.005, 0.014, (0.017 * outwards, 0, 0), f'euler="0 {pi / 2} 0"'),
         )
         for side, outwards in (("left", -1), ("right", 1))

@@ -12,7 +12,9 @@ TICK_S = 0.05
 SUBSTEPS = 10
 _STEP_S = TICK_S / SUBSTEPS
 _STIFF = 'solref="0.01 1" solimp="0.995 0.995 0.001"'
-_GRIP_FORCE_N = 20
+_GRIP_FORCE_N = 10
+_PART_INERTIA_KG_M2 = 1e-3
+"""Added to a part's own. At this coarse a step, a light part would chatter between the fingers."""
 _YAW_SCATTER_RAD = radians(0.5)
 
 type Touches = dict[tuple[str, str], float]
@@ -31,7 +33,7 @@ def _mjcf(layout: Layout) -> str:
             for part in layout.parts
         ]
         limit = f'forcerange="-{_GRIP_FORCE_N} {_GRIP_FORCE_N}"'
-        actuators.append(f'<position joint="{gripper}__finger_left" kp="10000" {limit}/>')
+        actuators.append(f'<position joint="{gripper}__finger_left" kp="10000" kv="130" {limit}/>')
     return f"""
     <mujoco>
       <compiler angle="radian"/>
@@ -171,6 +173,8 @@ class Physics:
             self.data.qpos[self._address[joint]] = position
             self._commands[self._column[joint]] = position
         for name, part in self.layout.parts.items():
+            first = self.model.joint(name).dofadr[0]
+            self.model.dof_armature[first + 3 : first + 6] = _PART_INERTIA_KG_M2
             place = self.data.joint(name).qpos
             place[:2] += rng.uniform(-part.scatter_m, part.scatter_m, 2)
             yaw = rng.uniform(-_YAW_SCATTER_RAD, _YAW_SCATTER_RAD)
