@@ -52,10 +52,11 @@ GIVEN = {
 """Files that a page speaks of and does not show. Every page also has the example as config/."""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if page != TUTORIAL and blocks(page)], ids=lambda p: p.name)
 def test_every_block_runs_or_says_why_not(page, tmp_path, monkeypatch):
     shutil.copytree(EXAMPLE_CELL.parent, tmp_path / "config")
-    if page.name in GIVEN:
+    if page.parent.name == "reference" and page.name in GIVEN:
         GIVEN[page.name](tmp_path)
     monkeypatch.chdir(tmp_path)
     Reader(tmp_path).follow(page)
@@ -70,6 +71,7 @@ def test_every_block_runs_or_says_why_not(page, tmp_path, monkeypatch):
         ("```sh not-run\nls\n```", "neither runs"),
         ("```sh ros\nls\n```", "neither runs"),
         ("```yaml\nmargin_mm: 1\n```", "neither runs"),
+        ('```python from="examples/check_a_path.py"\nprint("not there")\n```', "out of date"),
         ("```sh\ntrue\nfalse\n```", "false"),
         ("```sh\necho yes\n```\n```text\nno\n```", "yes"),
         ("```console\n$ echo yes\nno\n```", "yes"),

@@ -61,8 +61,8 @@ class Layout:
 
 
 def with_a_foreign_object(layout: Layout) -> Layout:
-    """Someone has left a tool on the deck, in full view and in nobody's way."""
-    tool = Part((0.12, 0.03, 0.02), (0.74, 0.4, 0.01), "spanner", 0.01, is_foreign=True)
+    """Someone has left a tool on the deck, far from every motion."""
+    tool = Part((0.12, 0.03, 0.02), (-0.22, 0.42, 0.01), "spanner", 0.01, is_foreign=True)
     return replace(layout, parts=layout.parts | {"spanner": tool}, supports=layout.supports | {"__base____origin"})
 
 

@@ -12,6 +12,7 @@ Words after the language change that:
 
 - ``title="PATH"``: the block is a whole file, and is saved there. YAML must pass ``check``.
 - ``over="PATH"``: YAML that must pass ``check`` when it extends this cell file.
+- ``from="PATH"``: an excerpt from that file of the repository, which a test runs whole.
 - ``ros``: a live test runs it. LIVE_PAGES are the pages that have one.
 - ``not-run="REASON"``: it cannot run. Of Python, the imports of cell_scene still do.
 
@@ -160,6 +161,8 @@ class Reader:
                 below = self.folder / block.marks["over"]
                 self._to_check.append(below.with_name(f"line_{block.line}.yaml"))
                 self._to_check[-1].write_text(f"extends: {below.name}\n{block.text}", "utf-8")
+            case "python", ["from"]:
+                assert block.text in (REPOSITORY / block.marks["from"]).read_text("utf-8"), f"{block} is out of date"
             case "python", []:
                 run_python(block, self._names)
             case "console", []:
