@@ -41,8 +41,17 @@ nav:
 - install.md
 - tutorial.md
 - Guides:
+  - guides/describe-a-cell.md
   - guides/parts.md
+  - guides/check-a-motion.md
   - guides/trajectories.md
+  - guides/connect-a-camera.md
+  - guides/connect-a-plc.md
+  - guides/run-a-live-cell.md
+  - guides/use-a-planner.md
+  - guides/add-a-back-end.md
+  - guides/replay-a-recording.md
+  - guides/when-it-is-not-clear.md
 - glossary.md
 - Reference:
   - reference/cell-files.md
@@ -62,6 +71,11 @@ nav:
   - reference/codes.md
   - reference/limits.md
   - reference/performance.md
+- Python API:
+  - api/core.md
+  - api/planners.md
+  - api/live.md
+  - api/registry.md
 - Development:
   - development/architecture.md
   - development/plant.md

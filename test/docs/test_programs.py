@@ -16,7 +16,7 @@ OUTPUTS = {
 
 
 def test_every_example_is_run():
-    assert {path.name for path in EXAMPLES.glob("*.py")} == {*OUTPUTS, "live_client.py"}
+    assert {path.name for path in EXAMPLES.glob("*.py")} == {*OUTPUTS, "live_client.py", "test_own_backend.py"}
 
 
 @pytest.mark.slow
@@ -29,3 +29,8 @@ def test_an_example_prints_what_it_promises(name, tmp_path):
         command += [cell, "cycle"]
     printed = shell(shlex.join(command), tmp_path)
     assert [text for text in OUTPUTS[name] if text not in printed] == [], printed
+
+
+@pytest.mark.slow
+def test_the_example_back_end_conforms():
+    assert " passed" in shell("python -m pytest -q -p no:cacheprovider test_own_backend.py", EXAMPLES)
