@@ -58,6 +58,7 @@ nav:
   - reference/scene-binding.md
   - reference/urdf.md
   - reference/trust.md
+  - reference/parts.md
   - reference/actuation.md
   - reference/inputs.md
   - reference/packml-sources.md
@@ -77,6 +78,7 @@ nav:
   - api/live.md
   - api/registry.md
 - Development:
+  - development/contributing.md
   - development/architecture.md
   - development/plant.md
   - development/requirements.md
