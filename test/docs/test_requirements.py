@@ -5,7 +5,7 @@ import re
 from support.shared_data import REPOSITORY
 
 PAGE = REPOSITORY / "docs/development/requirements.md"
-NAMED_TEST = r"\[(\w+)\]\((\.\./\.\./test/[\w/]+\.py)\)"
+NAMED_TEST = r"\[(\w+)\]\((\.\./\.\./(?:test|src)/[\w/]+\.py)\)"
 
 
 def test_every_statement_names_a_test():
