@@ -360,6 +360,12 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
         Code("SCENE_GEOMETRY_MISSING", Effect.REFUSAL, "A collision entity has no geometry."),
         Code("SCENE_POSE_SOURCE_CONFLICT", Effect.REFUSAL, "An entity takes its pose from two places."),
         Code(
+            "SCENE_SLOTS_INVALID",
+            Effect.REFUSAL,
+            "A tray's `slots` lack a pitch or a signal, name no frame, or stand beside a key of a single object.",
+        ),
+        Code("SCENE_TOOL_INVALID", Effect.REFUSAL, "An object's `tool` is no module on a moving link."),
+        Code(
             "SCENE_REGION_INVALID",
             Effect.REFUSAL,
             "A region is no solid, or does not hold the object at its given pose.",
@@ -393,6 +399,8 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
             Effect.NOT_CLEAR,
             "The motion would move a part while jaws open or close on it. Wait until that stroke is reported complete.",
         ),
+        Code("SCENE_PART_MISSING", Effect.NOT_CLEAR, "A capability that makes a part finds no blank in its fixture."),
+        Code("SCENE_TOOL_DOCKED", Effect.NOT_CLEAR, "A capability of a tool is called while that tool is in its dock."),
         Code("SCENE_ROBOT_STALE", Effect.NOT_CLEAR, "A robot that the check needs has no fresh joint states."),
         Code(
             "SCENE_CHECK_UNDECIDED",
@@ -416,6 +424,16 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
             "SCENE_PART_DROPPED",
             Effect.ENDS_TRUST,
             "A part was let go above its support. A release that would do so is not clear either.",
+        ),
+        Code(
+            "SCENE_SLOT_UNEXPLAINED",
+            Effect.ENDS_TRUST,
+            "A tray's slot may be filled again while its own part is still elsewhere in the cell.",
+        ),
+        Code(
+            "SCENE_TOOL_MISALIGNED",
+            Effect.ENDS_TRUST,
+            "A changer is not where it couples a tool. The stroke that would couple it is not clear either.",
         ),
         Code("SCENE_TOO_FAST", Effect.ENDS_TRUST, "An object is seen to move faster than its speed bound."),
         Code(

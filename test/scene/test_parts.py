@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.cells import CellFiles, binding, box, capability, joint, link, placed, pose, rigid_object
 from support.gripper_cell import AT_NEST, AT_PALLET, CELL, HOME, ON_PALLET, Live, padding_m, why
+from support.handling import gantry, hand, move, op, xyz_mm
 
 from cell_scene.actuation.packml import State, Status
 from cell_scene.geometry.poses import pose_from_xyz_rpy
@@ -20,41 +21,12 @@ def at(x=0.0, y=0.0, z=0.0, yaw_deg=0.0):
     return pose_from_xyz_rpy((x, y, z), (0, 0, np.radians(yaw_deg)))
 
 
-def xyz_mm(snapshot, name="part"):
-    return (1000 * snapshot.pose_of(name)[:3, 3]).round(2).tolist()
-
-
-def move(*path):
-    return {"module": "robot1", "move": {"joints": ["x", "z"], "path": [list(each) for each in path]}}
-
-
-def op(instance, name):
-    return {"module": instance, "op": name}
-
-
 def shuttle(files):
     """Its slide is 40 mm high, and goes from y = 300 mm to y = 0."""
     urdf = link("bed", (0.1, 0.5, 0.02), (0, 0.15, 0.01)) + link("slide", (0.1, 0.1, 0.02))
     urdf += joint("s", "prismatic", "bed", "slide", (0, 0.3, 0.03), (0, -1, 0), (0, 0.3))
     verbs = [capability("advance", ("s", 300, "mm")), capability("retract", ("s", 0, "mm"))]
     return placed("shuttle1", files.module("shuttle", urdf, capabilities=verbs), (500, 0, 0), trust_silence=True)
-
-
-def hand(files, stops_mm=(19.9, 20.1), part="part"):
-    """Fingers that reach 60 mm below the probe. They are 80 mm apart in Y when open, and 40 mm at a travel of 20 mm."""
-    urdf = link("palm")
-    for side, sign, inner in (("left", 1, ""), ("right", -1, '<mimic joint="left"/>')):
-        urdf += link(side, (0.02, 0.01, 0.04), (0, 0, -0.04))
-        urdf += joint(side, "prismatic", "palm", side, (0, -0.045 * sign, 0), (0, sign, 0), (0, 0.04), inner)
-    verbs = [capability("grip", ("left", 40, "mm")), capability("release", ("left", 0, "mm"))]
-    stops = [{"joint": "left", "range": list(stops_mm), "units": "mm"}]
-    settings = {"grip": {"attaches": [part], "settles_within": stops}, "release": {"releases": [part]}}
-    module = files.module("hand", urdf, kind="end_effector", capabilities=verbs)
-    return placed("hand1", module, on="robot1.probe", capabilities=settings)
-
-
-def gantry(files):
-    return placed("robot1", files.gantry(), joint_state={"x": 0, "z": 0.3})
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ from cell_scene.geometry.kinematics import Kinematics
 from cell_scene.geometry.poses import Floats, frozen
 from cell_scene.geometry.shapes import Shape
 from cell_scene.model.findings import Finding
+from cell_scene.model.parts import Slot, Successor, Tray
 
 if TYPE_CHECKING:
     from cell_scene.cell.files.module_file import MotionEntry
@@ -163,6 +164,10 @@ class SceneObject:
     locked_when: While this holds, it cannot move by itself.
     region: Shapes in the world that the object cannot leave; it fills them when its pose is not known.
     pool: The detection class of a set of identical parts. Members start absent.
+    groups: More names that stand for it among others: its tray, or the blank that it is made of.
+    slot: Its place in a tray.
+    successor: What a capability makes of it.
+    tool: The module instance that it stands for, while that is in its dock.
     """
 
     entity_id: str
@@ -182,6 +187,10 @@ class SceneObject:
     sighting_error_m: float = 0.0
     rests_on: tuple[str, ...] = ()
     locked_when: Condition | None = None
+    groups: tuple[str, ...] = ()
+    slot: Slot | None = None
+    successor: Successor | None = None
+    tool: str | None = None
 
 
 @dataclass(frozen=True)
@@ -291,6 +300,15 @@ class Cell:
     def joint_names_on(self, topic: str) -> Mapping[str, str]:
         """The joint that each name means in JointState messages on a topic, spelt as in ``topics.joint_states``."""
         return self.joint_names_by_topic.get(topic, self.joint_names)
+
+    @cached_property
+    def trays(self) -> Mapping[str, Tray]:
+        """By the name that stands for all of a tray's parts."""
+        slots: dict[str, list[Slot]] = {}
+        for spec in self.objects.values():
+            if spec.slot is not None:
+                slots.setdefault(spec.slot.tray, []).append(spec.slot)
+        return MappingProxyType({name: Tray(name, each[0].frame, tuple(each)) for name, each in slots.items()})
 
     def columns_of(self, instance: str) -> list[int]:
         """The kinematics' columns of an instance's movable joints."""

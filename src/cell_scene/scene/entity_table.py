@@ -26,6 +26,7 @@ class EntityTable:
         self.presence[self._links] = Presence.KNOWN
         self.confidence[self._links] = 1.0
         self.changed = np.ones(count, dtype=bool)
+        self._left_out: frozenset[str] = frozenset()
         self._joint_state = np.full((5, len(cell.kinematics.movable)), np.nan)
 
         # An instance stands where its root link does, and an affordance at an offset from its owner.
@@ -56,6 +57,18 @@ class EntityTable:
         self.confidence[rows] = objects.confidence
         self.padding_m[rows] = objects.settled.padding_m
         self.error_m[rows] = objects.settled.error_m
+
+    def leave_out(self, absent: frozenset[str], objects: ObjectTracker) -> bool:
+        """These links and objects are in no world, whatever else is known of them. Returns whether that is news."""
+        differing = [self._cell.entity_row[name] for name in absent ^ self._left_out]
+        self._left_out = absent
+        if differing:
+            self.changed[differing] = True
+            self.presence[self._links] = Presence.KNOWN
+            self.presence[self._objects] = objects.presence
+        if absent:
+            self.presence[[self._cell.entity_row[name] for name in absent]] = Presence.ABSENT
+        return bool(differing)
 
     def carry_along(self, riders: Mapping[str, Attachment]) -> None:
         """Riders follow their links, then instances and affordances their owners."""

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from cell_scene.actuation.packml import Status
 from cell_scene.actuation.runs import Happened
 from cell_scene.errors import CellSceneError, did_you_mean
-from cell_scene.geometry.poses import Floats, Indices, invert
+from cell_scene.geometry.poses import Floats, Indices, invert, rigid
 from cell_scene.model.cell import Capability, Cell
-from cell_scene.registry.motion import rigid
 from cell_scene.scene.joints.module import ModuleTracker
 from cell_scene.scene.joints.ranges import JointRanges
 from cell_scene.scene.objects.freshness import NEVER_AGES
@@ -46,7 +45,7 @@ class CellProvider:
         self._carriers = Carriers(cell, self._joints, self._objects)
         self._attachments = self._carriers.attachments
         self._gripping = self._carriers.gripping
-        self._sightings = Sightings(cell, self._joints, self._objects, self._carriers)
+        self._sightings = Sightings(self._joints, self._objects, self._carriers)
         self._publisher = Publisher(cell, self._joints, self._objects, self._carriers)
         self._reports: dict[tuple[str, str], tuple[Reason, bool]] = {}
         self._unlisted: dict[str, set[str]] = {}
@@ -151,7 +150,7 @@ class CellProvider:
         viewpoint: Floats | None = None,
     ) -> None:
         """All the parts of one class that one message shows. What a camera reports, only that camera withdraws."""
-        valid = np.isfinite(world_poses).all(axis=(1, 2))
+        valid = rigid(world_poses)
         text = f"A {pool} came with a pose that is not valid."
         self._report_while(not valid.all(), camera, Reason("SCENE_POSE_INVALID", pool, text))
         rows = np.full(len(valid), -1, dtype=np.intp)
@@ -271,7 +270,7 @@ class CellProvider:
         tracker.confirm(verb)
         self._joints.record(tracker)
         self._act_on_events()
-        self._gripping.complete(tracker.instance, verb, self._now_ns)
+        self._carriers.complete(tracker.instance, verb, self._now_ns)
 
     def recover(self, previous: CellSnapshot) -> None:
         """Take over what an earlier provider knew and no source will say again. What it held stays in doubt."""
@@ -305,7 +304,7 @@ class CellProvider:
         if events:
             self._carriers.follow_supports(self._now_ns)  # Jaws close on a part where its support has put it.
         for tracker, event in events:
-            self._gripping.handle(tracker.instance, event, self._now_ns)
+            self._carriers.handle(tracker.instance, event, self._now_ns)
             if event.happened is Happened.BEGAN and event.capability and event.capability.targets:
                 self._stroke_began = True
 

@@ -52,6 +52,7 @@ class Publisher:
         words = *self._sorted, self._modules, self._stale_robots
 
         table = self._table
+        reshaped |= table.leave_out(carriers.tools.absent, self._objects)
         if last is None:
             table.changed[:] = True
         else:

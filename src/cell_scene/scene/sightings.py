@@ -6,14 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cell_scene.geometry.poses import Floats, Indices, Mask, displacement_bound
-from cell_scene.model.cell import Cell
+from cell_scene.geometry.poses import Floats, Indices, Mask, displacement_bound, rigid
 from cell_scene.scene.joints.ranges import JointRanges
 from cell_scene.scene.objects.pools import match_members
 from cell_scene.scene.objects.speeds import SPEED_TOLERANCE
 from cell_scene.scene.objects.tracker import ObjectTracker, selected
 from cell_scene.scene.parts.carriers import Carriers
-from cell_scene.scene.parts.ground import ground_of
 from cell_scene.timing import SECOND_NS
 
 _STILL_M = 1e-3
@@ -43,13 +41,12 @@ class _Unconfirmed:
 
 
 class Sightings:
-    def __init__(self, cell: Cell, joints: JointRanges, objects: ObjectTracker, carriers: Carriers) -> None:
+    def __init__(self, joints: JointRanges, objects: ObjectTracker, carriers: Carriers) -> None:
         self._joints = joints
         self._objects = objects
         self._carriers = carriers
         pools = {spec.pool for spec in objects.specs if spec.pool is not None}
         self._members = {pool: np.flatnonzero([spec.pool == pool for spec in objects.specs]) for pool in pools}
-        self._width_m = 2 * ground_of(cell).half_m[[cell.entity_row[name] for name in cell.objects]].min(axis=1)
         self._unconfirmed: dict[int, _Unconfirmed] = {}
 
     def take(self, rows: Indices, sighted: Sighted, now_ns: int) -> None:
@@ -105,7 +102,7 @@ class Sightings:
             believed[i] = pose[:3, 3]
             reach_m[i] = objects.radius_m[row] + objects.settled.padding_m[row]
         # Two solid parts cannot be nearer to each other than one is wide.
-        return believed, low, high, np.maximum(reach_m, 0.9 * self._width_m[members])
+        return believed, low, high, np.maximum(reach_m, 1.8 * objects.half_width_m[members])
 
     def _forget_ghosts(self, members: set[int], shown: set[int], camera: str, now_ns: int) -> None:
         """A part that was shown once, and is then missing from pictures in which nothing hides it, was never there."""
@@ -140,7 +137,7 @@ class Sightings:
         objects = self._objects
         attachments = self._carriers.attachments
         spec = self._objects.specs[row]
-        if not np.isfinite(sighted.poses).all():
+        if not rigid(sighted.poses):
             return True
         believed, low, high = self._trail(row, int(np.asarray(sighted.lag_ns)), now_ns)
         xyz = sighted.poses[:3, 3]

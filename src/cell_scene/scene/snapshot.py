@@ -131,7 +131,7 @@ class CellSnapshot(SnapshotContents):
         return pose if self.presence[row] <= Presence.STALE else None
 
     def link_pose(self, link: str) -> Floats:
-        """A link's pose (4, 4) in the world, at ``joint_positions``. Raises KeyError for an unknown canonical ID."""
+        """The pose (4, 4) of a link or any entity, known or not. Raises KeyError for an unknown canonical ID."""
         pose: Floats = self.poses[self.cell.entity_row[link]]
         return pose
 

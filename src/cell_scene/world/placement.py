@@ -77,7 +77,7 @@ class Placer:
         self.mounted_links = tuple(link for link, carrier in carriers.items() if carrier not in (link, None))
         self._riding = [kinematics.column[joint.name] for joint in self.chains[None].movable]
         self._deciding = {cell.entity_row[link]: self._deciding_columns(link) for link in carriers}
-        self._remembered: dict[tuple[int, float, bytes], _Placing] = {}
+        self._remembered: dict[tuple[int, int, float, bytes], _Placing] = {}
         self._last: Layout | None = None
 
     def layout_at(self, snapshot: CellSnapshot) -> Layout:
@@ -130,7 +130,7 @@ class Placer:
                 return np.ones_like(touched)
             if (ranges[:, 0] != ranges[:, 1]).any() or now.joint_stray[self._riding].any():
                 touched[links:] |= (before.poses[links:] != now.poses[links:]).any(axis=(1, 2))
-        touched[:links] = cell.kinematics.links_below(joints & self._unplanned)
+        touched[:links] |= cell.kinematics.links_below(joints & self._unplanned)
         for name in {*before.riders, *now.riders}:
             grip = now.riders.get(name)
             regripped = grip is None or grip is not before.riders.get(name)
@@ -141,7 +141,7 @@ class Placer:
         """A cell repeats its cycle, so a link mostly returns to joint ranges that it has had before."""
         if (columns := self._deciding.get(row)) is None:
             return self._place(row, snapshot)
-        key = row, snapshot.padding_m.item(row), joints.take(columns, axis=1).tobytes()
+        key = row, snapshot.presence.item(row), snapshot.padding_m.item(row), joints.take(columns, axis=1).tobytes()
         if (placing := self._remembered.get(key)) is None:
             if len(self._remembered) >= _REMEMBERED:
                 self._remembered.clear()
@@ -162,6 +162,8 @@ class Placer:
         name, presence = cell.entity_ids[row], Presence(snapshot.presence[row])
         shapes, padding_m, kind = cell.shapes[name], float(snapshot.padding_m[row]), BodyKind.EXACT
         link, link_from_body = None, None
+        if presence is Presence.ABSENT:  # A link is, while its tool is in its dock.
+            return _Placing(None, 0.0, None, None)
         if name in cell.kinematics.link_row:
             link, link_from_body = name, IDENTITY
         elif (rider := snapshot.riders.get(name)) and presence <= Presence.STALE:

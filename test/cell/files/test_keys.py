@@ -44,7 +44,9 @@ OBEYED = {
         rests_on region max_age_s min_confidence pose_error_mm pose_error_deg max_speed_mm_s locked_when
         translation_threshold_mm rotation_threshold_deg""",
     "RootEntry": "simulation_uid",
-    "RigidObjectEntry": "default_grasp_affordance affordances",
+    "RigidObjectEntry": "default_grasp_affordance affordances slots becomes tool",
+    "SlotsEntry": "frame first rows columns layers pitch_mm filled",
+    "SuccessorEntry": "entity_id geometry by held_in",
     "RigidizedArticulationEntry": """locked_qpos joint_position_tolerance link_transform_tolerance
         default_grasp_affordance affordances""",
     "ArticulationEntry": "affordances",

@@ -1,14 +1,17 @@
 """Turns a `scene_binding` into registrations, geometry and tracked objects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 
 from cell_scene.cell.binding.affordances import CAPABILITY_OF_KIND, affordance_registration, default_affordances
 from cell_scene.cell.binding.bodies import ObjectDefaults, check_region, collision_role, scene_object, stated_limits
-from cell_scene.cell.binding.entries import ArticulationEntry, LinkEntry, OwnerEntry, SceneBindingFile
+from cell_scene.cell.binding.entries import ArticulationEntry, LinkEntry, OwnerEntry, RigidObjectEntry, SceneBindingFile
+from cell_scene.cell.binding.families import Member, members_of
 from cell_scene.cell.binding.relations import Declared, check_pools, supports_of, without_conflicts
-from cell_scene.cell.files.geometry import shapes_of
+from cell_scene.cell.files.geometry import ShapeEntry, shapes_of
+from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.shapes import Shape
 from cell_scene.model.cell import SceneObject
 from cell_scene.model.findings import Findings
@@ -52,14 +55,25 @@ def bind_scene(
     package_paths: Sequence[Path] = (),
     defaults: ObjectDefaults | None = None,
     geometry_providers: Mapping[str, SceneGeometryProvider] | None = None,
+    frames: Mapping[str, Floats] = MappingProxyType({}),
+    tool_shapes: Callable[[str], tuple[Shape, ...]] = lambda _: (),
 ) -> BoundScene:
     """Adds the binding's entities to `registrations`, which are the cell's instances and their links.
 
     defaults: The limits of an object that states none.
     geometry_providers: Geometry for entities that the file gives none.
+    frames: The world pose of each named frame, in the initial state.
+    tool_shapes: The geometry of a module instance in its dock; empty if there is no such tool.
     """
     binder = _Binder(binding, registrations, findings, package_paths, defaults, geometry_providers or {})
-    owners = [(entry, ref) for entry in binding.owners if (ref := binder.add_owner(entry))]
+    owners: list[tuple[OwnerEntry, SceneEntityRef]] = []
+    for entry in binding.owners:
+        if isinstance(entry, RigidObjectEntry):
+            owners += [
+                (each.entry, binder.add_member(each, tool_shapes)) for each in members_of(entry, frames, findings)
+            ]
+        elif ref := binder.add_owner(entry):
+            owners.append((entry, ref))
     affordances = [
         Declared(affordance_registration(child, ref), child)
         for kind in CAPABILITY_OF_KIND
@@ -97,6 +111,7 @@ class _Binder:
         self._package_paths = package_paths
         self._defaults = defaults or ObjectDefaults()
         self._geometry_providers = geometry_providers
+        self._shapes: dict[int, tuple[Shape, ...]] = {}
         self.declared = [Declared(item) for item in modules]
         self._articulations = dict.fromkeys(entry.entity_id for entry in binding.articulations)
         self._module_links: dict[str, dict[str, int]] = {}
@@ -120,12 +135,37 @@ class _Binder:
             self._findings.unknown("SCENE_PARENT_UNKNOWN", place, what, entry.articulation_id, known)
         return None
 
-    def _add_body(self, entry: OwnerEntry, ref: SceneEntityRef, aliases: tuple[str, ...]) -> SceneEntityRef:
+    def add_member(self, member: Member, tool_shapes: Callable[[str], tuple[Shape, ...]]) -> SceneEntityRef:
+        entry = member.entry
+        docked: tuple[Shape, ...] = ()
+        if entry.tool is not None:
+            docked = tool_shapes(entry.tool)
+            entry = entry.variant(collision_role=SceneCollisionRole.DYNAMIC)
+            if not docked:
+                cause = f"{entry.tool!r} is no module with geometry that is mounted on a moving link."
+                remedy = "Name the tool's instance, and mount that where the changer holds it."
+                self._findings.add("SCENE_TOOL_INVALID", entry.place("tool"), cause, remedy)
+                entry = entry.variant(collision_role=SceneCollisionRole.NONE, geometry=())
+        ref = self._add_body(entry, SceneObjectRef(entry.entity_id), (entry.uid, *entry.aliases), docked)
+        added = self.declared[-1]
+        assert added.tracked is not None
+        self.declared[-1] = replace(added, tracked=replace(added.tracked, tool=entry.tool, **member.fields))
+        return ref
+
+    def _shapes_of(self, entries: tuple[ShapeEntry, ...]) -> tuple[Shape, ...]:
+        """A tray's parts share their entries, which are read once."""
+        if id(entries) not in self._shapes:
+            self._shapes[id(entries)] = shapes_of(entries, self._findings, self._package_paths)
+        return self._shapes[id(entries)]
+
+    def _add_body(
+        self, entry: OwnerEntry, ref: SceneEntityRef, aliases: tuple[str, ...], more_shapes: tuple[Shape, ...] = ()
+    ) -> SceneEntityRef:
         findings = self._findings
-        shapes = shapes_of(entry.geometry, findings, self._package_paths)
+        shapes = self._shapes_of(entry.geometry) + more_shapes
         geometry = FixedGeometry(shapes) if shapes else self._geometry_providers.get(entry.entity_id)
         role = collision_role(entry, geometry is not None, findings)
-        region = shapes_of(entry.region, findings, self._package_paths)
+        region = self._shapes_of(entry.region)
         tracked = scene_object(entry, shapes, region, self._defaults, findings)
         if not entry.damaged:
             check_region(entry, tracked, shapes, findings)

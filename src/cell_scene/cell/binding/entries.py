@@ -1,19 +1,20 @@
 """What a `scene_binding` may say."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, StrictInt, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, StrictInt, Tag, model_validator
 
 from cell_scene.cell.files.entry import Entry, Name, NonNegative, Number, OpenEntry, Positive, Vector, fault
 from cell_scene.cell.files.geometry import PoseEntry, ShapeEntry
 from cell_scene.errors import did_you_mean
-from cell_scene.geometry.poses import IDENTITY, Floats, frozen
+from cell_scene.geometry.poses import IDENTITY, Floats, frozen, rigid
 from cell_scene.registry import SceneCollisionRole, SceneCollisionWorldMode, SceneDynamics
-from cell_scene.registry.motion import rigid
 
 _MATRIX_TOLERANCE = 1e-6
 _POSE_REMEDY = "Write 16 numbers in one flat list, row by row, or `{xyz_mm: [...], rpy_deg: [...]}`."
+MAX_SLOTS = 2000
+
 _PLACEMENT_KINDS = ("support_surface", "container")
 
 
@@ -52,6 +53,11 @@ Pose = Annotated[
     | Annotated[PoseEntry, Tag("by parts")],
     Discriminator(lambda value: "as a matrix" if isinstance(value, list | tuple) else "by parts"),
     Field(description="`xyz_mm` and `rpy_deg`, or a 4x4 matrix in metres as 16 numbers, row by row."),
+]
+_Count = Annotated[StrictInt, Field(ge=1, le=MAX_SLOTS)]
+_Names = Annotated[
+    tuple[Name, ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=list[str] | str),
 ]
 Confidence = Annotated[NonNegative, Field(le=1)]
 
@@ -129,9 +135,49 @@ class RootEntry(BodyEntry):
         return self.simulation_uid or self.entity_id
 
 
+class SlotsEntry(Entry):
+    """A tray: a part stands in each slot. Columns go along the frame's X, rows along its Y, and layers along its Z."""
+
+    frame: Name | None = Field(None, description="One of the cell's `frames`; by default the world.")
+    first: PoseEntry | None = Field(None, description="The first slot, in that frame; by default its origin.")
+    rows: _Count = 1
+    columns: _Count = 1
+    layers: _Count = 1
+    pitch_mm: Annotated[tuple[Number, ...], Field(min_length=2, max_length=3)]
+    filled: _Names = Field((), description="INSTANCE.SIGNAL, whose lowest bit is slot 1. Each signal serves 32 slots.")
+
+    @model_validator(mode="after")
+    def _is_a_pattern(self) -> Self:
+        if self.rows * self.columns * self.layers > MAX_SLOTS:
+            raise fault(f"A tray has at most {MAX_SLOTS:,} slots.", "Split it.", "SCENE_INPUT_TOO_LARGE")
+        for key, pitch_mm in zip(("columns", "rows", "layers"), (*self.pitch_mm, 0.0), strict=False):
+            if getattr(self, key) > 1 and not pitch_mm:
+                remedy = "Write `pitch_mm: [between columns, between rows, between layers]`."
+                raise fault(f"The {key} have no pitch, so their slots coincide.", remedy, "SCENE_SLOTS_INVALID")
+        return self
+
+
+class SuccessorEntry(Entry):
+    """The part that a capability makes of this one. It takes this one's pose."""
+
+    entity_id: Name
+    geometry: Annotated[tuple[ShapeEntry, ...], Field(min_length=1)]
+    by: Name = Field(description="INSTANCE.CAPABILITY")
+    held_in: Name | None = Field(None, description="The instance that holds or supports it then; by default that one.")
+
+
 class RigidObjectEntry(RootEntry):
+    slots: SlotsEntry | None = None
+    becomes: SuccessorEntry | None = None
+    tool: Name | None = Field(None, description="The module instance that this stands for while it is in its dock.")
     default_grasp_affordance: Name | None = None
     affordances: tuple[Annotated[GraspEntry | PlacementEntry, _BY_KIND, _OBJECT_KIND], ...] = ()
+
+    def variant(self, **changes: object) -> Self:
+        """A copy with other values, whose findings still point at this entry's lines."""
+        copy = self.model_copy(update=changes)
+        object.__setattr__(copy, "_written", self.written)
+        return copy
 
 
 class RigidizedArticulationEntry(RootEntry):

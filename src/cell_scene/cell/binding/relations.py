@@ -100,6 +100,8 @@ def supports_of(declared: list[Declared], binding: SceneBindingFile, findings: F
         if item.collision_role is not SceneCollisionRole.NONE:
             for group in (each.entity_id, item.parent and item.parent.entity_id, each.tracked and each.tracked.pool):
                 bodies_of[group].append(each.entity_id)
+            for group in each.tracked.groups if each.tracked else ():
+                bodies_of[group].append(each.entity_id)
     found: defaultdict[str, set[str]] = defaultdict(set)
     for each in declared:
         if not isinstance(entry := each.entry, BodyEntry):

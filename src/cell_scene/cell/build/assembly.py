@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import radians
 from pathlib import Path
 from types import MappingProxyType
@@ -10,7 +11,8 @@ import numpy as np
 
 from cell_scene.cell.binding import bind_scene
 from cell_scene.cell.binding.bodies import ObjectDefaults
-from cell_scene.cell.binding.locks import with_locks
+from cell_scene.cell.binding.docks import docked_shapes, with_dock_contacts
+from cell_scene.cell.binding.references import with_references
 from cell_scene.cell.build.contacts import allowed_contacts_of, gripping_contacts_of
 from cell_scene.cell.build.instances import instance_of
 from cell_scene.cell.build.joint_names import joint_names_of
@@ -54,7 +56,16 @@ def assemble(
     resting, mode, before = frozenset[frozenset[str]](), None, findings.refusal_count
     defaults = _object_defaults(file.defaults)
     if file.scene_binding is not None:
-        bound = bind_scene(file.scene_binding, registrations, findings, package_paths=package_paths, defaults=defaults)
+        links = {name: [each.id_of(each.fragment.root), *map(each.id_of, each.links)] for name, each in placed.items()}
+        tool_shapes = partial(docked_shapes, links, kinematics, shapes)
+        bound = bind_scene(
+            file.scene_binding,
+            registrations,
+            findings,
+            package_paths=package_paths,
+            defaults=defaults,
+            tool_shapes=tool_shapes,
+        )
         registrations, objects, resting, mode = (
             list(bound.registrations),
             bound.objects,
@@ -75,7 +86,7 @@ def assemble(
         name: instance_of(each, placements, names, file.defaults.max_age_s, findings) for name, each in placed.items()
     }
     if file.scene_binding is not None and has_all_modules:
-        objects = with_locks(objects, file.scene_binding, instances, findings)
+        objects = with_references(objects, file.scene_binding, instances, findings)
     allowed, overlap_only = allowed_contacts_of(file, placements, kinematics, shapes, names, findings)
     initial = {each.id_of(joint): position for each in placed.values() for joint, position in each.initial.items()}
     joint_names, by_topic = joint_names_of(instances.values(), file.topics.joint_states, placements, findings)
@@ -108,6 +119,7 @@ def assemble(
         ignored_detections=frozenset(file.ignored_detections),
         packml_sources=file.packml_sources,
     )
+    cell = with_dock_contacts(cell)
     if has_all_modules:
         check_sources(file.packml_sources, instances, findings)
     if placements.is_whole:

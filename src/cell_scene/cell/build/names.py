@@ -37,6 +37,11 @@ class EntityNames:
             placement = placements.placed.get(entry.ref.entity_id)
             meant = list(map(placement.id_of, placement.links)) if placement else [entry.ref.entity_id]
             self._entities |= dict.fromkeys((entry.ref.entity_id, *entry.aliases), meant)
+        groups: defaultdict[str, list[str]] = defaultdict(list)
+        for name, spec in objects.items():
+            for group in spec.groups:
+                groups[group].append(name)
+        self._entities |= {group: [*self._entities.get(group, ()), *members] for group, members in groups.items()}
         self._objects = {name: meant for name, meant in self._entities.items() if meant[0] in objects}
 
     def entities(self, name: str, place: Place) -> list[str]:

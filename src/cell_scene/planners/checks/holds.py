@@ -11,7 +11,7 @@ from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.planners.checks.paths import Path, PathPoint
 from cell_scene.planners.checks.results import Contact
 from cell_scene.planners.checks.verdicts import Objections
-from cell_scene.scene.objects.doubts import dropped
+from cell_scene.scene.objects import doubts
 from cell_scene.scene.parts.attachments import EXACT_RANGE
 from cell_scene.scene.parts.ground import ground_of
 from cell_scene.scene.parts.pushing import jaws_of
@@ -27,8 +27,25 @@ _SAMPLES_AT_ONCE = 64
 
 def stroke_objections(snapshot: CellSnapshot, instance: Instance, capability: Capability, path: Path) -> Objections:
     """What speaks against running a capability, whose joints follow ``path``."""
+    if snapshot.presence[snapshot.cell.entity_row[instance.root_link]] == Presence.ABSENT:
+        text = f"{instance.name} is in its dock, so {capability.name} does nothing at the robot. Couple it first."
+        return (), [Reason("SCENE_TOOL_DOCKED", instance.name, text)]
     torn, early = partings(snapshot, tuple(capability.targets), path)
-    return [*torn, *_jams(snapshot, instance, capability)], [*early, *_drops(snapshot, instance, capability)]
+    contacts = [*torn, *_jams(snapshot, instance, capability)]
+    return contacts, [*early, *(reason for find in _REASONS for reason in find(snapshot, instance, capability))]
+
+
+def stops(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> dict[str, float]:
+    """How far each joint without a `settles_within` gets at most, if the jaws close on one part."""
+    if capability.targets.keys() <= capability.settles_within.keys():
+        return {}
+    names = _between_the_jaws(snapshot, instance, capability)
+    if len(names) != 1:
+        return {}
+    jaws = jaws_of(snapshot.cell, instance.name, capability.name)
+    push = jaws.push(names[0], snapshot.link_pose(names[0]), snapshot.joint_positions)
+    ranges = jaws.stops(push, snapshot.error_m.item(snapshot.cell.entity_row[names[0]]))
+    return {joint: min(ends, key=lambda end: abs(end - capability.targets[joint])) for joint, ends in ranges.items()}
 
 
 def partings(snapshot: CellSnapshot, joints: Sequence[str], path: Path) -> Objections:
@@ -76,13 +93,7 @@ def _is_of_the_jaws(cell: Cell, instance: Instance, capability: Capability) -> b
 def _jams(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> Iterator[Contact]:
     """The parts that a stroke would have to press into, since they are too wide or since another module has them."""
     cell = snapshot.cell
-    names = [name for name in dict.fromkeys(capability.touches + capability.attaches) if _is_placed(snapshot, name)]
-    if not names or not capability.targets:
-        return
-    grip = grip_of(cell, instance.name, capability.name)
-    rows = [cell.entity_row[name] for name in names]
-    gaps_m = grip.gaps_m(snapshot.poses[cell.entity_row[grip.link]], names, snapshot.poses[rows])
-    for name in (name for name, gap_m in zip(names, gaps_m.tolist(), strict=True) if gap_m < 0):
+    for name in _between_the_jaws(snapshot, instance, capability):
         row = cell.entity_row[name]
         others = _holders(snapshot, name) - {instance.name}
         if not others and not capability.settles_within:
@@ -112,7 +123,64 @@ def _drops(snapshot: CellSnapshot, instance: Instance, capability: Capability) -
         among[: len(cell.kinematics.link_ids)] &= ~cell.kinematics.links_below(is_loose)
         below = ground.below(name, snapshot.poses, among, snapshot.error_m)
         if not below.is_resting:
-            yield dropped(name, below.body, below.drop_m)
+            yield doubts.dropped(name, below.body, below.drop_m)
+
+
+def _misfits(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> Iterator[Reason]:
+    """A tool that a changer would miss, or that it would put down with a part in it."""
+    cell = snapshot.cell
+    tools = {name: cell.objects[name].tool for name in capability.attaches if cell.objects[name].tool}
+    offs_m = {
+        tool: float(
+            displacement_bound(snapshot.link_pose(tool), snapshot.link_pose(name), radius_of(cell.shapes[name]))
+        )
+        - snapshot.error_m.item(cell.entity_row[name])
+        for name, tool in tools.items()
+        if tool and _is_placed(snapshot, name)
+    }
+    if offs_m and len(tools) == len(capability.attaches) and min(offs_m.values()) > PLAY_M:
+        nearest = min(offs_m, key=offs_m.__getitem__)
+        yield doubts.tool_misaligned(nearest, offs_m[nearest])
+    let_go = {cell.objects[name].tool for name in capability.releases if name in snapshot.attachments}
+    for part, grip in snapshot.attachments.items():
+        if (tool := cell.instance_of_link[grip.link].name) in let_go:
+            text = f"{tool} would be put down with {part} in it. Release that first."
+            yield Reason("SCENE_PART_DROPPED", part, text)
+
+
+def _missing_blanks(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> Iterator[Reason]:
+    cell = snapshot.cell
+    blanks = _blanks_of(cell, instance.name, capability.name)
+    for name, fixture in blanks.items():
+        support = cell.instance_of_link.get(snapshot.supports.get(name, ""))
+        if fixture in _holders(snapshot, name) or (support is not None and support.name == fixture):
+            return
+    if blanks:
+        subject = f"{instance.name}.{capability.name}"
+        text = f"{subject} finds no blank in {' or '.join(sorted(set(blanks.values())))}. Load one first."
+        yield Reason("SCENE_PART_MISSING", subject, text)
+
+
+_REASONS = _drops, _misfits, _missing_blanks
+
+
+@lru_cache(maxsize=256)
+def _blanks_of(cell: Cell, instance: str, capability: str) -> dict[str, str]:
+    """The parts that a capability makes something of, each with the fixture that it must be in."""
+    made = {name: spec.successor for name, spec in cell.objects.items() if spec.successor}
+    return {
+        name: each.fixture for name, each in made.items() if (each.instance, each.capability) == (instance, capability)
+    }
+
+
+def _between_the_jaws(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> list[str]:
+    names = [name for name in dict.fromkeys(capability.touches + capability.attaches) if _is_placed(snapshot, name)]
+    if not names or not capability.targets:
+        return []
+    grip = grip_of(snapshot.cell, instance.name, capability.name)
+    poses = snapshot.poses[[snapshot.cell.entity_row[name] for name in names]]
+    gaps_m = grip.gaps_m(snapshot.link_pose(grip.link), names, poses)
+    return [name for name, gap_m in zip(names, gaps_m.tolist(), strict=True) if gap_m < 0]
 
 
 def _contact(

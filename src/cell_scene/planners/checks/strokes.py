@@ -9,7 +9,7 @@ from cell_scene.actuation.turns import stroke_targets
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.poses import Floats
 from cell_scene.planners.checks.context import CheckContext
-from cell_scene.planners.checks.holds import stroke_objections
+from cell_scene.planners.checks.holds import stops, stroke_objections
 from cell_scene.planners.checks.linkage import Dependencies, pinned, stale_robot, with_ranges
 from cell_scene.planners.checks.moving_bodies import MovingBodies
 from cell_scene.planners.checks.obstacles import Obstacles
@@ -55,20 +55,17 @@ class Stroke:
         return [stale_robot(robot) for robot in sorted(snapshot.stale_robots & self._carrying_modules)]
 
     def key(self, snapshot: CellSnapshot) -> Hashable:
-        return self._dependencies.key(snapshot)
+        return self._dependencies.key(snapshot), tuple(stops(snapshot, self._instance, self._capability).values())
 
     def objections(self, snapshot: CellSnapshot) -> Objections:
-        if (
-            not snapshot.engaged
-            and not self._capability.touches + self._capability.attaches + self._capability.releases
-        ):
-            return (), ()
         return stroke_objections(snapshot, self._instance, self._capability, Path.straight(self.waypoints(snapshot)))
 
     def waypoints(self, snapshot: CellSnapshot) -> Floats:
         """From where the joints stand to their targets; only the targets if the start is a range."""
         low, high = snapshot.joint_ranges[self._columns].T
         targets = self._targets(snapshot)
+        for joint, stop in stops(snapshot, self._instance, self._capability).items():
+            targets[self.joints.index(joint)] = stop
         return np.array([targets if (low != high).any() else low, targets])
 
     def motions(self, obstacles: Obstacles) -> Sequence[BodiesOnPath]:

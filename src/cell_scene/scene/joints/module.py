@@ -97,6 +97,10 @@ class ModuleTracker:
         self._evidence_held.clear()
         return self._apply(self.machine.lose_track(why, fault))
 
+    def stop_at(self, stops: Mapping[str, Range]) -> None:
+        for joint in stops.keys() & self._settled_by.keys():
+            self._believed[joint] = stops[joint]
+
     def assume(self, positions: Mapping[str, float]) -> None:
         """Offline only: take these positions as known."""
         self._believed.update((joint, (position, position)) for joint, position in positions.items())

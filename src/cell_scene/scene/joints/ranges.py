@@ -13,7 +13,7 @@ from cell_scene.actuation.runs import Event
 from cell_scene.actuation.turns import turns_towards
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
-from cell_scene.model.cell import Cell, Signal
+from cell_scene.model.cell import Cell, Range, Signal
 from cell_scene.scene.joints.measured_joint import MeasuredJoint
 from cell_scene.scene.joints.measurements import Measurements
 from cell_scene.scene.joints.module import JointEstimate, ModuleTracker
@@ -39,6 +39,7 @@ class JointRanges:
         self._own_joints = joints_of_the_only_planned_robot(cell)
         self.measurements = Measurements(cell, self._own_joints)
         signals: dict[str, dict[str, Signal]] = {name: {} for name in cell.instances}
+        self._signals = signals
         self.trackers = {name: self._new_tracker(name, signals) for name in cell.instances}
         self.events: list[tuple[ModuleTracker, Event]] = []
         """What happened since the owner last emptied this list."""
@@ -102,6 +103,15 @@ class JointRanges:
         self._touch_columns(self.measurements.expire(2 * NEVER))
         for tracker in self.trackers.values():
             self.record(tracker, tracker.lose(why))
+
+    def signal(self, instance: str, name: str) -> Signal | None:
+        """None if it has not been reported, or its source is lost."""
+        return self._signals[instance].get(name)
+
+    def stop_at(self, instance: str, stops: Mapping[str, Range]) -> None:
+        """The stroke that has just completed ended on a part, with its joints in these ranges."""
+        self.trackers[instance].stop_at(stops)
+        self.record(self.trackers[instance])
 
     def assume(self, positions: Mapping[str, float]) -> None:
         for joint, position in positions.items():

@@ -41,6 +41,11 @@ def dropped(name: str, below: str | None, drop_m: float) -> Reason:
     return Reason("SCENE_PART_DROPPED", name, f"{name} is let go {where}, and falls. {remedy}")
 
 
+def tool_misaligned(tool: str, off_m: float) -> Reason:
+    text = f"The changer is {off_m * 1e3:.1f} mm from where it couples {tool}."
+    return Reason("SCENE_TOOL_MISALIGNED", tool, f"{text} Correct the target, or the tool's pose in its dock.")
+
+
 def too_fast(spec: SceneObject, speed_m_s: float, bound_m_s: float) -> Reason:
     seen = f"{spec.entity_id} moves at about {speed_m_s * 1e3:.0f} mm/s, and is padded for {bound_m_s * 1e3:.0f} mm/s."
     remedy = "If it can move, raise its max_speed_mm_s. If that is noise, raise its pose_error_mm or pose_error_deg."

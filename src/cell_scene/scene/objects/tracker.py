@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cell_scene.geometry.poses import IDENTITY, Floats, Indices, Mask, displacement_bound
-from cell_scene.geometry.shapes import radius_of
+from cell_scene.geometry.poses import IDENTITY, Floats, Indices, Mask, displacement_bound, rigid
+from cell_scene.geometry.shapes import outline_of, radius_of
 from cell_scene.model.cell import Cell
 from cell_scene.registry.motion import MotionThresholds
 from cell_scene.scene.objects import doubts
@@ -39,6 +39,10 @@ class ObjectTracker:
         count = len(specs)
         self.index = {spec.entity_id: i for i, spec in enumerate(specs)}
         self.radius_m = np.array([radius_of(cell.shapes.get(spec.entity_id, ())) for spec in specs])
+        extents_m = [
+            np.ptp(outline_of(cell.shapes[name]), axis=0) if name in cell.shapes else 0.0 for name in self.index
+        ]
+        self.half_width_m = np.array([np.min(each) / 2 for each in extents_m])
         self._collides = np.array([spec.entity_id in cell.shapes for spec in specs], dtype=bool)
         self._min_confidence = np.array([spec.min_confidence for spec in specs])
         thresholds = MotionThresholds(
@@ -80,10 +84,10 @@ class ObjectTracker:
         lag_ns: ArrayLike,
         error_m: ArrayLike,
     ) -> None:
-        """A pose that is not finite, or not confident enough, leaves the last good one in place and makes it stale."""
+        """A pose that is not rigid, or not confident enough, leaves the last good one in place and makes it stale."""
         freshness = self.freshness
         self._has_news = True
-        good = np.isfinite(poses).all(axis=(1, 2)) & (np.asarray(confidence) >= self._min_confidence[rows])
+        good = rigid(poses) & (np.asarray(confidence) >= self._min_confidence[rows])
         if not good.all():
             self._reject(rows[~good], poses[~good], np.broadcast_to(confidence, good.shape)[~good])
             rows = rows[good]
@@ -296,7 +300,7 @@ class ObjectTracker:
         for row, pose, seen_with in zip(rows.tolist(), poses, confidence.tolist(), strict=True):
             if self._statics.is_bolted[row]:  # The file gives its place, and a bad sighting says nothing against that.
                 continue
-            if np.isfinite(pose).all() and np.isfinite(seen_with):
+            if rigid(pose) and np.isfinite(seen_with):
                 self.freshness.doubts[row] = doubts.low_confidence(self.specs[row])
             else:
                 self.freshness.doubts[row] = doubts.invalid_pose(self.specs[row])

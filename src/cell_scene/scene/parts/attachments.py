@@ -101,6 +101,17 @@ class Attachments:
         if known:
             self._released[name] = began
 
+    def pass_on(self, name: str, successor: str, now_ns: int) -> None:
+        """Whatever had attached the one now has the other, at the same place."""
+        if name not in self.by_object:
+            return
+        pose, _ = self.object_pose(name, now_ns)
+        self._holders[successor] = self._holders.pop(name)
+        grip = self.by_object.pop(name)
+        self.attach(successor, grip.link, grip.link_from_object)
+        self.seen_elsewhere.discard(name)
+        self._objects.put_down(self._objects.index[name], pose, None)
+
     def take_released(self) -> dict[str, Release | None]:
         """The objects that were let go at a known place since the last call."""
         released = self._released

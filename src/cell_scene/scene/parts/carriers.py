@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
-from cell_scene.model.cell import Cell
+from cell_scene.actuation.runs import Event
+from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.scene.joints.ranges import JointRanges
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.gripping import Gripping
 from cell_scene.scene.parts.hiding import Hiding
+from cell_scene.scene.parts.making import Making
+from cell_scene.scene.parts.slots import Slots
 from cell_scene.scene.parts.supports import Supports
+from cell_scene.scene.parts.tools import Tools
 from cell_scene.scene.parts.trails import Trails
 from cell_scene.scene.snapshot import Reason
 
@@ -22,6 +26,9 @@ class Carriers:
         self.gripping = Gripping(cell, objects, self.attachments)
         self.supports = Supports(cell, objects, self.attachments, self.trails)
         self.hiding = Hiding(cell, objects, self.attachments)
+        self.tools = Tools(cell, objects, self.attachments, self.gripping)
+        self._making = Making(cell, objects, self.attachments, self.gripping.holds, self.supports)
+        self._slots = Slots(cell, joints, objects, self.attachments, self.gripping.holds, self.supports)
         self._locks = {row: spec.locked_when for row, spec in enumerate(objects.specs) if spec.locked_when}
         self._clamped: set[int] = set()
 
@@ -30,7 +37,22 @@ class Carriers:
         """Whether the motion of a link can now change what is held, exempt or padded."""
         return self.gripping.follows_links or bool(self.supports.riders or self.attachments.by_object)
 
+    def handle(self, instance: Instance, event: Event, now_ns: int) -> None:
+        """Acts on a run of a capability. A tool in its dock takes nothing."""
+        if not self.tools.is_docked(instance.name):
+            self.gripping.handle(instance, event, now_ns)
+            self._stop_jaws()
+        self._making.handle(instance, event, now_ns)
+
+    def complete(self, instance: Instance, capability: Capability, now_ns: int) -> None:
+        """An operator's word that a module stands as this capability leaves it."""
+        if not self.tools.is_docked(instance.name):
+            self.gripping.complete(instance, capability, now_ns)
+            self.gripping.holds.take_stops()  # The operator's word says nothing of where the jaws stand on the part.
+
     def follow(self, now_ns: int) -> None:
+        self.tools.follow(now_ns)
+        self._slots.follow(now_ns)
         self.follow_supports(now_ns)
         self.gripping.follow(now_ns)
         for name in self.gripping.hands.in_doubt:
@@ -47,6 +69,12 @@ class Carriers:
     def reasons(self) -> Iterator[Reason]:
         yield from self.attachments.reasons()
         yield from self.gripping.hands.reasons()
+        yield from self.tools.reasons()
+        yield from self._slots.reasons()
+
+    def _stop_jaws(self) -> None:
+        for instance, stops in self.gripping.holds.take_stops().items():
+            self._joints.stop_at(instance, stops)
 
     def _follow_locks(self, now_ns: int) -> None:
         """Closed jaws lock a part too."""

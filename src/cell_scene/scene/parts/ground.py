@@ -46,6 +46,7 @@ class Ground:
         columns = [column for name in robots for column in cell.columns_of(name)]
         self.on_robot = np.zeros(count, dtype=bool)
         self.on_robot[: len(kinematics.link_ids)] = kinematics.moved_by[:, columns].any(axis=1)
+        self.starts_absent = self._mask(tuple(name for name, spec in cell.objects.items() if not spec.present))
         self._seats: dict[str, list[str]] = {}
         for instance in cell.instances.values():
             links = [link for link in instance.links if not self.on_robot[cell.entity_row[link]]]
@@ -127,4 +128,4 @@ def _feet(part: Outline, error_m: float) -> Outline:
     middle = part.points.mean(axis=0)
     half_m = np.maximum(np.ptp(part.points, axis=0) / 2, _FLUSH_M)
     scale = np.maximum(1 - (error_m + _FLUSH_M) / half_m[:2].min(), 0.5)
-    return Outline(middle + (part.points - middle) * (scale, scale, 1.0), part.normals)
+    return part._replace(points=middle + (part.points - middle) * (scale, scale, 1.0))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cell_scene.geometry.poses import Floats
-from cell_scene.model.cell import Capability, Cell, Instance
+from cell_scene.model.cell import Capability, Cell, Instance, Range
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.pushing import Push, jaws_of
@@ -41,6 +41,7 @@ class Holds:
         self._holds: dict[_Key, _Hold] = {}
         self.pairs: frozenset[frozenset[str]] = frozenset()
         self.clamps: dict[str, str] = {}
+        self._stops: dict[str, dict[str, Range]] = {}
 
     def begin(self, instance: Instance, capability: Capability, now_ns: int) -> None:
         """The part is padded for the push to come. Only one at hand is held: jaws that closed empty block a part."""
@@ -58,9 +59,12 @@ class Holds:
         """The part is where the jaws have pushed it."""
         objects = self._objects
         spare_m = self._spare_m(instance, capability)
-        for name in self._close_on(instance, capability, now_ns):
+        names = self._close_on(instance, capability, now_ns)
+        for name in names:
             row = objects.index[name]
             hold = self._holds[instance.name, capability.name, name]
+            if len(names) == 1 and capability.targets.keys() - capability.settles_within.keys():
+                self._note_stops(instance, capability, name, now_ns)
             if push := self._push(instance, capability, name, now_ns):
                 slip_m = max(objects.padding.slip_m[row] - spare_m.get(name, 0.0), 0.0)
                 # Unless the file says where the jaws stop, they may have jammed on a part that did not turn.
@@ -69,6 +73,20 @@ class Holds:
                 objects.set_handled(row, now_ns)
                 hold.place = self._place_in(hold.grip, name, now_ns)
             hold.is_closed = True
+        self._list()
+
+    def take_stops(self) -> dict[str, dict[str, Range]]:
+        """By instance, where joints have stopped on a part since the last call."""
+        stops = self._stops
+        self._stops = {}
+        return stops
+
+    def is_held(self, name: str) -> bool:
+        return any(key[2] == name for key in self._holds)
+
+    def pass_on(self, name: str, successor: str) -> None:
+        """Whatever held the one now holds the other."""
+        self._holds = {(*key[:2], successor if key[2] == name else key[2]): hold for key, hold in self._holds.items()}
         self._list()
 
     def end(self, instance: str, capability: str, now_ns: int) -> None:
@@ -126,6 +144,12 @@ class Holds:
             return None
         jaws = jaws_of(self._cell, instance.name, capability.name)
         return jaws.push(name, self._attachments.object_pose(name, now_ns)[0], self._attachments.positions())
+
+    def _note_stops(self, instance: Instance, capability: Capability, name: str, now_ns: int) -> None:
+        if name in self._cell.shapes:
+            jaws = jaws_of(self._cell, instance.name, capability.name)
+            push = jaws.push(name, self._attachments.object_pose(name, now_ns)[0], self._attachments.positions())
+            self._stops[instance.name] = jaws.stops(push, self._cell.objects[name].pose_error_m)
 
     def _has_left(self, name: str, hold: _Hold, now_ns: int) -> bool:
         if not self._attachments.link_pose(hold.grip.link)[1]:

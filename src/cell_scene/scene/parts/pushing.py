@@ -9,17 +9,23 @@ import numpy as np
 
 from cell_scene.geometry.convex.pieces import convex_pieces
 from cell_scene.geometry.kinematics import JointKind
-from cell_scene.geometry.poses import Floats, displacement_bound, invert, rotation_about, transform_points
-from cell_scene.geometry.shapes import radius_of
-from cell_scene.model.cell import Capability, Cell, Instance
+from cell_scene.geometry.poses import Floats, displacement_bound, invert, rotation_about
+from cell_scene.geometry.shapes import outline_of, radius_of
+from cell_scene.model.cell import Capability, Cell, Instance, Range
 from cell_scene.scene.parts.reach import links_moved_by
 from cell_scene.scene.parts.travel import Hits, Outline, hits_along, joined, outline_of_shape, triangles_of
 
-_STEPS_OF_A_SWING = 8
+_STEPS_OF_A_SWING = 16
 """A jaw that turns is followed in this many straight steps."""
 
 _RIGID = 1e4
 """How much stiffer a fixed face is than a driven one. It is the driven jaw that stops short."""
+
+_WIDTH_TOLERANCE_M = 1e-4
+"""Jaws may stop this much short or further, since no part has exactly its stated width."""
+
+_FRICTION = 0.25
+"""Two faces hold a part unless they form a wedge of over 40 degrees. This is the sum of their squared sines."""
 
 _SQUEEZED_M = 1e-5
 _FIRST_CONTACT_M = 1e-3
@@ -35,6 +41,8 @@ class Push(NamedTuple):
     turned_m: The same, for its turn alone.
     overlap_m: How much further the jaws would have to go, through the part, to reach the end of the stroke.
     link: The link that presses hardest; empty if none reaches the part.
+    share: How much of their stroke the jaws have made when they squeeze it; 1 if they never do.
+    share_per_m: How much that changes with the part's width.
     """
 
     pose: Floats
@@ -42,13 +50,27 @@ class Push(NamedTuple):
     turned_m: float
     overlap_m: float
     link: str
+    share: float
+    share_per_m: float
+
+
+class _Closed(NamedTuple):
+    """As in a Push. ``flat``: the normals (N, 3) of the faces that met the part first."""
+
+    pose: Floats
+    overlap_m: float
+    link: str
+    share: float
+    share_per_m: float
+    flat: Floats | None
 
 
 class _Face(NamedTuple):
-    """The part must shift by at least ``need_m`` along ``normal``."""
+    """The part must shift by at least ``need_m`` along ``normal``. The face itself moves by ``advance_m``."""
 
     normal: Floats
     need_m: float
+    advance_m: float
     stiffness: float
     link: str
 
@@ -78,12 +100,26 @@ class Jaws:
         shapes = self._cell.shapes[name]
         pieces = [outline_of_shape(piece) for shape in shapes for piece in convex_pieces(shape)]
         links = self._cell.kinematics.forward(self._stroke(positions, least))
-        end, overlap_m, link, flat = self._close(pieces, pose, links)
-        turned = pose if overlap_m < _SQUEEZED_M or flat is None else _turned_flat(pieces, pose, flat)
+        closed = self._close(pieces, pose, links)
+        turned = pose
+        if closed.overlap_m >= _SQUEEZED_M and closed.flat is not None:
+            turned = _turned_flat(pieces, pose, closed.flat)
         if turned is not pose:
-            end, overlap_m, link, _ = self._close(pieces, turned, links)
-        moved_m, turned_m = displacement_bound(pose, np.array([end, turned]), radius_of(shapes)).tolist()
-        return Push(end, moved_m, turned_m, overlap_m, link)
+            closed = self._close(pieces, turned, links)
+        moved_m, turned_m = displacement_bound(pose, np.array([closed.pose, turned]), radius_of(shapes)).tolist()
+        return Push(closed.pose, moved_m, turned_m, closed.overlap_m, closed.link, closed.share, closed.share_per_m)
+
+    def stops(self, push: Push, error_m: float) -> dict[str, Range]:
+        """Where the joints without a `settles_within` end. They may also have jammed on a part that did not turn."""
+        if push.overlap_m < _SQUEEZED_M:
+            return {}  # They may have pushed the part against something that is not theirs, anywhere on the way.
+        doubt_m = error_m + _WIDTH_TOLERANCE_M
+        widest = push.share - (doubt_m + push.turned_m) * push.share_per_m
+        shares = np.clip([widest, push.share + doubt_m * push.share_per_m], 0.0, 1.0)
+        start, end = self._stroke(self._cell.initial_positions, least=False)[[0, -1]][:, self._columns]
+        ends = np.sort(start + shares[:, None] * (end - start), axis=0).T.tolist()
+        stops = zip(self._capability.targets, ends, strict=True)
+        return {joint: (low, high) for joint, (low, high) in stops if joint not in self._capability.settles_within}
 
     def _stroke(self, positions: Floats, least: bool) -> Floats:
         """(steps + 1, J): each joint goes from the far end of its travel to where it stops."""
@@ -94,14 +130,12 @@ class Jaws:
             stroke[:, column] = np.linspace(start, stops[0 if least else -1], self._steps + 1)
         return stroke
 
-    def _close(self, pieces: list[Outline], pose: Floats, links: Floats) -> tuple[Floats, float, str, Floats | None]:
-        """The part's pose, the overlap, the link, and the normals (N, 3) of the faces that met the part first."""
-        pose = pose.copy()
-        overlap_m = 0.0
-        link = ""
+    def _close(self, pieces: list[Outline], pose: Floats, links: Floats) -> _Closed:
+        closed = _Closed(pose, 0.0, "", 1.0, 0.0, None)
         flat = None
-        for before, after in pairwise(links):
-            faces = [_Face(np.array([0.0, 0.0, 1.0]), 0.0, _RIGID, "")]  # What it stands on.
+        pose = pose.copy()
+        for step, (before, after) in enumerate(pairwise(links), start=1):
+            faces = [_Face(np.array([0.0, 0.0, 1.0]), 0.0, 0.0, _RIGID, "")]  # What it stands on.
             for jaw, direction, length_m in self._moves(pose, before, after):
                 hits = self._hits(pieces, pose, jaw, before, -direction, 3 * length_m)
                 faces += _faces(hits, direction, length_m, 1.0, jaw)
@@ -113,21 +147,27 @@ class Jaws:
                     flat = first[np.abs(first @ direction) > 0.5]
             shift = _balance(faces)
             pose[:3, 3] += shift
-            driven = [face for face in faces if face.stiffness < _RIGID]
-            pressing = [(float(face.need_m - face.normal @ shift), face.link) for face in driven]
-            overlap_m, link = max(pressing, default=(0.0, ""))
-            if overlap_m > _SQUEEZED_M and not self._capability.settles_within:
-                break
-        return pose, max(float(overlap_m), 0.0), link, flat
+            pressing = [(float(face.need_m - face.normal @ shift), face) for face in faces if face.stiffness < _RIGID]
+            if not pressing:
+                closed = closed._replace(overlap_m=0.0)
+                continue
+            overlap_m, face = max(pressing, key=lambda each: each[0])
+            closed = closed._replace(overlap_m=max(overlap_m, 0.0), link=face.link)
+            if overlap_m > _SQUEEZED_M and not closed.share_per_m:
+                share_per_m = 1 / (self._steps * face.advance_m)
+                closed = closed._replace(share=step / self._steps - overlap_m * share_per_m, share_per_m=share_per_m)
+                if not self._capability.settles_within:
+                    break
+        return closed._replace(pose=pose, flat=flat)
 
     def _moves(self, pose: Floats, before: Floats, after: Floats) -> Iterator[tuple[str, Floats, float]]:
         """The direction and length of each jaw's step, where it is nearest to the part."""
         for jaw in self._moving:
             row = self._cell.kinematics.link_row[jaw]
-            points = triangles_of(self._cell.shapes[jaw]).reshape(-1, 3)
-            starts = transform_points(before[row], points)
-            nearest = np.square(starts - pose[:3, 3]).sum(axis=1).argmin()
-            step = transform_points(after[row], points[[nearest]])[0] - starts[nearest]
+            points = outline_of(self._cell.shapes[jaw])
+            part = (invert(before[row]) @ pose)[:3, 3]
+            nearest = np.append(np.clip(part, points.min(axis=0), points.max(axis=0)), 1.0)
+            step = ((after[row] - before[row]) @ nearest)[:3]
             if (length_m := float(np.linalg.norm(step))) > _SQUEEZED_M:
                 yield jaw, step / length_m, length_m
 
@@ -155,7 +195,8 @@ def _faces(hits: Hits, direction: Floats, length_m: float, stiffness: float, lin
     for i in np.argsort(needs_m, kind="stable").tolist():
         if slopes[i] > 0.1:
             normal = -hits.normals[i]
-            firsts[(normal.round(1) + 0.0).tobytes()] = _Face(normal, float(needs_m[i]), stiffness, link)
+            plane = (normal.round(1) + 0.0).tobytes()
+            firsts[plane] = _Face(normal, float(needs_m[i]), length_m * slopes[i], stiffness, link)
     return list(firsts.values())
 
 
@@ -180,7 +221,7 @@ def _balance(faces: list[_Face]) -> Floats:
 def _across(normals: Floats) -> Floats:
     """(3, 3): the projection onto the directions in which none of these unit normals pushes much."""
     strengths, directions = np.linalg.eigh(normals.T @ normals)
-    weak = directions[:, strengths < 0.1]
+    weak = directions[:, strengths < _FRICTION]
     projection: Floats = weak @ weak.T
     return projection
 

@@ -15,6 +15,9 @@ from cell_scene.scene.parts.attachments import Attachments
 REACH_M = 0.005
 """An object this near to the grip, beyond its own padding, is at hand."""
 
+_FAR_M = 0.05
+"""Beyond this, the gap to an object is that to the sphere around it."""
+
 _STROKE_SAMPLES = 5
 
 
@@ -61,12 +64,21 @@ class Grip:
 
     def gaps_m(self, world_from_link: Floats, names: Sequence[str], world_from_objects: Floats) -> Floats:
         """The gap between the grip's box and each object's box; negative where they overlap."""
-        gaps = []
-        for name, link_from_object in zip(names, invert(world_from_link) @ world_from_objects, strict=True):
-            outline = outline_of(self._cell.shapes[name]) if name in self._cell.shapes else np.zeros((1, 3))
-            points = transform_points(link_from_object, outline)
-            gaps.append(np.maximum(self._low - points.max(axis=0), points.min(axis=0) - self._high).max())
-        return np.array(gaps)
+        link_from_objects = invert(world_from_link) @ world_from_objects
+        radii_m = np.array([_outline(self._cell, name)[1] for name in names])
+        centres = link_from_objects[:, :3, 3]
+        gaps_m: Floats = np.maximum(self._low - centres, centres - self._high).max(axis=1) - radii_m
+        for i in np.flatnonzero(gaps_m < _FAR_M).tolist():
+            points = transform_points(link_from_objects[i], _outline(self._cell, names[i])[0])
+            gaps_m[i] = np.maximum(self._low - points.max(axis=0), points.min(axis=0) - self._high).max()
+        return gaps_m
+
+
+@lru_cache(maxsize=8192)
+def _outline(cell: Cell, name: str) -> tuple[Floats, float]:
+    """Points around an object, and its radius."""
+    points = outline_of(cell.shapes[name]) if name in cell.shapes else np.zeros((1, 3))
+    return points, float(np.linalg.norm(points, axis=1).max())
 
 
 @lru_cache(maxsize=256)

@@ -62,8 +62,9 @@ class Supports:
         self._parts = {name for name in cell.objects if name in cell.shapes}
         self._ground = ground_of(cell)
         for name, spec in cell.objects.items():
-            if spec.pose is not None and name in self._parts:
+            if spec.pose is not None and spec.present and name in self._parts:
                 self._seat_as_in_the_file(name)
+        self._homes = {name: (rest.body, rest.offset) for name, rest in self._rests.items()}
         self._list()
 
     def follow(self, now_ns: int, clamps: Mapping[str, str]) -> None:
@@ -107,6 +108,22 @@ class Supports:
             self._objects.set_handled(row, -NEVER)
             self._has_news = True
 
+    def share_carrier(self, name: str, other: str) -> None:
+        """A part stands where another does, and goes with the same support or link."""
+        if grip := self._attachments.by_object.get(other):
+            self.rest(name, grip.link, grip.link_from_object)
+        elif rest := self._rests.get(other):
+            self.rest(name, rest.body, rest.offset, rest.anchor)
+            self._rests[name].is_carried = rest.is_carried
+            if other in self._hanging:
+                self._hanging.add(name)
+
+    def home_of(self, name: str) -> Floats:
+        """Where a part's `pose` in the file is now, given how its support has moved since the initial state."""
+        if (home := self._homes.get(name)) is None:
+            return self._ground.as_in_the_file[0][self._cell.entity_row[name]]
+        return self._pose_of(home[0])[0] @ home[1]
+
     def search_again(self, name: str) -> None:
         """The part has left its support, and may stand on another."""
         self.lift(name)
@@ -118,12 +135,14 @@ class Supports:
         cell = self._cell
         ground = self._ground
         declared = ground.supports_of(name)
-        others = ground.can_move & ~ground.on_robot
+        others = ground.can_move & ~ground.on_robot & ~ground.starts_absent
         if not (declared.any() or ground.can_move[cell.entity_row[name]]):
             return
         poses, is_known = ground.as_in_the_file
         error_m = np.zeros(len(poses))
         is_known = is_known & ~self._carried_by(name)
+        for group in cell.objects[name].groups:  # A finished part does not stand on its own blank.
+            is_known[[cell.entity_row[group]] if group in cell.objects else []] = False
         below = ground.below(name, poses, (declared | others) & is_known, error_m, 0.0)
         if below.body is None and declared.any():
             below = ground.below(name, poses, declared & is_known, error_m)

@@ -17,13 +17,15 @@ _PARALLEL = 1e-9
 
 
 class Outline(NamedTuple):
-    """A convex body, as its corners (V, 3) and the unit normals (F, 3) of its largest faces."""
+    """A convex body, as its corners (V, 3), the unit normals (F, 3) of its largest faces, and its main edges (N, 3)."""
 
     points: Floats
     normals: Floats
+    edges: Floats
 
     def placed(self, pose: Floats) -> "Outline":
-        return Outline(transform_points(pose, self.points), self.normals @ pose[:3, :3].T)
+        turn = pose[:3, :3].T
+        return Outline(transform_points(pose, self.points), self.normals @ turn, self.edges @ turn)
 
 
 class Hits(NamedTuple):
@@ -38,6 +40,9 @@ class Hits(NamedTuple):
     exit_m: Floats
     normals: Floats
     faces: Floats
+
+
+_NO_HITS = Hits(np.empty(0), np.empty(0), np.empty((0, 3)), np.empty((0, 3)))
 
 
 @lru_cache(maxsize=4096)
@@ -58,7 +63,8 @@ def outline_of_shape(shape: Shape) -> Outline:
     normals = normals[np.sort(firsts)[:_MOST_NORMALS]]
     points = np.unique(triangles.reshape(-1, 3), axis=0)
     outermost = [int(np.argmax(points @ direction)) for direction in (*normals, *_DIRECTIONS)]
-    return Outline(points[np.unique(outermost)], normals)
+    edges = _main_edges(triangles) if isinstance(shape, Mesh) else shape.body_from_shape[:3, :3].T
+    return Outline(points[np.unique(outermost)], normals, edges)
 
 
 def hits_along(body: Outline, direction: Floats, triangles: Floats, reach_m: float) -> Hits:
@@ -67,8 +73,12 @@ def hits_along(body: Outline, direction: Floats, triangles: Floats, reach_m: flo
     A convex body and a triangle overlap only while their shadows overlap on every axis.
     """
     triangles = triangles[_near_the_way(body.points, direction, triangles, reach_m)]
+    if not len(triangles):
+        return _NO_HITS
     faces = _unit(area_vectors(triangles))
-    sides = _unit(np.cross(triangles - np.roll(triangles, 1, axis=1), direction))
+    edges = triangles - np.roll(triangles, 1, axis=1)
+    others = np.vstack([direction, body.edges])
+    sides = _unit(np.cross(edges[:, :, None], others)).reshape(len(triangles), 3 * len(others), 3)
     across = _unit(body.normals - np.outer(body.normals @ direction, direction))
     shared = np.concatenate([body.normals, across])
     axes = np.concatenate([np.broadcast_to(shared, (len(triangles), *shared.shape)), faces[:, None], sides], axis=1)
@@ -82,8 +92,8 @@ def hits_along(body: Outline, direction: Floats, triangles: Floats, reach_m: flo
     entries_m = np.where(is_axis, (theirs.min(axis=2) - ours.max(axis=2)) / rates, -np.inf)
     exits_m = np.where(is_axis, (theirs.max(axis=2) - ours.min(axis=2)) / rates, np.inf)
     rows = np.arange(len(triangles))
-    last = entries_m.argmax(axis=1)
-    entry_m = entries_m[rows, last]
+    last = entries_m[:, : len(shared) + 1].argmax(axis=1)  # Where two edges meet, it is the nearest face that pushes.
+    entry_m = entries_m.max(axis=1)
     exit_m = exits_m.min(axis=1)
     met = (entry_m <= exit_m + _PARALLEL) & (entry_m <= reach_m) & (exit_m >= 0)
     return Hits(entry_m[met], exit_m[met], axes[rows, last][met], faces[met])
@@ -91,6 +101,16 @@ def hits_along(body: Outline, direction: Floats, triangles: Floats, reach_m: flo
 
 def joined(hits: Sequence[Hits]) -> Hits:
     return Hits(*(np.concatenate(column) for column in zip(*hits, strict=True)))
+
+
+def _main_edges(triangles: Floats) -> Floats:
+    """The three directions in which a mesh's edges are longest in sum."""
+    edges = (triangles - np.roll(triangles, 1, axis=1)).reshape(-1, 3)
+    units = _unit(edges * np.sign(edges @ _DIRECTIONS[0])[:, None])
+    _, firsts, kinds = np.unique(units.round(2) + 0.0, axis=0, return_index=True, return_inverse=True)
+    lengths = np.bincount(kinds.ravel(), np.linalg.norm(edges, axis=1))
+    main: Floats = units[firsts[np.argsort(-lengths, kind="stable")[:3]]]
+    return main
 
 
 def _near_the_way(points: Floats, direction: Floats, triangles: Floats, reach_m: float) -> Mask:
