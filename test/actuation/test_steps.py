@@ -87,6 +87,20 @@ def test_a_stroke_that_ends_during_an_interruption_is_not_complete(interruption)
     assert [plc.send(step=step) for step in (50, 60, 70)] == [WHOLE, WHOLE, OPEN]
 
 
+def test_a_stroke_that_ends_during_a_hold_is_complete_once_the_line_goes_on():
+    plc = opened_by_steps(state="state", codes="standard")
+    plc.send(step=10)
+    assert [plc.send(state=11), plc.send(step=20), plc.send(state=6)] == [WHOLE, WHOLE, CLAMPED]
+
+
+@pytest.mark.parametrize(("state", "expected"), [(11, CLAMPED), (5, CLAMPED), (2, CLAMPED), (9, WHOLE)])
+def test_only_an_abort_between_strokes_widens(state, expected):
+    plc = opened_by_steps(state="state", codes="standard")
+    plc.send(step=10)
+    plc.send(step=20)
+    assert plc.send(state=state) == plc.send(state=6) == expected
+
+
 def test_a_held_stroke_resumes():
     plc = opened_by_steps(state="state", codes="standard")
     assert [plc.send(step=10), plc.send(state=11), plc.send(state=6), plc.send(step=20)] == [

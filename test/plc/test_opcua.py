@@ -131,6 +131,16 @@ def test_nested_machines_node_ids_and_tags_that_fail(closing):
     assert bridge.jaw_on_notice("'Ausführen', which PackML does not know") == WHOLE
 
 
+def test_a_server_that_reads_two_nodes_at_a_time_and_a_value_forced_by_hand(closing):
+    server = serve(closing, IDLE, max_nodes_per_read=2)
+    bridge = connect(closing, server)
+    bridge.jaw_in_state(4)
+    server.set({STATE: 17})
+    assert bridge.jaw_in_state(17) == OPEN
+    server.set({STATE: {"forced": 17}})
+    assert bridge.jaw_on_notice("is not measured: it has the quality GoodLocalOverride") == WHOLE
+
+
 def key_pair(folder, name, password=b""):
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization

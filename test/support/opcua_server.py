@@ -11,7 +11,10 @@ NAMESPACE = "urn:cell-scene:test"
 
 
 class Server:
-    """Tags are paths below Objects, with NodeIds of the same text. None gives a tag bad quality."""
+    """Tags are paths below Objects, with NodeIds of the same text. None gives a tag bad quality.
+
+    {"forced": VALUE} is a value that was forced by hand.
+    """
 
     def __init__(self, **security):
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -40,6 +43,7 @@ async def _serve(settings):
     import asyncua
     from asyncua import ua
     from asyncua.crypto.permission_rules import User, UserRole
+    from asyncua.server.internal_session import InternalSession
     from asyncua.server.uaprocessor import UaProcessor
 
     class Users:
@@ -77,7 +81,22 @@ async def _serve(settings):
         for path, value in tags.items():
             value = ua.LocalizedText(value) if path.endswith("CurrentState") and value else value
             quality = ua.StatusCode(ua.StatusCodes.BadStateNotActive if value is None else ua.StatusCodes.Good)
+            if isinstance(value, dict):
+                quality = ua.StatusCode(ua.StatusCodes.GoodLocalOverride)
+                value = value["forced"]
             await (await node_at(path, value)).write_value(ua.DataValue(ua.Variant(value), quality))
+
+    if limit := settings.get("max_nodes_per_read"):
+        stated = server.get_node(ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead)
+        await stated.write_value(limit, ua.VariantType.UInt32)
+        read = InternalSession.read
+
+        async def limited(self, params):
+            if len(params.NodesToRead) > limit:
+                raise ua.utils.ServiceError(ua.StatusCodes.BadTooManyOperations)
+            return await read(self, params)
+
+        InternalSession.read = limited
 
     await write(settings["tags"])
     await server.start()

@@ -1,76 +1,11 @@
 """A joint is a range until proven a value: each row of the table, through the provider."""
 
 import pytest
-from support.cells import CellFiles, binding, capability, joint, link, placed, rigid_object
+from support.slide import END, HOME, MIDDLE, SWITCH, TRAVEL, Slide
 
-from cell_scene.actuation.packml import ENDED, PAUSED, State, Status
+from cell_scene.actuation.packml import ENDED, PAUSED, State
 from cell_scene.errors import CellSceneError
-from cell_scene.scene.provider import CellProvider
 from cell_scene.timing import to_ns
-
-HOME, MIDDLE, END, TRAVEL = (0, 0), (10, 10), (20, 20), (0, 30)
-SWITCH = {"when": "at_home == true", "joint": "slide", "proves": [0, 1], "units": "mm"}
-
-
-class Slide:
-    """A 30 mm slide with three positions, so that a stroke differs from the whole travel."""
-
-    def __init__(self, folder, **settings):
-        files = CellFiles(folder)
-        urdf = link("body") + link("sled", (0.02,) * 3) + joint("slide", "prismatic", "body", "sled", limits=(0, 0.03))
-        verbs = [
-            capability("home", ("slide", 0, "mm")),
-            capability("middle", ("slide", 10, "mm"), postconditions=["parked == true"]),
-            capability("end", ("slide", 20, "mm")),
-            capability("blow"),
-        ]
-        module = files.module("slide", urdf, capabilities=verbs, signals=["parked", "at_home"])
-        part = rigid_object("part", pose={"xyz_mm": [0, 0, 500]})
-        modules = [placed("s1", module, **settings), placed("s2", module, (0, 200, 0))]
-        self.provider = CellProvider(files.load(modules=modules, scene_binding=binding(part)))
-        self.now_ns = 0
-
-    def wait(self, seconds):
-        self.now_ns += to_ns(seconds)
-        return self.range
-
-    def say(self, state, name="", instance="s1", **keys):
-        self.now_ns += to_ns(0.01)
-        self.provider.observe_status(Status(instance, state, name, **keys), self.now_ns)
-        return self.range
-
-    def run(self, name, **keys):
-        for state in (State.IDLE, State.STARTING, State.EXECUTE, State.COMPLETING, State.COMPLETE):
-            self.say(state, name, **keys)
-        return self.range
-
-    def measure(self, position_mm):
-        self.provider.observe_joints(
-            [self.provider.cell.kinematics.column["s1__slide"]], [position_mm / 1e3], self.now_ns
-        )
-        return self.range
-
-    @property
-    def snapshot(self):
-        return self.provider.tick(self.now_ns)
-
-    @property
-    def range(self):
-        return tuple(round(end * 1e3, 6) for end in self.snapshot.range_of("s1", "slide"))
-
-    @property
-    def notices(self):
-        return [notice.code for notice in self.snapshot.notices]
-
-
-@pytest.fixture
-def at_home(tmp_path):
-    def build(**settings):
-        slide = Slide(tmp_path, **settings)
-        assert slide.run("home") == HOME
-        return slide
-
-    return build
 
 
 def test_nothing_heard_is_the_whole_travel_and_trusted(tmp_path):

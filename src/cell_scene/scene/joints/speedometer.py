@@ -12,7 +12,7 @@ WINDOW_NS = SECOND_NS // 25
 """Speed is taken over at least this long. It is also how long a joint takes to be seen to stand."""
 
 _LOUDEST_NOISE = 5e-3  # Metres or radians. A wider zigzag is motion.
-_NOISE_PER_ZIGZAG = 2.0
+_NOISE_PER_ZIGZAG = 3.0
 _LONGEST_STAIR_NS = SECOND_NS // 4
 
 
