@@ -1,4 +1,4 @@
-"""Holds the Checker's answers against the oracle's. This alone of the oracle's files imports cell_scene."""
+"""Holds the Checker's answers against the oracle's."""
 
 from collections import Counter
 

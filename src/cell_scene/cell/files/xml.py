@@ -148,7 +148,7 @@ def is_foreign(attribute: str) -> bool:
 @lru_cache  # The same few foreign tags stand in every joint.
 def likely_meant(word: str, known: tuple[str, ...]) -> str:
     """The known word that this is a misspelling of; empty if there is none."""
-    return "".join(get_close_matches(word.lower(), known, n=1))
+    return "".join(get_close_matches(word.lower(), known, n=1, cutoff=0.7))
 
 
 def allow_attributes(element: Element, *known: str) -> None:

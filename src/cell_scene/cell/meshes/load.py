@@ -129,8 +129,6 @@ def placed_mesh(
     mirrored = prod(factors) < 0
     faces = triangles.faces[:, ::-1] if mirrored else triangles.faces
     mesh = Mesh(triangles.vertices * factors, faces, body_from_shape=body_from_shape, label=label)
-    if on_doubt is None and set(map(abs, scale or ())) == {1}:
-        scale = None
     if doubt := _doubt_about(mesh, triangles.name, scale, triangles.unit_m):
         if on_doubt is None or (doubt.is_absurd and scale is None):
             raise MeshRefused(doubt.code, doubt.cause, doubt.remedy)
