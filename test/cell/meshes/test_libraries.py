@@ -15,6 +15,11 @@ from cell_scene.geometry.solids import solid_of
 BOX = trimesh.creation.box((0.1, 0.2, 0.3))
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CELL_SCENE_CACHE", str(tmp_path / "cache"))
+
+
 def two_boxes():
     """One of them is mirrored."""
     scene = trimesh.Scene()
@@ -148,3 +153,16 @@ def test_step_without_its_extra_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "cascadio", None)
     with pytest.raises(MeshRefused, match=r"cell-scene\[step\]"):
         load_mesh(write(tmp_path / "ball.step", BALL))
+
+
+def test_a_file_that_was_read_before_needs_no_library_and_a_damaged_cache_does_no_harm(tmp_path, monkeypatch):
+    path = write(tmp_path / "a.ply", files()["binary.ply"])
+    digest = load_mesh(path).digest
+    (kept,) = (tmp_path / "cache/meshes").iterdir()
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "trimesh.exchange.ply", None)
+        assert load_mesh(path).digest == digest
+    content = kept.read_bytes()
+    for damaged in (b"", content[:300], content[:250] + b"damage" + content[256:]):
+        kept.write_bytes(damaged)
+        assert load_mesh(path).digest == digest

@@ -1,8 +1,12 @@
+import subprocess
+import sys
+
 import pytest
 from support.meshes import binary_stl, block
 from support.urdf_text import BOX, XACRO, codes, link, mesh, read_text, robot, write
 
 from cell_scene.cell.urdf import read_srdf
+from cell_scene.cell.urdf.expand import expanding_once
 from cell_scene.cell.urdf.xacro_expressions import confined_eval
 
 JAWS = robot(
@@ -109,3 +113,22 @@ def test_expressions_keep_what_descriptions_use():
     assert (
         confined_eval("'{}:{:.1f}'.format(_side.split('_')[0], [v for v in limits.values()][1])", symbols) == "left:2.0"
     )
+
+
+def test_an_expansion_is_remembered_only_where_that_is_asked_for(tmp_path):
+    def root_of(name):
+        text = robot(f'<xacro:property name="root" value="{name}"/>', link("${root}"), attributes=XACRO)
+        return read_text(tmp_path, text, "r.xacro")[0].root
+
+    with expanding_once():
+        assert [root_of("first"), root_of("second")] == ["first", "first"]
+    assert root_of("third") == "third"
+
+
+def test_xacro_expands_under_a_lower_limit_of_processor_time(tmp_path):
+    path = write(tmp_path / "r.xacro", robot(link("${'a' + 'b'}"), attributes=XACRO))
+    program = (
+        "import resource, sys, pathlib; resource.setrlimit(resource.RLIMIT_CPU, (9, 9)); "
+        "from cell_scene.cell.urdf import read_urdf; print(read_urdf(pathlib.Path(sys.argv[1]))[0].root)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, path], text=True) == "ab\n"

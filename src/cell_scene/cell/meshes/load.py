@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from cell_scene.cell.files.refusal import MAX_MESH_BYTES, MAX_SIZE_M, MeshRefused, Refusal, read_bytes
 from cell_scene.cell.meshes.collada import read_collada
 from cell_scene.cell.meshes.formats import Content, Faces
+from cell_scene.cell.meshes.kept import read_or_recall
 from cell_scene.cell.meshes.libraries import read_glb, read_gltf, read_ply, read_step
 from cell_scene.cell.meshes.obj import read_obj
 from cell_scene.cell.meshes.stl import read_stl
@@ -29,10 +30,10 @@ _READERS: dict[str, Callable[[bytes], Content]] = {
     ".stl": read_stl,
     ".obj": read_obj,
     ".dae": read_collada,
-    ".ply": read_ply,
-    ".glb": read_glb,
-    ".step": read_step,
-    ".stp": read_step,
+    ".ply": partial(read_or_recall, read_ply),
+    ".glb": partial(read_or_recall, read_glb),
+    ".step": partial(read_or_recall, read_step),
+    ".stp": partial(read_or_recall, read_step),
 }
 _INVALID = "SCENE_MESH_INVALID"
 _LARGEST_COORDINATE = 1e9

@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from lxml import etree
@@ -17,6 +19,19 @@ MAX_CPU_S = 10
 MAX_MEMORY_BYTES = 2_000_000_000
 _MAX_WAIT_S = 120
 _DIRECTIVES = frozenset({"include", "macro", "property", "arg", "if", "unless", "element", "attribute", "call"})
+
+
+_answers: ContextVar[dict[str, str] | None] = ContextVar("answers", default=None)
+
+
+@contextmanager
+def expanding_once() -> Iterator[None]:
+    """Within this, each xacro file is expanded once. It is for one command, during which no description changes."""
+    token = _answers.set({})
+    try:
+        yield
+    finally:
+        _answers.reset(token)
 
 
 def read_description(
@@ -52,11 +67,21 @@ def _expand_xacro(
     path: Path, package_paths: Sequence[Path], arguments: Mapping[str, str]
 ) -> tuple[Element, list[Path]]:
     """The expanded document, whose elements still say where they were written, and the files that it includes."""
-    request = {
-        "path": str(path.absolute()),
-        "package_paths": list(map(str, package_paths)),
-        "arguments": dict(arguments),
-    }
+    folders = [str(folder.resolve()) for folder in package_paths]
+    file = str(path.parent.resolve() / path.name)
+    request = json.dumps({"path": file, "package_paths": folders, "arguments": dict(arguments)})
+    answers = _answers.get()
+    if answers is None:
+        answers = {}
+    if request not in answers:
+        answers[request] = _ask_worker(request)
+    answer = json.loads(answers[request])
+    if "urdf" not in answer:
+        raise Refusal(answer["code"], answer["cause"], answer["remedy"], answer["line"], Path(answer["file"]))
+    return parse_xml(answer["urdf"].encode(), FAILED), list(map(Path, answer["included"]))
+
+
+def _ask_worker(request: str) -> str:
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     command = [sys.executable, "-BP", "-m", "cell_scene.cell.urdf.xacro_worker"]
     endless = Refusal(
@@ -66,7 +91,7 @@ def _expand_xacro(
     )
     try:
         worker = subprocess.run(
-            command, input=json.dumps(request), env=environment, capture_output=True, text=True, timeout=_MAX_WAIT_S
+            command, input=request, env=environment, capture_output=True, text=True, timeout=_MAX_WAIT_S
         )
     except subprocess.TimeoutExpired as error:
         raise endless from error
@@ -75,7 +100,4 @@ def _expand_xacro(
     if worker.returncode:
         cause = f"xacro could not be run: {worker.stderr.strip().rpartition('\n')[2]}."
         raise Refusal(FAILED, cause, "Check that the xacro package is installed.")
-    answer = json.loads(worker.stdout)
-    if "urdf" not in answer:
-        raise Refusal(answer["code"], answer["cause"], answer["remedy"], answer["line"], Path(answer["file"]))
-    return parse_xml(answer["urdf"].encode(), FAILED), list(map(Path, answer["included"]))
+    return worker.stdout
