@@ -9,8 +9,8 @@ from support.shared_data import REPOSITORY
 
 
 @pytest.mark.slow
-def test_the_example_client_sees_the_nest_open_and_close(namespace, tmp_path):
-    with Rig(tmp_path, namespace) as rig:
+def test_the_example_client_sees_the_nest_open_and_close(tmp_path):
+    with Rig(tmp_path, "client_example") as rig:
         rig.plant.silent = {"plc", "camera", "driver"}
         run = rig.launch("run", ["cell-scene", "run", "--example", *ros_args(rig.namespace)])
         rig.until(lambda: " trusted, " in run.output)
