@@ -327,13 +327,14 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
         Code(
             "SCENE_RECOVERY_UNCHECKED",
             Effect.ADVICE,
-            "A move under `on_fail` has no known start, so `verify` does not check it.",
+            "`on_fail` belongs to a step that moves nothing, so it has no known start and `verify` does not check it.",
         ),
         Code(
             "SCENE_PLAN_INVALID",
             Effect.REFUSAL,
-            "`at` names no usable feature, or a move has a wrong joint or number of values.",
+            "A step names no usable feature, posture or tray, has a wrong joint, or has values that do not fit.",
         ),
+        Code("SCENE_FRAME_INVALID", Effect.REFUSAL, "A frame is unknown, has a name twice, or is its own parent."),
         Code(
             "SCENE_MOVE_OUT_OF_LIMIT",
             Effect.REFUSAL,
@@ -393,6 +394,9 @@ CODES_BY_TOPIC: Mapping[str, tuple[Code, ...]] = {
             "No posture within the limits reaches a feature, its standoff and its way out.",
         ),
         Code("SCENE_PRECONDITION_FALSE", Effect.NOT_CLEAR, "An earlier step made this step's precondition false."),
+        Code("SCENE_SINGULARITY", Effect.NOT_CLEAR, "A `lin` passes a singularity, where the arm cannot follow it."),
+        Code("SCENE_LIMIT_ON_THE_WAY", Effect.NOT_CLEAR, "A `lin` would take a joint past its limit."),
+        Code("SCENE_SEARCH_FAILED", Effect.NOT_CLEAR, "The search found no way within its rounds. There may be one."),
         Code("SCENE_START_UNKNOWN", Effect.NOT_CLEAR, "A move begins from a joint that is known only as a range."),
         Code(
             "SCENE_HOLD_CHANGING",

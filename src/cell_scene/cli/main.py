@@ -17,6 +17,7 @@ COMMANDS = {
     "check": "judge a cell, a module or a scene binding, and list every finding",
     "show": "list the entities, their poses and the joint ranges",
     "verify": "prove a cell's plan clear, or name the contacts",
+    "calibrate": "fit a frame or a module to taught points, and write an overlay",
     "trajectory": "check the trajectories in a file or a bag, as the controller would run them",
     "simulate": "write a bag of what the cell's sources would send while its plan runs",
     "replay": "rebuild the scene from a bag, and check the recorded motion",

@@ -18,11 +18,10 @@ from cell_scene.geometry.poses import Floats, frozen
 from cell_scene.geometry.shapes import Shape
 from cell_scene.model.findings import Finding
 from cell_scene.model.parts import Slot, Successor, Tray
+from cell_scene.model.plan import Frame, Step, ToolMotion
 
 if TYPE_CHECKING:
-    from cell_scene.cell.files.module_file import MotionEntry
     from cell_scene.cell.files.packml_sources import PackMLSource
-    from cell_scene.model.plan import Step
     from cell_scene.registry import SceneRegistry
 
 type Signal = bool | float | str
@@ -68,7 +67,7 @@ class Capability:
         capability of the module completes, and joints without ``settles_within`` keep their stroke covered.
     attaches, releases: Objects, with pools expanded. On completion the one at hand is fixed to ``attach_link``,
         or those that the module holds are left where they are. Attaching implies touching.
-    motion: OCM's `motion` block, in millimetres as written.
+    motion: How a robot brings it to a step's `at`.
     """
 
     name: str
@@ -82,7 +81,7 @@ class Capability:
     attaches: tuple[str, ...] = ()
     releases: tuple[str, ...] = ()
     attach_link: str | None = None
-    motion: MotionEntry | None = None
+    motion: ToolMotion | None = None
 
 
 @dataclass(frozen=True)
@@ -247,6 +246,7 @@ class Cell:
     own_clocks: Input topics whose publishers stamp by a clock of their own, and send without delay.
     foreign_frames: TF frames that have the name of one of the cell's links, and are something else.
     files: Every file that it was read from.
+    frames: Those that the file names under `frames`.
     """
 
     path: Path
@@ -277,6 +277,7 @@ class Cell:
     own_clocks: frozenset[str] = frozenset()
     foreign_frames: frozenset[str] = frozenset()
     files: frozenset[Path] = frozenset()
+    frames: Mapping[str, Frame] = field(default_factory=dict)
 
     @cached_property
     def initial_poses(self) -> Floats:

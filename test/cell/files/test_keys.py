@@ -12,12 +12,12 @@ from cell_scene.cell.files.schemas import MODELS, schema_of
 OBEYED = {
     "CellFile": """extends kind id base modules carrier scene_binding part plan trust_fragments world_frame margin_mm
         margins allowed_contacts ignored_detections unknown_obstacles triggered_cameras own_clocks foreign_frames
-        package_paths planners topics defaults packml_sources requires ocm_version""",
+        package_paths planners topics defaults packml_sources requires ocm_version frames postures""",
     "Placed": """module posture joint_state requires capabilities signals evidence holds_position turns reset_runs
         watchdog_s trust_silence joint_states measured_joints max_age_s max_joint_speed joint_names joint_prefix
         srdf""",
     "InstanceEntry": "instance mount",
-    "MountEntry": "pose on section_of",
+    "MountEntry": "pose on section_of offset",
     "CapabilitySettings": "touches attaches releases attach_link settles_within",
     "Settling": "joint range units",
     "EvidenceEntry": "when joint proves units",
@@ -34,8 +34,12 @@ OBEYED = {
     # The plan.
     "PartEntry": "features seated_in",
     "FeatureEntry": "xyz_mm normal",
-    "StepEntry": "step module op at move sequence for_each",
-    "MoveEntry": "joints path",
+    "StepEntry": "step module op at move ptp lin search sequence for_each item_name on_fail",
+    "MoveEntry": "joints path units",
+    "OffsetEntry": "xyz_mm rpy_deg",
+    "NamedFrameEntry": "parent",
+    "PostureEntry": "deg mm",
+    "TargetEntry": "frame xyz_mm rpy_deg offset_mm by_mm tool near spin speed_mm_s",
     # The scene binding.
     "SceneBindingFile": "contract_id rigid_objects rigidized_articulations articulations links collision_world_mode",
     "Requirements": "scene_contract",
@@ -89,7 +93,7 @@ JUDGED = {  # The user is told unless they are harmless as written. test/cell/te
     "BaseEntry": "datum",
     "InstanceEntry": "tool calibration",
     "MountEntry": "station",
-    "StepEntry": "params on_fail binds",
+    "StepEntry": "params binds",
     "MotionEntry": "path",
     "Constraint": "tolerance",
     "Tolerance": "value unit",

@@ -14,6 +14,7 @@ from cell_scene.cell.binding.bodies import ObjectDefaults
 from cell_scene.cell.binding.docks import docked_shapes, with_dock_contacts
 from cell_scene.cell.binding.references import with_references
 from cell_scene.cell.build.contacts import allowed_contacts_of, gripping_contacts_of
+from cell_scene.cell.build.frames import FrameTable
 from cell_scene.cell.build.instances import instance_of
 from cell_scene.cell.build.joint_names import joint_names_of
 from cell_scene.cell.build.layout import check_layout
@@ -50,6 +51,9 @@ def assemble(
     """Runs every check that is left. The cell is sound only if nothing was refused, and has no digest yet."""
     placed = placements.placed
     kinematics = Kinematics(joint for each in placed.values() for joint in each.tree())
+    initial = {each.id_of(joint): position for each in placed.values() for joint, position in each.initial.items()}
+    positions = frozen(kinematics.with_followers(np.array([initial.get(name, 0.0) for name in kinematics.column])))
+    frames = FrameTable(file, placements, findings)
     shapes = {each.id_of(link): body for each in placed.values() for link, body in each.module.shapes.items()}
     registrations = list(_registrations(placed, kinematics))
     objects: Mapping[str, SceneObject] = {}
@@ -64,6 +68,7 @@ def assemble(
             findings,
             package_paths=package_paths,
             defaults=defaults,
+            frames=frames.initial_poses(kinematics, positions),
             tool_shapes=tool_shapes,
         )
         registrations, objects, resting, mode = (
@@ -88,7 +93,6 @@ def assemble(
     if file.scene_binding is not None and has_all_modules:
         objects = with_references(objects, file.scene_binding, instances, findings)
     allowed, overlap_only = allowed_contacts_of(file, placements, kinematics, shapes, names, findings)
-    initial = {each.id_of(joint): position for each in placed.values() for joint, position in each.initial.items()}
     joint_names, by_topic = joint_names_of(instances.values(), file.topics.joint_states, placements, findings)
     cell = Cell(
         path=path,
@@ -99,9 +103,8 @@ def assemble(
         instances=MappingProxyType(instances),
         objects=MappingProxyType(dict(objects)),
         shapes=MappingProxyType(shapes),
-        initial_positions=frozen(
-            kinematics.with_followers(np.array([initial.get(name, 0.0) for name in kinematics.column]))
-        ),
+        initial_positions=positions,
+        frames=frames.named,
         joint_names=joint_names,
         joint_names_by_topic=by_topic,
         planners=planners_of(file, placements, findings),
@@ -126,7 +129,7 @@ def assemble(
         check_layout(cell, placed, findings)
     for placement in placed.values():
         advise_on_branches(placement, findings)
-    cell = replace(cell, plan=read_plan(file, cell, placements, findings))
+    cell = replace(cell, plan=read_plan(file, cell, placements, frames, findings))
     judge_unread(file, cell, placements, findings)
     return replace(cell, instances=MappingProxyType(with_surroundings_apart(instances, placed)))
 

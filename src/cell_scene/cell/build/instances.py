@@ -172,7 +172,7 @@ class _Settings:
             attaches=self._objects(settings, "attaches"),
             releases=self._objects(settings, "releases"),
             attach_link=placement.id_of(link) if settings.attaches or settings.attach_link else None,
-            motion=written.motion,
+            motion=written.motion and written.motion.resolved(),
         )
 
     def _holding_link(self, verb: Verb, settings: CapabilitySettings) -> str:

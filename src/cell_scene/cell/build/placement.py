@@ -120,6 +120,8 @@ def _mount(placement: Placement, all_: Placements, findings: Findings) -> None:
     elif not entry.lost("mount"):
         remedy = "Add `mount: {pose: {xyz_mm: [x, y, z]}}` or `mount: {on: INSTANCE.LINK}`."
         findings.add("OCM_CELL_INVALID", entry.place("mount"), f"Nothing says where {placement.name!r} stands.", remedy)
+    if isinstance(entry, InstanceEntry) and entry.mount and entry.mount.offset:
+        placement.host_from_mount = placement.host_from_mount @ entry.mount.offset.matrix()
 
 
 def _mount_on(placement: Placement, target: str, place: Place, all_: Placements, findings: Findings) -> None:

@@ -1,24 +1,26 @@
 """Flattens a plan into steps, and checks each against the modules that it names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import isfinite
 from types import MappingProxyType
 
 import numpy as np
 
+from cell_scene.cell.build.frames import FrameTable
+from cell_scene.cell.build.loops import Items
+from cell_scene.cell.build.move_reading import MoveReader
 from cell_scene.cell.build.placed import Placement, Placements
 from cell_scene.cell.files.cell_file import CellFile
 from cell_scene.cell.files.module_file import Parameter
-from cell_scene.cell.files.plan_file import FeatureEntry, MoveEntry, StepEntry
+from cell_scene.cell.files.plan_file import FeatureEntry, StepEntry
 from cell_scene.cell.files.validation import shown
 from cell_scene.cell.modules.capabilities import Verb
-from cell_scene.cell.modules.joint_values import MOVE, JointValues
 from cell_scene.cell.units import UNITS
-from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats, frozen, pose_from_xyz_rpy
 from cell_scene.model.cell import Capability, Cell
 from cell_scene.model.findings import Findings, Place
-from cell_scene.model.plan import Feature, MoveStep, OpStep, Step
+from cell_scene.model.plan import Feature, OpStep, Step
 
 MAX_STEPS = 100_000
 
@@ -27,29 +29,19 @@ _FEATURES = "part.features."
 _UNIT_ENDINGS = ("_mm", "_deg", "_rad")
 
 
-def read_plan(file: CellFile, cell: Cell, placements: Placements, findings: Findings) -> tuple[Step, ...]:
-    if _count(file.plan) > MAX_STEPS:
+def read_plan(
+    file: CellFile, cell: Cell, placements: Placements, frames: FrameTable, findings: Findings
+) -> tuple[Step, ...]:
+    for tray in cell.trays.values():
+        if (frame := frames.find(tray.frame, file.place("scene_binding"))) is not None:
+            for slot in tray.slots:
+                frames.add(slot.name, frame, slot.frame_from_slot, file.place("frames", slot.name))
+    reader = _StepReader(file, cell, placements, frames, findings)
+    if reader.count(file.plan) > MAX_STEPS:
         cause = f"With its loops written out, the plan has over {MAX_STEPS:,} steps."
         findings.add("SCENE_INPUT_TOO_LARGE", file.place("plan"), cause, "Split it into several plans.")
         return ()
-    reader = _StepReader(file, cell, placements, findings)
-    steps: list[Step] = []
-    for entry, item, runs in _flattened(file.plan, None, runs=True):
-        step = reader.read(entry, item, len(steps) + 1)
-        if step and runs:
-            steps.append(step)
-        elif step and _moves_something(step, cell):
-            cause = "This step is under `on_fail`, so nothing says where it starts, and `verify` does not check it."
-            remedy = "Check it with scene/check_trajectory or scene/check_stroke before it runs."
-            findings.add("SCENE_RECOVERY_UNCHECKED", step.place, cause, remedy)
-    return tuple(steps)
-
-
-def _moves_something(step: Step, cell: Cell) -> bool:
-    if isinstance(step, MoveStep) or step.at is not None:
-        return True
-    verb = _capability_of(cell, step.instance, step.capability)
-    return verb is not None and bool(verb.targets or verb.attaches or verb.releases)
+    return tuple(reader.steps(file.plan, Items(findings), 1))
 
 
 def _capability_of(cell: Cell, instance: str, name: str) -> Capability | None:
@@ -57,47 +49,79 @@ def _capability_of(cell: Cell, instance: str, name: str) -> Capability | None:
     return cell.instances[instance].capabilities.get(name) if instance in cell.instances else None
 
 
-def _count(entries: Sequence[StepEntry]) -> int:
-    return sum(
-        1 + _count(each.on_fail) + len(each.for_each or "1") * max(_count(each.sequence or ()), bool(each.for_each))
-        for each in entries
-    )
-
-
-def _flattened(
-    entries: Sequence[StepEntry], item: str | None, *, runs: bool
-) -> Iterator[tuple[StepEntry, str | None, bool]]:
-    for entry in entries:
-        if entry.module is not None:
-            yield entry, item, runs
-        for each in (item,) if entry.for_each is None else entry.for_each:
-            yield from _flattened(entry.sequence or (), each, runs=runs)
-        yield from _flattened(entry.on_fail, item, runs=False)
-
-
-def _filled[Value](value: Value, item: str | None) -> Value | str:
-    return value.replace("${item}", item) if isinstance(value, str) and item is not None else value
+def _with_branch(steps: list[Step], branch: tuple[Step, ...]) -> list[Step]:
+    """It is for each capability among them that has none of its own, or else for the last step."""
+    owners = [step for step in steps if isinstance(step, OpStep) and not step.on_fail] or steps[-1:]
+    chosen = set(owners)
+    return [replace(step, on_fail=step.on_fail + branch) if step in chosen else step for step in steps]
 
 
 class _StepReader:
-    """Loops repeat entries, so features and paths are worked out once."""
+    """Loops repeat entries, so features are worked out once."""
 
-    def __init__(self, file: CellFile, cell: Cell, placements: Placements, findings: Findings) -> None:
-        self._file, self._cell, self._placements, self._findings = file, cell, placements, findings
+    def __init__(
+        self, file: CellFile, cell: Cell, placements: Placements, frames: FrameTable, findings: Findings
+    ) -> None:
+        self._file = file
+        self._cell = cell
+        self._placements = placements
+        self._findings = findings
+        self._moves = MoveReader(file, cell, placements, frames, findings)
         self._features: dict[str, Feature] = {}
-        self._paths: dict[tuple[int, str], tuple[tuple[str, ...], Floats] | None] = {}
 
-    def read(self, entry: StepEntry, item: str | None, number: int) -> Step | None:
-        name, label = str(_filled(entry.module, item)), _filled(entry.step, item)
+    def count(self, entries: Sequence[StepEntry]) -> int:
+        """At least as many steps as would be checked."""
+        total = 0
+        for entry in entries:
+            inner = len(self._items_of(entry)) * max(self.count(entry.sequence or ()), 1)
+            total += max(inner, 1) * (1 + self.count(entry.on_fail))
+        return total
+
+    def steps(self, entries: Sequence[StepEntry], items: Items, first_number: int) -> list[Step]:
+        steps: list[Step] = []
+        for entry in entries:
+            number = first_number + len(steps)
+            own: list[Step] = []
+            if entry.module is not None and (step := self._step(entry, items, number)) is not None:
+                own.append(step)
+            for item in self._items_of(entry) if entry.sequence else ():
+                inner = items if entry.for_each is None else items.within(entry.item_name, item)
+                own += self.steps(entry.sequence or (), inner, number + len(own))
+            if branch := self.steps(entry.on_fail, items, number):
+                if not own:
+                    cause = "This step moves nothing, so nothing says where its `on_fail` starts. It is not checked."
+                    remedy = "Put `on_fail` on the capability that can fail."
+                    self._findings.add("SCENE_RECOVERY_UNCHECKED", entry.place("on_fail"), cause, remedy)
+                own = _with_branch(own, tuple(branch))
+            steps += own
+        return steps
+
+    def _items_of(self, entry: StepEntry) -> Sequence[object]:
+        """One, if it is no loop."""
+        loop: str | Sequence[object] | None = entry.for_each
+        if not isinstance(loop, str):
+            return [None] if loop is None else loop
+        trays = self._cell.trays
+        if loop not in trays:
+            self._findings.unknown(
+                _INVALID, entry.place("for_each"), "This is no list, and there is no tray", loop, trays
+            )
+            return ()
+        return [
+            {"name": each.name, "row": each.row, "column": each.column, "layer": each.layer}
+            for each in trays[loop].slots
+        ]
+
+    def _step(self, entry: StepEntry, items: Items, number: int) -> Step | None:
+        name = items.text(entry.module)
         self._placements.check_name(name, "OCM_UNKNOWN_MODULE", entry.place("module"), self._findings)
-        if entry.move is not None:
-            key = id(entry.move), name
-            if key not in self._paths and name in self._placements.placed:
-                self._paths[key] = self._path(entry.move, self._placements.placed[name])
-            found = self._paths.get(key)
-            return found and MoveStep(number, label or f"{name} moves", entry.place(), name, *found)
-        op, at = str(_filled(entry.op, item)), _filled(entry.at, item)
-        params = {key: _filled(value, item) for key, value in entry.params.items()}
+        if entry.op is None:
+            robot = self._placements.placed.get(name)
+            return robot and self._moves.read(entry, items, robot, number)
+        label = entry.step and items.text(entry.step)
+        op = items.text(entry.op)
+        at = entry.at and items.text(entry.at)
+        params = {key: items.filled(value) for key, value in entry.params.items()}
         module = self._placements.modules.get(name)
         if module and op in module.verbs:
             self._check_params(entry, params, module.verbs[op])
@@ -146,33 +170,6 @@ class _StepReader:
             elif entry.at is not None:
                 cause = f"The parameter {name!r} moves nothing in `verify`, which stops the tool at the feature."
                 self._findings.ignored(place, cause, "If the tool goes further, put the feature there.", hides=False)
-
-    def _path(self, move: MoveEntry, placement: Placement) -> tuple[tuple[str, ...], Floats] | None:
-        fragment, values = placement.fragment, JointValues(placement.fragment, MOVE, self._findings)
-        names = move.joints or [
-            joint.name
-            for joint in fragment.kinematics().joints
-            if joint.kind is not JointKind.FIXED and not joint.mimic
-        ]
-        found = (values.leader(name, move.place("joints", column)) for column, name in enumerate(names))
-        joints = [joint for joint in found if joint]
-        if len(joints) < len(names) or move.damaged:
-            return None
-        if len(set(names)) < len(names) or not names:
-            cause = "The move names a joint twice." if names else f"{placement.name!r} has no movable joint."
-            self._findings.add(_INVALID, move.place("joints"), cause, "List each joint that moves, once.")
-            return None
-        if ragged := [row for row, waypoint in enumerate(move.path) if len(waypoint) != len(joints)]:
-            cause = (
-                f"This waypoint has {len(move.path[ragged[0]])} values for the {len(joints)} joints {', '.join(names)}."
-            )
-            self._findings.add(_INVALID, move.place("path", ragged[0]), cause, "Give one each, with decimal points.")
-            return None
-        path = frozen(move.path)
-        for column, joint in enumerate(joints):
-            for row in {int(path[:, column].argmin()), int(path[:, column].argmax())}:
-                values.within_limits(joint, float(path[row, column]), move.place("path", row, column))
-        return tuple(map(placement.id_of, names)), path
 
     def _feature(self, at: str, place: Place) -> Feature | None:
         part, name = self._file.part, at.removeprefix(_FEATURES)

@@ -10,6 +10,7 @@ from cell_scene.cell.files.geometry import PoseEntry
 from cell_scene.cell.files.module_file import Reference, Version
 from cell_scene.cell.files.packml_sources import PackMLSource
 from cell_scene.cell.files.plan_file import PartEntry, StepEntry
+from cell_scene.cell.files.target_file import NamedFrameEntry, OffsetEntry, PostureEntry
 from cell_scene.model.cell import Instance, SceneObject, Topics
 
 MAX_UNKNOWN_OBSTACLES = 256
@@ -27,6 +28,9 @@ class MountEntry(Entry):
     pose: PoseEntry | None = Field(default=None, description="In the world; beside `on`, in that link.")
     on: str | None = Field(default=None, description="INSTANCE.LINK; the root link is fixed to it.")
     section_of: Name | None = Field(default=None, description="The instance in whose URDF it has its place.")
+    offset: OffsetEntry | None = Field(
+        default=None, description="A measured correction, in the mounted module's frame."
+    )
     station: Judged = None
 
     @model_validator(mode="after")
@@ -185,6 +189,8 @@ class CellFile(Entry):
     carrier: CarrierEntry | None = None
     scene_binding: SceneBindingFile | None = None
     part: PartEntry = Field(default_factory=PartEntry)
+    frames: dict[Name, NamedFrameEntry] = Field(default_factory=dict, description="Named poses, for targets and trays.")
+    postures: dict[Name, PostureEntry] = Field(default_factory=dict, description="Named joint positions, for `ptp`.")
     plan: tuple[StepEntry, ...] = ()
     trust_fragments: Names = Field(
         default=(), description="IDs of modules whose fragments you vouch for as their geometry."

@@ -23,7 +23,7 @@ _ADDED_TO = {
     "foreign_frames",
     "measured_joints",
 }
-_REPLACED_WHOLE = {"mount", "pose", "nominal_pose"}
+_REPLACED_WHOLE = {"mount", "offset", "pose", "nominal_pose"}
 """Half of an old placement and half of a new one would be neither."""
 
 
@@ -61,7 +61,8 @@ def _merged_maps(below: Map, above: Map) -> Map:
 
 
 def _merged(key: str, below: Any, above: Any, places: tuple[Place, Place]) -> Any:
-    if isinstance(below, Map) and isinstance(above, Map) and key not in _REPLACED_WHOLE:
+    is_correction = key == "mount" and isinstance(above, Map) and above.keys() == {"offset"}
+    if isinstance(below, Map) and isinstance(above, Map) and (key not in _REPLACED_WHOLE or is_correction):
         return _merged_maps(below, above)
     if key in _ADDED_TO:
         below = _listed(below, places[0])

@@ -19,6 +19,7 @@ from cell_scene.cell.files.entry import (
     fault,
 )
 from cell_scene.cell.files.geometry import PoseEntry, ShapeEntry
+from cell_scene.model.plan import ToolMotion
 
 FILL_IN = "FILL_IN"
 """Marks a place where `init` leaves a value that only the user knows."""
@@ -201,6 +202,18 @@ class MotionEntry(Entry):
     clearance_mm: NonNegative = 0.0
     hold_still: bool | None = None
     path: Judged = None
+
+    def resolved(self) -> ToolMotion:
+        approach = self.approach_vec or ToolMotion.approach
+        return ToolMotion(
+            frame=self.frame,
+            approach=approach,
+            approach_m=self.approach_mm / 1000,
+            approach_speed_m_s=self.approach_speed_mm_s and self.approach_speed_mm_s / 1000,
+            retreat=self.retract_vec or tuple(-each for each in approach),
+            retreat_m=self.retract_mm / 1000,
+            clearance_m=self.clearance_mm / 1000,
+        )
 
 
 class CapabilityEntry(Entry):

@@ -15,12 +15,11 @@ from cell_scene.planners.checks.moving_bodies import MovingBodies
 from cell_scene.planners.checks.obstacles import Obstacles
 from cell_scene.planners.checks.pairs import RestRules
 from cell_scene.planners.checks.paths import Path
-from cell_scene.planners.checks.proofs import PathProof
 from cell_scene.planners.checks.results import CheckRefused, Clearance, Result
 from cell_scene.planners.checks.strokes import Stroke
 from cell_scene.planners.checks.timing import Derivatives, Start
 from cell_scene.planners.checks.trajectories import JointGroup, Trajectory
-from cell_scene.planners.checks.verdicts import Objections, clearance_of
+from cell_scene.planners.checks.verdicts import Objections
 from cell_scene.planners.checks.watch import BodiesOnPath, Watch
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 
@@ -123,8 +122,7 @@ class Checker:
         question = _trajectory(group, waypoints, start, timing)
         if reasons := self._unanswerable(question, snapshot):
             return Clearance(0.0, reasons=(*reasons, *snapshot.reasons))
-        with self.context.lock:
-            return clearance_of(self.context, snapshot, PathProof(group.setup(snapshot), question.path(snapshot)))
+        return group.clearance(snapshot, question.path(snapshot))
 
     def check_edges(
         self,
@@ -137,7 +135,11 @@ class Checker:
         """Checks many straight edges in one call, for a planner.
 
         Args:
-            starts, ends: Each (N, len(joints)). The other arguments are those of `check_trajectory`.
+            snapshot: The state of the cell.
+            joints: As for `check_trajectory`.
+            starts: (N, len(joints)), in radians and metres.
+            ends: Likewise.
+            robot: The instance whose local names are meant.
 
         Returns:
             (N,) True for each edge that `check_trajectory` would call clear.
@@ -150,6 +152,10 @@ class Checker:
         if all(isinstance(each, np.ndarray | list | tuple) and not len(each) for each in (starts, ends)):
             return np.zeros(0, dtype=bool)
         return group.clear_edges(snapshot, group.reader.edges(starts, ends))
+
+    def group(self, joints: Sequence[str], robot: str | None = None) -> JointGroup:
+        """For the checks of `cell_scene.programs`, whose paths need no reading."""
+        return self._group(tuple(joints), robot)
 
     def start_of(self, snapshot: CellSnapshot, joints: Sequence[str], robot: str | None = None) -> Start:
         """Where the snapshot has these joints, at rest. It does not say whether that is fresh."""

@@ -51,7 +51,10 @@ class Linkage:
 
     def of_one_module(self, a: str, b: str) -> bool:
         instance = self.cell.instance_of_link.get(a)
-        return instance is not None and instance is self.cell.instance_of_link.get(b)
+        other = self.cell.instance_of_link.get(b)
+        if instance is None or other is None:
+            return False
+        return (instance.whole or instance.name) == (other.whole or other.name)
 
     def robots_above(self, name: str, snapshot: CellSnapshot) -> list[str]:
         row = self._kinematics.link_row.get(link_of(name, snapshot))

@@ -13,7 +13,7 @@ from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
 from cell_scene.geometry.tolerances import PAST_LIMIT, START_ERROR
 from cell_scene.model.cell import Cell
-from cell_scene.planners.checks.paths import Path, require_bounded
+from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.results import CheckRefused
 from cell_scene.planners.checks.timing import Derivatives, Start, Timing
 from cell_scene.proof.curves import STRAIGHT, find_excesses, measure_lines, timed_curve
@@ -82,14 +82,10 @@ class PathReader:
         second = self._points(ends)
         if first.shape != second.shape:
             raise CheckRefused(f"There are {len(first)} starts of edges, but {len(second)} ends.")
-        points = np.hstack([first, second]).reshape(2 * len(first), -1)
-        places = np.empty(len(points))
-        if measure_lines(points, self._tolerated, places) == inf:
-            for edge in points.reshape(len(first), 2, -1):
+        if inf in (measure_lines(each, self._tolerated, np.empty(len(each))) for each in (first, second)):
+            for edge in np.stack([first, second], axis=1):
                 self._limits_for(edge, None)
-            measure_lines(points, np.full_like(self._limits, inf) * (-1, 1), places)
-        require_bounded(float((places[1::2] - places[::2]).max()))
-        return Curve(points, places, STRAIGHT)
+        return Path.edges(first, second)
 
     def _path(self, points: Floats, timing: Timing | None, start: Start | None) -> Path:
         origin = None if start is None else self._origin(start, points[0])

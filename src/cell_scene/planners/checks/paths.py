@@ -1,6 +1,7 @@
 """A path in joint space as the proof takes it, and what a place on it means to the caller."""
 
 from copy import copy
+from functools import cache
 from math import inf
 from typing import NamedTuple
 
@@ -59,9 +60,15 @@ class Path:
     def straight(cls, waypoints: Floats) -> "Path":
         """The straight lines between waypoints (N, C), wherever they lie."""
         points = np.array(waypoints if len(waypoints) > 1 else [waypoints[0]] * 2, dtype=np.float64, order="C")
-        places = np.empty(len(points))
-        length = measure_lines(points, np.tile((-inf, inf), (points.shape[1], 1)), places)
-        return cls(Curve(points, places, STRAIGHT), length)
+        return cls(*_lines(points))
+
+    @staticmethod
+    def edges(starts: Floats, ends: Floats) -> Curve:
+        """Straight edges (N, C) as one curve, in which edge ``k`` leads from point ``2 k`` to the next."""
+        curve, length = _lines(np.hstack([starts, ends]).reshape(2 * len(starts), -1))
+        if length > MAX_LENGTH:
+            require_bounded(float(np.abs(ends - starts).sum(axis=1).max()))
+        return curve
 
     @property
     def points(self) -> Floats:
@@ -92,3 +99,15 @@ class Path:
         rises = coefficients @ _SHARES ** np.arange(1, 6)[:, None]
         lengths = np.cumsum([0.0, *np.abs(np.diff(rises)).sum(axis=1).ravel()])
         return float(np.interp(point * (len(_SHARES) - 1), np.arange(len(lengths)), lengths) / lengths[-1])
+
+
+def _lines(points: Floats) -> tuple[Curve, float]:
+    """With their length, which is infinite if a point is no number."""
+    places = np.empty(len(points))
+    length = measure_lines(points, _no_limits(points.shape[1]), places)
+    return Curve(points, places, STRAIGHT), length
+
+
+@cache
+def _no_limits(columns: int) -> Floats:
+    return np.tile((-inf, inf), (columns, 1))

@@ -17,9 +17,9 @@ from cell_scene.planners.checks.pairs import Rules
 from cell_scene.planners.checks.path_reader import PathReader
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.proofs import PathProof, ProofSetup
-from cell_scene.planners.checks.results import Result
+from cell_scene.planners.checks.results import Clearance, Result
 from cell_scene.planners.checks.timing import Start
-from cell_scene.planners.checks.verdicts import Objections, result_of
+from cell_scene.planners.checks.verdicts import Objections, clearance_of, result_of
 from cell_scene.planners.checks.watch import BodiesOnPath
 from cell_scene.proof.records import Curve
 from cell_scene.scene.snapshot import CellSnapshot, Reason
@@ -108,6 +108,10 @@ class JointGroup:
             first = proof.first_finding()
             found = () if first is None else ((proof, first),)
             return result_of(self._context, snapshot, found, self.objections(snapshot, path))
+
+    def clearance(self, snapshot: CellSnapshot, path: Path) -> Clearance:
+        with self._context.lock:
+            return clearance_of(self._context, snapshot, PathProof(self.setup(snapshot), path))
 
     def objections(self, snapshot: CellSnapshot, path: Path) -> Objections:
         if not snapshot.engaged:

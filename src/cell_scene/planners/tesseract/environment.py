@@ -3,6 +3,7 @@
 It has the cell's links and joints under their cell-wide names, and a link for each object.
 """
 
+from collections.abc import Sequence
 from itertools import batched
 from math import pi
 from typing import Any
@@ -112,6 +113,16 @@ def read_environment(environment: Any, world: World) -> Holding:
 def _require(succeeded: bool, what: str) -> None:
     if not succeeded:
         raise CellSceneError(f"Tesseract refused {what}. It has written its reason to standard error.")
+
+
+def bare_environment(joints: Sequence[Joint], root: str) -> Any:
+    """An Environment of these joints alone, whose links have no bodies."""
+    graph = _graph("chain", root)
+    for joint in joints:
+        _add(graph, graphs.Link(joint.child), _joint(joint, root))
+    environment = commands.Environment()
+    _require(environment.init(graph), "the chain's joints")
+    return environment
 
 
 def _graph(name: str, root: str) -> Any:

@@ -77,7 +77,7 @@ def plan_to_pose(
     if np.shape(world_from_link) != (4, 4) or not np.isfinite(world_from_link).all():
         raise NoPlan(f"The goal for {link} is not a 4x4 pose of finite numbers.")
     scene = _Scene(snapshot, robot, start or {})
-    goals = InverseKinematics(snapshot, robot, link).solutions(np.asarray(world_from_link), scene.start)
+    goals = scene.postures_for(link, np.asarray(world_from_link))
     if not len(goals):
         raise NoPlan(f"{robot} cannot reach that pose with {link} within its joint limits.")
     return scene.plan(goals, options)
@@ -96,6 +96,13 @@ class _Scene:
         self.start = self._all_joints[self.columns]
         self._live = LiveManager(self.world)
         self._checker = Checker(snapshot.cell)
+
+    def postures_for(self, link: str, world_from_link: Floats) -> Floats:
+        """Those within the limits that bring the link there, the nearest to the start first."""
+        start = self._all_joints
+        inverse = InverseKinematics(self._kinematics, start, self.world.joints, link)
+        limits = np.array([(joint.lower, joint.upper) for joint in self._kinematics.movable])
+        return inverse.within(inverse.reachable(world_from_link, start), limits, start)[:, self.columns]
 
     def plan(self, goals: Floats, options: PlanOptions) -> Floats:
         self._without_contacts("start", self.start[None])
