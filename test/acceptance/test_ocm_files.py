@@ -256,7 +256,7 @@ def test_a_cell_s_fault_is_refused_at_its_line(write, case):
         (["JOINT_UNACTUATED"], [("cell", "[100, 0, 100]", "[475, 0, 100]"), ("cell", "[100, 0]", "[475, 0]")]),
         (["JOINT_UNACTUATED"], [("cell", "[{action: reject_part}]", "{action: reject}")]),
         (
-            ["JOINT_UNACTUATED", "SCENE_RECOVERY_UNCHECKED"],
+            ["JOINT_UNACTUATED"],
             [("cell", "on_fail: [", "on_fail: [{module: unit1, op: close}, ")],
         ),
         (["JOINT_UNACTUATED"], [("unit", "source: derived", "source: derived\n    collision: gone.stl")]),

@@ -68,8 +68,11 @@ def test_a_wrong_step_is_refused_once(files, step, code):
     assert codes(planned(files, step)) == [code]
 
 
-def test_a_recovery_move_is_not_passed_over_in_silence(files):
-    path = planned(files, drive(on_fail=[move([[0.4, 0.2]])]))
+def test_a_recovery_move_is_a_branch_of_its_step_or_else_is_told(files):
+    recovery = [move([[0.4, 0.2]])]
+    (step,) = load_cell(planned(files, drive(on_fail=recovery))).plan
+    assert [each.path.tolist() for each in step.on_fail] == [[[0.4, 0.2]]]
+    path = planned(files, {"action": "inspect", "on_fail": recovery})
     assert (codes(path), codes(path, "advise").count("SCENE_RECOVERY_UNCHECKED")) == ([], 1)
 
 

@@ -151,10 +151,9 @@ def test_a_tool_s_path_is_not_followed(files, at, severity):
     assert said(nest_step(files, {"op": "look", **at}, motion={"path": {"type": "polyline"}})) == [(severity, "module")]
 
 
-@pytest.mark.parametrize(("op", "is_told"), [("open", True), ("look", False)])
-def test_a_stroke_under_on_fail_is_told(files, op, is_told):
-    cell = load_cell(nest_step(files, {"op": "clamp", "on_fail": [{"module": "nest", "op": op}]}))
-    assert [each.code for each in cell.advisories] == ["SCENE_RECOVERY_UNCHECKED"] * is_told
+def test_a_stroke_under_on_fail_is_kept_for_verify(files):
+    cell = load_cell(nest_step(files, {"op": "clamp", "on_fail": [{"module": "nest", "op": "open"}]}))
+    assert (cell.advisories, [step.capability for step in cell.plan[0].on_fail]) == ((), ["open"])
 
 
 @pytest.mark.parametrize(("name", "severity"), [("length", None), ("lenght", "refuse"), ("colour", "advise")])

@@ -31,7 +31,9 @@ def arm_urdf(j1_rad=3.0):
 
 def write(folder, plan, *others, on=None, j1_rad=3.0, **keys):
     files = CellFiles(folder)
-    arm = files.module("six", arm_urdf(j1_rad), kind="robot", mechanical={"measured_joints": [f"j{n}" for n in range(1, 7)]})
+    arm = files.module(
+        "six", arm_urdf(j1_rad), kind="robot", mechanical={"measured_joints": [f"j{n}" for n in range(1, 7)]}
+    )
     robot = placed("arm", arm, joint_state=READY, **({"on": on} if on else {}))
     mechanical = {"structure": [box((10, 10, 90), (0, 0, 50))], "frames": {"tcp": {"xyz_mm": [0, 0, 100]}}}
     pin = placed("pin", files.module("pin", kind="end_effector", mechanical=mechanical), on="arm.flange")
@@ -121,7 +123,11 @@ def test_a_lin_through_the_wrist_s_singularity(tmp_path):
 
 
 def rail(files):
-    urdf = link("bed") + link("car", (0.1, 0.1, 0.02)) + joint("e1", "prismatic", "bed", "car", axis=(0, 1, 0), limits=(0, 3))
+    urdf = (
+        link("bed")
+        + link("car", (0.1, 0.1, 0.02))
+        + joint("e1", "prismatic", "bed", "car", axis=(0, 1, 0), limits=(0, 3))
+    )
     return placed("rail", files.module("rail", urdf, kind="transport", mechanical={"measured_joints": ["e1"]}))
 
 

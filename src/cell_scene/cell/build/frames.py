@@ -74,9 +74,12 @@ class FrameTable:
         above: str | None = name
         while above is not None and above in entries and above not in self._known:
             if above in waiting:
-                cause = f"The parents of {above!r} lead back to it."
+                first = min(
+                    list(waiting)[list(waiting).index(above) :]
+                )  # The same from wherever the circle is entered.
+                cause = f"The parents of {first!r} lead back to it."
                 self._findings.add(
-                    _INVALID, entries[above].place("parent"), cause, "Give one of them another `parent`."
+                    _INVALID, entries[first].place("parent"), cause, "Give one of them another `parent`."
                 )
                 return
             waiting[above] = None
