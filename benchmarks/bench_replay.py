@@ -17,11 +17,15 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 from support.bags import write_bag
 from support.busy_tf import SHAPES, busy_tf, target_of, tracked_frames
+from support.cells import copy_example
 from support.fed_cell import objects_cell
 from support.real_bags import ABITOBOT_JOINTS, PR2_JOINTS, arm_cell
 from support.shared_data import REPOSITORY
+from support.shifts import joint_states, picking_shift, without_parts
 
 from cell_scene.cell.load import load_cell
+from cell_scene.example import EXAMPLE_CELL
+from cell_scene.messages.definitions import typestore
 from cell_scene.replay import ReplayOptions, replay
 
 SECONDS = 6
@@ -33,8 +37,8 @@ cached_typestore = cache(get_typestore)
 
 def deserialise(bag, topics=TOPICS):
     """Returns the last message."""
-    reader, store = (rosbag2, Stores.ROS2_JAZZY) if bag.is_dir() else (rosbag1, Stores.ROS1_NOETIC)
-    parse = getattr(cached_typestore(store), "deserialize_cdr" if bag.is_dir() else "deserialize_ros1")
+    reader = rosbag2 if bag.is_dir() else rosbag1
+    parse = typestore().deserialize_cdr if bag.is_dir() else cached_typestore(Stores.ROS1_NOETIC).deserialize_ros1
     with reader.Reader(bag) as opened:
         for connection, _, raw in opened.messages([c for c in opened.connections if c.topic.lstrip("/") in topics]):
             message = parse(raw, connection.msgtype)
@@ -113,8 +117,26 @@ def real_bags(folder):
         yield against(f"replay: {name.split('/')[0]}", theirs_s, partial(replay, cell, bag), 1)
 
 
+def shifts(folder):
+    """The example's arm with no part to handle, and the example at work. Both include the check of the motion."""
+    example = load_cell(EXAMPLE_CELL)
+    alone = load_cell(without_parts(copy_example(folder)))
+    times_s = np.arange(125 * 240)[:, None] / 125
+    path = [0, 0.2, 1.5, 0, 1.15, 0] + np.sin(times_s * [0.9, 1.1, 0.7, 1.3, 0.5, 1.7]) * [1, 0.2, 0.2, 0.5, 0.3, 1]
+    cases = [
+        ("an arm that only moves", alone, joint_states(alone, path), 2),
+        ("a cell that picks and clamps", example, picking_shift(example, 10), 0.5),
+    ]
+    for number, (name, cell, recorded, target) in enumerate(cases):
+        bag = write_bag(folder / f"shift{number}", recorded)
+        assert replay(cell, bag).verdict == "clear"
+        theirs_s = best_seconds(partial(deserialise, bag, TOPICS | {"packml", "detections"}), repeats=3)
+        yield against(f"replay: {name}, joint states at 125 Hz", theirs_s, partial(replay, cell, bag), target)
+
+
 def measure():
     with TemporaryDirectory() as folder:
+        yield from shifts(Path(folder))
         yield from busy_bags(Path(folder))
         if REAL_BAGS.is_dir():
             yield from real_bags(Path(folder))

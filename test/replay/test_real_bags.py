@@ -68,7 +68,7 @@ def test_the_turtlebots_frames_agree_with_its_urdf_but_for_its_driving(tmp_path,
     [
         ("abitobot_arm", "/joint_states", ABITOBOT_JOINTS, 0.5),
         ("pr2_joint_states/joint_states_indexed.bag", "joint_states", PR2_JOINTS, 0.5),
-        ("calibration_arm_poses/calibration_poses.bag", "calibration_joint_states", None, 600),
+        ("calibration_arm_poses/calibration_poses.bag", "calibration_joint_states", None, 120),
     ],
 )
 def test_an_arm_is_followed_to_its_last_position(tmp_path, cli, bag, topic, joints, max_age_s):

@@ -26,17 +26,17 @@ def test_what_is_surely_covered_is_covered(cell, seed):
         pose[3:] /= np.linalg.norm(pose[3:])
         if child not in moving:
             fed.static(child, pose, PARENTS[child])
-    snapshot = fed.tick()
+    fed.tick()
     for step in range(1, 120):
         pose = rows[rng.choice(moving)] if step % 2 else np.zeros(7)
         part = rng.choice([slice(3), slice(3, 7)])
         pose[part] += rng.normal(size=7)[part] * 10 ** rng.uniform(-6, -3)
         for child in moving:
             fed.at(step / 5).tf(child, rows[child], PARENTS[child])
-        outcomes.append(is_sure := fed.feed.frames.is_surely_covered(snapshot))
+        outcomes.append(is_sure := fed.feed.frame_cover.holds())
         fed.feed.frames.flush(fed.now_ns)
         assert fed.feed.provider.covers_sightings() or not is_sure
-        snapshot = fed.tick()
+        fed.tick()
     assert set(outcomes) == {True, False}
 
 
@@ -47,4 +47,4 @@ def test_no_margin_lies_around_a_chain_that_could_not_be_read(cell):
     snapshot = fed.tf("camera", row(), stamp_s=fed.now_ns / 1e9 - 0.3).at(0.25).tf("a", row(), "camera").tick()
     fed.at(0.3).tf("camera", row()).tf("a", row(), "camera")
     assert snapshot.trusted
-    assert not fed.feed.frames.is_surely_covered(snapshot)
+    assert not fed.feed.frame_cover.holds()

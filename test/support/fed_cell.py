@@ -26,7 +26,7 @@ def fed_cell(folder, triggered=("detections", "/tf", "tray_pose"), more=MORE, **
     topics = [topic for topic in triggered if topic != "tray_pose" or topic in more]
     path = write_cell(folder, more=more, triggered=topics, **changes)
     text = re.sub(r"max_age_s: [\d.]+", "max_age_s: 0.5", path.read_text())
-    path.write_text(text.replace("own_clocks: [/tf]\n", ""))
+    path.write_text(text.replace("own_clocks: [/tf]\n", "").replace("    max_speed_mm_s: 50\n", ""))
     return load_cell(path)
 
 

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cell_scene.actuation.measured_joint import least_gap_ns
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats, Nanoseconds
 from cell_scene.model.cell import Cell
+from cell_scene.scene.joints.measured_joint import least_gap_ns
 from cell_scene.timing import NEVER, to_ns
 
-_PERIODS_AVERAGED = 8
 _PERIODS_FOR_A_HOLE = 3.5
 
 
@@ -68,18 +67,21 @@ class _Rhythm:
     def __init__(self, stamp_ns: int, least_gap_ns: int) -> None:
         self._stamp_ns = stamp_ns
         self._least_gap_ns = least_gap_ns
-        self._period_ns: float | None = None
+        self._longest_ns = 0  # Of its ordinary steps.
 
-    def hole_before(self, stamp_ns: int, count: int = 1) -> float:
-        """The time from one stamp to the next if that is a hole, else 0. This is the last of ``count`` new ones."""
-        step_ns = (stamp_ns - self._stamp_ns) / count
+    def hole_before(self, stamp_ns: int) -> int:
+        """The time since the last stamp if that is a hole, else 0."""
+        step_ns = stamp_ns - self._stamp_ns
         self._stamp_ns = stamp_ns
-        if not step_ns:
-            return 0
-        period_ns = self._period_ns or step_ns
-        self._period_ns = step_ns + (period_ns - step_ns) * (1 - 1 / _PERIODS_AVERAGED) ** count
-        is_hole = step_ns > period_ns + self._least_gap_ns and step_ns > _PERIODS_FOR_A_HOLE * period_ns
-        return step_ns if is_hole else 0
+        usual_ns = self._longest_ns or step_ns
+        if step_ns > usual_ns + self._least_gap_ns and step_ns > _PERIODS_FOR_A_HOLE * usual_ns:
+            return step_ns
+        self._longest_ns = max(self._longest_ns, step_ns)
+        return 0
+
+    def skip_to(self, stamp_ns: int) -> None:
+        """Past stamps that had no hole between them."""
+        self._stamp_ns = stamp_ns
 
 
 class RobotSamples:
@@ -103,7 +105,7 @@ class RobotSamples:
         self._angles: Floats = np.empty((0, len(self._endless_slots)))  # Of the last position taken, unwrapped.
         self._waiting: list[_Pieces] = []
         self.last_ns = -NEVER
-        self.holes: list[tuple[int, float]] = []
+        self.holes: list[tuple[int, int]] = []
 
     def add(self, time_ns: int, columns: tuple[int, ...], positions: tuple[float, ...], stamp_ns: int) -> None:
         if columns == self._columns and isfinite(sum(positions)):
@@ -124,7 +126,7 @@ class RobotSamples:
         positions = run.positions
         if run.columns != self._columns:
             positions = positions[:, [run.columns.index(column) for column in self._columns]]
-        self._rhythms[run.columns].hole_before(run.stamps_ns.item(-1), len(positions))
+        self._rhythms[run.columns].skip_to(run.stamps_ns.item(-1))
         self._pieces_at(run.times_ns.item(0)).extend(run.times_ns, positions)
         self.last_ns = run.times_ns.item(-1)
 

@@ -25,6 +25,7 @@ class Route:
     """``topic`` is the cell's name for it. ``convert`` turns a variant of the type into ours."""
 
     topic: str
+    kind: Kind
     convert: Callable[[bytes], bytes] | None = None
 
 
@@ -57,11 +58,11 @@ def _route(channel: Channel, topic: Topic, problems: list[Reason]) -> Route:
     if not is_a_status and _OLD_TYPE_NAMES.get(topic.type, topic.type) != channel.type:
         raise Malformed(f"it is a {topic.type}, and the cell expects a {channel.type}")
     if channel.kind not in (Kind.PACKML, Kind.DETECTIONS) or not topic.definition:
-        return Route(channel.topic)
+        return Route(channel.topic, channel.kind)
     from cell_scene.replay import recorded_types  # Slow to import, and most topics need no definition.
 
     if recorded_types.is_as_we_know_it(topic):
-        return Route(channel.topic)
+        return Route(channel.topic, channel.kind)
     if not is_a_status:
         raise Malformed("its definition is not that of vision_msgs 4")
     if unread := recorded_types.unread_status_fields(topic):
@@ -69,7 +70,7 @@ def _route(channel: Channel, topic: Topic, problems: list[Reason]) -> Route:
             f"The PackMLStatus on {topic.name} has fields that ours lacks, and they are not read: {', '.join(unread)}."
         )
         problems.append(Reason("SCENE_FIELDS_UNREAD", topic.name, text))
-    return Route(channel.topic, partial(recorded_types.as_our_status, topic))
+    return Route(channel.topic, channel.kind, partial(recorded_types.as_our_status, topic))
 
 
 def what_is_lacking(feed: SceneFeed, topics: Sequence[Topic], options: ReplayOptions) -> Iterator[Reason]:

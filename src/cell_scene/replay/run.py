@@ -11,11 +11,11 @@ from cell_scene.model.cell import Cell
 from cell_scene.replay.bags.bag import GAP, Bag
 from cell_scene.replay.bags.storage import Message, Topic
 from cell_scene.replay.episodes import Episodes
+from cell_scene.replay.journal_player import JournalPlayer, readable_batches
 from cell_scene.replay.motion import RecordedMotion, planned_robots
 from cell_scene.replay.near_misses import NearMisses
 from cell_scene.replay.opening import Opening
 from cell_scene.replay.options import ReplayOptions
-from cell_scene.replay.players import JournalPlayer, Tick, TopicPlayer, readable_batches
 from cell_scene.replay.result import ReplayResult
 from cell_scene.replay.routing import (
     JOURNAL_TOPIC,
@@ -27,6 +27,7 @@ from cell_scene.replay.routing import (
     what_is_lacking,
 )
 from cell_scene.replay.time_spent import TimeSheet
+from cell_scene.replay.topic_player import Tick, TopicPlayer
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.timing import NEVER, SECOND_NS, to_ns
@@ -186,11 +187,11 @@ class Replay:
             return follower, follower.play(batches, self.origin_ns, end_ns, self._opening(from_snapshot=not is_whole))
         self._problems += unreadable
         self.origin_ns = bag.start_ns
-        player = TopicPlayer(feed, options.period_s)
         end_ns = bag.end_ns if options.end_s is None else min(bag.end_ns, bag.start_ns + to_ns(options.end_s))
         start_ns = min(bag.start_ns + to_ns(options.start_s), end_ns)
+        player = TopicPlayer(feed, routes.values(), options.period_s, start_ns, end_ns)
         batches = self._with_progress(bag.messages(routes))
-        return player, player.play(batches, bag.start_ns, start_ns, end_ns, self._opening(from_snapshot=bool(routes)))
+        return player, player.play(batches, bag.start_ns, self._opening(from_snapshot=bool(routes)))
 
     def _opening(self, *, from_snapshot: bool) -> Opening:
         recorded = self._our_topic(SNAPSHOT_TOPIC, SNAPSHOT_TYPE) if from_snapshot else {}

@@ -1,6 +1,6 @@
 """The messages that a cell's controller, robot drivers and cameras would send while its plan runs once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from struct import pack
 
 import numpy as np
@@ -38,9 +38,9 @@ def simulate_cycle(cell: Cell, start_ns: int = 0) -> Iterator[Sent]:
 
     Each module first runs the capability that leads to its initial state, as a controller does when it homes.
     """
-    plant = _Plant(cell, start_ns)
+    plant = SimulatedPlant(cell, start_ns)
     for instance in cell.instances.values():
-        if (homing := _homing(cell, instance)) is not None:
+        if (homing := homing_of(cell, instance)) is not None:
             yield from plant.run(instance.name, homing)
     for step in cell.plan:
         if isinstance(step, MoveStep):
@@ -50,7 +50,7 @@ def simulate_cycle(cell: Cell, start_ns: int = 0) -> Iterator[Sent]:
     yield from plant.wait(_PAUSE_S)
 
 
-def _homing(cell: Cell, instance: Instance) -> Capability | None:
+def homing_of(cell: Cell, instance: Instance) -> Capability | None:
     initial = dict(zip(cell.kinematics.column, cell.initial_positions.tolist(), strict=True))
     verbs = (verb for verb in instance.capabilities.values() if verb.targets or verb.releases)
     return next((verb for verb in verbs if all(initial[joint] == to for joint, to in verb.targets.items())), None)
@@ -71,7 +71,7 @@ def _packed_stamp(stamp_ns: int) -> bytes:
     return pack("<iI", *divmod(stamp_ns, SECOND_NS))
 
 
-class _Plant:
+class SimulatedPlant:
     """The offline scene plays the real cell: it knows where a part is once it has been put down."""
 
     def __init__(self, cell: Cell, start_ns: int) -> None:
@@ -107,6 +107,11 @@ class _Plant:
                 self._positions.update(zip(step.joints, position, strict=True))
                 yield from self._step()
         self._truth.move({joint: self._positions[joint] for joint in step.joints})
+
+    def place(self, positions: Mapping[str, float]) -> None:
+        """Puts joints, by their cell-wide names, where something else has driven them."""
+        self._positions.update(positions)
+        self._truth.move(positions)
 
     def wait(self, seconds: float) -> Iterator[Sent]:
         for _ in range(max(to_ns(seconds) // STEP_NS, 1)):

@@ -67,6 +67,8 @@ def contact_words(entry: Entry) -> str:
     """Who met whom, and how."""
     a = entry.contact.a
     b = entry.contact.b
+    if entry.contact.cause:
+        return f"{a} {entry.contact.cause} {b}"
     if entry.cause in _ENTERED:
         return f"{a} {_ENTERED[entry.cause].format(b=b)}"
     return f"{a} hit {b}, {entry.depth_m * 1e3:.1f} mm deep" if entry.depth_m >= 5e-5 else f"{a} hit {b}"

@@ -26,6 +26,7 @@ from cell_scene.sources.reports import NOTICE_NS, Reports
 from cell_scene.sources.stamps import Timebase, TimeJumpedBack
 from cell_scene.sources.status import StatusTopic
 from cell_scene.sources.tf_buffer import BufferPoses
+from cell_scene.sources.tf_tree.cover import EdgeBounds, FrameCover
 from cell_scene.sources.tf_tree.frames import FrameFollower
 from cell_scene.sources.tf_tree.guesses import GuessedFrames
 from cell_scene.sources.tf_tree.mounts import MountWatch
@@ -78,6 +79,7 @@ class SceneFeed:
         self._timebase = timebase = Timebase(reports, recorded, cell.own_clocks)
         self._tree = TfTree(timebase, _history_ns(cell), ros1, cell.topics.tf)
         self.frames = FrameFollower(cell, self._tree, provider, reports)
+        self.frame_cover = FrameCover(cell, self._tree, self.frames, provider)
         self.joint_states = JointStates(cell, provider, timebase, ros1)
         self._silence = Silence(cell, provider, reports, self.frames.is_static)
         self._guesses = GuessedFrames(cell, self._tree, reports, self.frames.frames, self.joint_states.guessed_columns)
@@ -137,6 +139,7 @@ class SceneFeed:
         self._silence.judge(now_ns)
         self._reports.has_news = False
         snapshot = self._snapshot = self._detections.disagreements.snapshot = self.provider.tick(now_ns)
+        self.frame_cover.note_tick()
         self._silence.follow(snapshot.attachments.keys(), now_ns)
         self._guesses.follow(snapshot, now_ns)
         return snapshot
@@ -144,22 +147,30 @@ class SceneFeed:
     def news(self, now_ns: int) -> News:
         """How much the inputs since the last tick would change. Replay asks this to leave out ticks."""
         joints = self.joint_states
-        frames = self.frames
-        waiting = joints.moves_obstacles or self._detections.deadline_ns != NEVER
-        if not (waiting or self._reports.has_news or frames.has_news or self._mounts.has_news):
+        waiting = self._tree.news or joints.moves_obstacles or self._detections.deadline_ns != NEVER
+        if not (waiting or self._reports.has_news or self.frames.has_new_shape or self._mounts.has_news):
             return News.ROBOT if joints.waiting else News.NONE
         snapshot = self._snapshot
         if snapshot is None:
             return News.URGENT
-        if frames.is_filling(snapshot):
+        if self.frame_cover.is_filling(snapshot):
             return News.FILLING
         if not joints.are_covered_by(snapshot):
             return News.URGENT
-        if not frames.is_surely_covered(snapshot):
-            frames.flush(now_ns)
+        if not self.frame_cover.holds():
+            self.frames.flush(now_ns)
         self._flush_evidence(now_ns)
         is_covered = not self._reports.has_news and self.provider.covers_sightings()
         return News.COVERED if is_covered else News.URGENT
+
+    def tf_bounds(self, fewest_tracks: int) -> EdgeBounds | None:
+        """How far each TF edge may move and be no `news`. None if that is not known, or the tree has few histories."""
+        tree = self._tree
+        if len(set(tree.tracks.values())) < fewest_tracks or self._mounts.has_news:
+            return None
+        above_cameras = {frame for camera in self._detections.frames for frame in tree.ancestors(camera)}
+        above_world = tree.ancestors(self.cell.world_frame.removeprefix("/"))
+        return self.frame_cover.bounds(above_cameras.union(above_world, self._mounts.moving_edges))
 
     @property
     def next_deadline_ns(self) -> int:

@@ -1,7 +1,7 @@
 """Checks recorded motion, between its samples too, against the scene of each moment.
 
-Samples are gathered into a batch. The batch's whole path is watched through the scenes that held during it, which is
-cheap, and only where that finds something is the motion of that moment checked by itself.
+Samples are gathered into a batch. All that happened while one scene held is proven at once, and only where that finds
+something is it checked step by step.
 """
 
 from collections.abc import Callable
@@ -17,11 +17,10 @@ from cell_scene.planners.checks.pairs import BareRules
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.recordings import Record
 from cell_scene.planners.checks.results import CheckRefused, Contact, Result, Verdict
-from cell_scene.planners.checks.trajectories import JointGroup, Trajectory
-from cell_scene.planners.checks.watch import Watch
+from cell_scene.planners.checks.trajectories import JointGroup
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 
-_BATCH_SAMPLES = 512
+_BATCH_SAMPLES = 4096
 _BATCH_SCENES = 64
 _UNBROKEN_NS = 1_000_000
 _DEPTH_PROBES = 7
@@ -158,7 +157,6 @@ class _Track:
         known = record.known_until
         lasts = [*(first for first, _ in batch.scenes[1:]), batch.count - 1]
         waiting = []
-        whole = self._watch(record, batch.scenes[0][0], known)
         for (first, snapshot), last in zip(batch.scenes, lasts, strict=True):
             if last > known:
                 waiting.append((max(first, known), snapshot))
@@ -166,7 +164,7 @@ class _Track:
                     continue
             if self._approaches:
                 self._approaches.follow(snapshot, record, first, min(last, known))
-            if whole is not None and _found_nothing(whole, snapshot):
+            if self._finds_nothing(snapshot, record, first, min(last, known)):
                 self._ongoing = set()
                 continue
             for start, end in record.steps(first, min(last, known)):
@@ -177,11 +175,15 @@ class _Track:
         self._batch.most_samples += self._batch.count
         self._batch.most_scenes += len(waiting)
 
-    def _watch(self, record: Record, first: int, last: int) -> Watch | None:
-        """Over these samples, with no leave to come near anywhere."""
-        if record.path is None or last < first:
-            return None
-        return Watch(self._context, Trajectory(self._padded, record.path.part(first, last, None, None)))
+    def _finds_nothing(self, snapshot: CellSnapshot, record: Record, first: int, last: int) -> bool:
+        """Between these samples, with no leave to come near anywhere."""
+        if record.path is None:
+            return False
+        try:
+            result = self._padded.check(snapshot, record.path.part(first, last, None, None))
+        except CheckRefused:
+            return False
+        return result.verdict is not Verdict.BLOCKED and result.reasons == snapshot.reasons
 
     def _check_closely(self, snapshot: CellSnapshot, record: Record, first: int, last: int) -> None:
         near = self._result(self._padded, snapshot, record, first, last).contacts
@@ -259,11 +261,3 @@ def _cause(contact: Contact, snapshot: CellSnapshot) -> str:
 
 def _same_scene(a: CellSnapshot, b: CellSnapshot) -> bool:
     return (a.epoch, a.revision, a.reasons, a.stale_robots) == (b.epoch, b.revision, b.reasons, b.stale_robots)
-
-
-def _found_nothing(watch: Watch, snapshot: CellSnapshot) -> bool:
-    try:
-        result = watch.update(snapshot)
-    except CheckRefused:
-        return False
-    return result.verdict is not Verdict.BLOCKED and result.reasons == snapshot.reasons

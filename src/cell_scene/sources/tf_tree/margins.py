@@ -12,7 +12,7 @@ type Leg = tuple[int, bool, float]
 MOST_EDGES = 32
 """With more, numpy works out the poses themselves in less time."""
 
-_CHORD_PER_QUATERNION = 2.02  # Twice their distance bounds the chord at unit radius; a valid norm may be 0.5% short.
+CHORD_PER_QUATERNION = 2.02  # Twice their distance bounds the chord at unit radius; a valid norm may be 0.5% short.
 _ROWS = compiled("<7d").iter_unpack
 
 
@@ -48,5 +48,5 @@ class Margins:
         for edge, is_inverted, static_m in legs:
             below_m = reach_m + static_m
             reach_m = below_m + hypot(*self._before[edge][0])
-            levers.append((edge, _CHORD_PER_QUATERNION * (reach_m if is_inverted else below_m)))
+            levers.append((edge, CHORD_PER_QUATERNION * (reach_m if is_inverted else below_m)))
         return levers

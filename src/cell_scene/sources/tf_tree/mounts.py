@@ -56,6 +56,11 @@ class MountWatch:
         return [frame for frame, links in self._links_named.items() if roots.intersection(links)]
 
     @property
+    def moving_edges(self) -> list[str]:
+        """Those that it watches."""
+        return [edge for _, (edge,) in self._moving]
+
+    @property
     def has_news(self) -> bool:
         if self._shape != self._tree.shape:
             return bool(self._links_named)
