@@ -44,6 +44,7 @@ nav:
   - guides/describe-a-cell.md
   - guides/parts.md
   - guides/check-a-motion.md
+  - guides/write-a-program.md
   - guides/trajectories.md
   - guides/connect-a-camera.md
   - guides/connect-a-plc.md
@@ -63,6 +64,7 @@ nav:
   - reference/inputs.md
   - reference/packml-sources.md
   - reference/checks.md
+  - reference/programs.md
   - reference/nodes.md
   - reference/planners.md
   - reference/moveit.md
@@ -80,6 +82,7 @@ nav:
 - Development:
   - development/contributing.md
   - development/architecture.md
+  - development/proof.md
   - development/plant.md
   - development/requirements.md
   - development/upstream.md

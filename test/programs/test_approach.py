@@ -28,13 +28,13 @@ def panda(files):
     return placed("robot1", real_module(files, "panda"), joint_state=PANDA_READY), "panda_hand"
 
 
-def drilling(folder, arm, *others, normal=(0, 0, 1)):
+def drilling(folder, arm, *others, normal=(0, 0, 1), motion=MOTION):
     """A pin on the arm visits a hole in the top of a block at (450, 200, 100) mm."""
     files = CellFiles(folder)
     robot, flange = arm(files)
     mechanical = {"structure": [box((6, 6, 100), (0, 0, 120))], "frames": {"tcp": {"xyz_mm": [0, 0, 170]}}}
     tool = files.module(
-        "pin", kind="end_effector", mechanical=mechanical, capabilities=[capability("poke", motion=MOTION)]
+        "pin", kind="end_effector", mechanical=mechanical, capabilities=[capability("poke", motion=motion)]
     )
     block = files.block(mechanical={"frames": {"part_datum": {"xyz_mm": [0, 0, 100]}}})
     return files.load(
@@ -117,3 +117,21 @@ def test_the_real_cell_s_first_standoff_is_the_original_s_and_a_far_hole_is_unre
     assert result.steps[3].waypoints[1, :5] == pytest.approx(
         [-0.570869, -1.673328, 2.250992, 0.993133, 1.570796], abs=1e-4
     )
+
+
+@pytest.mark.parametrize(("clearance_mm", "contacts"), [(0, []), (3.8, []), (4.1, [("pin__origin", "post__origin")])])
+def test_the_tool_keeps_its_capability_s_clearance_from_all_but_what_it_works_on(tmp_path, clearance_mm, contacts):
+    """The pin passes 4 mm from a post."""
+    post = placed("post", CellFiles(tmp_path).block("post", (40, 10, 20)), (450, 212, 100))
+    cell = drilling(tmp_path, upright_slides, post, motion=MOTION | {"clearance_mm": clearance_mm})
+    assert [(contact.a, contact.b) for contact in verify_plan(cell).steps[1].result.contacts] == contacts
+
+
+def upright_slides(files):
+    urdf = link("base") + link("x") + link("y") + link("z", (0.02, 0.02, 0.02))
+    urdf += joint("x", "prismatic", "base", "x", (0, 0, 0.6), (1, 0, 0), (0, 1))
+    urdf += joint("y", "prismatic", "x", "y", (0, 0, 0), (0, 1, 0), (0, 1))
+    urdf += joint("z", "prismatic", "y", "z", (0, 0, 0), (0, 0, -1), (0, 0.6))
+    urdf += link("flange") + '<joint name="f" type="fixed"><parent link="z"/><child link="flange"/>'
+    urdf += f'<origin rpy="{np.pi} 0 0"/></joint>'
+    return placed("robot1", files.module("slides", urdf, kind="robot")), "flange"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cell_scene.planners.tesseract.inverse import InverseKinematics
 
 _TIP_NAMES = ("tcp", "tool0")
+_LONGEST_FINGER = 3
 _SMALL_MOVE = 0.5
 """No other configuration is nearer than a posture that no joint has to go farther to."""
 
@@ -34,7 +35,9 @@ def poses_of(cell: Cell, frame: Frame, postures: Floats) -> Floats:
 def joints_above(cell: Cell, link: str | None) -> list[str]:
     """The movable joints between the world and a link, from the world outwards."""
     kinematics = cell.kinematics
-    columns = [] if link is None else np.flatnonzero(kinematics.moved_by[kinematics.link_row[link]])
+    if link is None:
+        return []
+    columns = np.flatnonzero(kinematics.moved_by[kinematics.link_row[link]])
     return [kinematics.movable[column].name for column in columns]
 
 
@@ -132,16 +135,17 @@ def _hosts(cell: Cell, link: str | None) -> list[str]:
 
 
 def _tip_of(cell: Cell, robot: str, own: set[str]) -> Frame:
-    """On the last link before the chain forks into fingers: one that is named as a tip, or else the outermost."""
-    instance = cell.instances[robot]
-    chains = {link: tuple(joints_above(cell, link)) for link in instance.links}
-    arm = min(chains.values(), key=len)
-    while len(onward := {each[: len(arm) + 1] for each in chains.values() if each[: len(arm)] == arm != each}) >= 1:
-        free = [each for each in onward if each[-1] in own]
-        ends_in_fingers = len(onward) > 1 and not any(len(each) > len(arm) + 2 for each in chains.values())
-        if not free or ends_in_fingers:
-            break
-        arm = max(free, key=lambda start: max(len(each) for each in chains.values() if each[: len(start)] == start))
+    """At the end of the longest chain, or where it forks into fingers: the link named as a tip, or the outermost."""
+    chains = {link: joints_above(cell, link) for link in cell.instances[robot].links}
+    arm = max(chains.values(), key=len)
+    while arm and arm[-1] not in own:
+        arm = arm[:-1]
+    for depth in range(max(len(arm) - _LONGEST_FINGER, 1), len(arm)):
+        if any(
+            len(chain) > depth and chain[:depth] == arm[:depth] and chain[depth] != arm[depth]
+            for chain in chains.values()
+        ):
+            arm = arm[:depth]
     rigid = [link for link, chain in chains.items() if chain == arm]
     named = [link for ending in _TIP_NAMES for link in rigid if link.endswith(ending)]
     link = named[0] if named else max(rigid, key=lambda each: len(_hosts(cell, each)))

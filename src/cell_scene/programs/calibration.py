@@ -123,7 +123,8 @@ def _offset(cell: Cell, instance: str) -> Floats:
     """The one that its mount has now, which a new one replaces."""
     document = read_yaml(cell.path, Findings())
     document = document and with_extended(document, Findings())
-    entries = [each for each in (document or {}).get("modules", ()) if str(each.get("instance")) == instance]
+    modules = document.get("modules", ()) if document else ()
+    entries = [each for each in modules if str(each.get("instance")) == instance]
     if not entries or "section_of" in entries[0]["mount"]:
         raise CalibrationRefused(f"{instance} has no mount of its own to correct. Calibrate a frame on it instead.")
     return OffsetEntry.model_validate(entries[0]["mount"].get("offset") or {}).matrix()

@@ -5,7 +5,7 @@ from math import ceil, radians
 import numpy as np
 
 from cell_scene.geometry.kinematics import JointKind
-from cell_scene.geometry.poses import Floats, invert
+from cell_scene.geometry.poses import Floats, invert, rotation_about
 from cell_scene.model.plan import Frame
 from cell_scene.programs.arms import Arm, joints_above, poses_of
 from cell_scene.programs.failures import NoMotion, millimetres
@@ -43,14 +43,13 @@ class Line:
             turn = Rotation.align_vectors(first_from_goal[None, :, 2], [[0.0, 0.0, 1.0]])[0]
         else:
             turn = Rotation.from_matrix(first_from_goal)
-        self._turned = lambda shares: Rotation.from_rotvec(np.outer(shares, turn.as_rotvec())).as_matrix()
+        self._turn_rad = float(turn.magnitude())
+        self._axis = turn.as_rotvec() / self._turn_rad if self._turn_rad else np.array([0.0, 0.0, 1.0])
         self.length_m = float(np.linalg.norm(self._shift_m))
         if self.length_m > _LONGEST_LINE_M:
             raise NoMotion(f"The line is {self.length_m:.0f} m long, which is out of reach.", "OCM_POSE_UNREACHABLE")
         carried = np.abs(self._others).max(initial=0.0)
-        self._steps = max(
-            ceil(max(self.length_m / _STEP_M, turn.magnitude() / _STEP_RAD, carried / _STEP_RAD) - 1e-2), 1
-        )
+        self._steps = max(ceil(max(self.length_m / _STEP_M, self._turn_rad / _STEP_RAD, carried / _STEP_RAD) - 1e-2), 1)
 
     def follow(self) -> tuple[Floats, Floats]:
         """Shares (N,) of the way, and the postures (N, J) there. Between them the tool is within 0.1 mm of the line.
@@ -79,7 +78,7 @@ class Line:
         """Postures that place the other joints, and the tool's poses in the world."""
         held = self._start + np.outer(shares, self._others)
         in_frame = np.tile(self._first, (len(shares), 1, 1))
-        in_frame[:, :3, :3] = self._first[:3, :3] @ self._turned(shares)
+        in_frame[:, :3, :3] = self._first[:3, :3] @ rotation_about(self._axis, shares * self._turn_rad)[:, :3, :3]
         in_frame[:, :3, 3] += np.outer(shares, self._shift_m)
         return held, poses_of(self._arm.cell, self._frame, held) @ in_frame
 

@@ -159,7 +159,8 @@ class _Run:
         return self._scene.snapshot
 
     def _objections(self, step: OpStep) -> Iterator[Reason]:
-        capability, name = self._cell.instances[step.instance].capabilities[step.capability], step.capability
+        capability = self._cell.instances[step.instance].capabilities[step.capability]
+        name = step.capability
         subject = f"{step.instance}.{name}"
         for objection in self._signals.objections(capability):
             text = f"{subject} needs {objection}. Reorder the plan, or add the step that is missing."

@@ -26,6 +26,10 @@ from cell_scene.proof import records
 
 # Without numba's runtime a kernel cannot allocate, and pays nothing for counting references to its arrays.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+# numba's type stubs know neither these options nor its cache.
+_njit: Any = numba.njit
+_types: Any = numba.types
+_caching: Any = caching
 _SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean}
 _MODULES_WITH_ENTRIES = ("curves", "hulls", "placing", "prove", "stretches", "tree", "winding")
 
@@ -52,13 +56,13 @@ def ensure_compiled() -> None:
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """For a function that only other kernels call. Define it before them."""
-    _kernels.append(numba.njit(function, no_cpython_wrapper=True, forceinline=False, **_OPTIONS))
+    _kernels.append(_njit(function, no_cpython_wrapper=True, forceinline=False, **_OPTIONS))
     return cast(F, _kernels[-1])
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """For a kernel that is copied into its callers, since passing its arguments would cost more than it does."""
-    _kernels.append(numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+    _kernels.append(_njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
     return cast(F, _kernels[-1])
 
 
@@ -74,7 +78,7 @@ def numba_type(annotation: Any) -> Any:
         return _SCALARS[annotation]
     if hasattr(annotation, "_fields"):
         fields = get_type_hints(annotation, include_extras=True).values()
-        return numba.types.BaseTuple.from_types([numba_type(field) for field in fields], annotation)
+        return _types.BaseTuple.from_types([numba_type(field) for field in fields], annotation)
     return annotation.__metadata__[0]
 
 
@@ -83,7 +87,7 @@ class _EntryPoint:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self._dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+        self._dispatcher = _njit(function, nogil=True, **_OPTIONS)
         self._compiled: Any = None
 
     def __call__(self, *arguments: object) -> Any:
@@ -156,7 +160,7 @@ def _folder() -> Path:
     return cache_folder() / "proof" / f"{platform.machine()}-{content.hexdigest()[:16]}"
 
 
-class _Locator(caching._CacheLocator):  # type: ignore[misc]
+class _Locator(_caching._CacheLocator):  # type: ignore[misc]
     def get_cache_path(self) -> str:
         return str(_folder())
 
@@ -171,11 +175,11 @@ class _Locator(caching._CacheLocator):  # type: ignore[misc]
         return cls()
 
 
-class _CacheFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
+class _CacheFiles(_caching.CompileResultCacheImpl):  # type: ignore[misc]
     _locator_classes = (_Locator,)
 
 
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
+class _Cache(_caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _CacheFiles
 
     def load(self, signature: tuple[Any, ...], context: Any) -> Any:

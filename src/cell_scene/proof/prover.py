@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -240,7 +240,8 @@ class Prover:
         self._job = None
 
     def _finding(self, number: int) -> PairResult:
-        place, distance_m, point_m, a, b, _ = self._findings.item(number)
+        fields: tuple[Any, ...] = self._findings.item(number)
+        place, distance_m, point_m, a, b, _ = fields
         return PairResult((a, b), place, distance_m, point_m)
 
 

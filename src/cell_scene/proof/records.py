@@ -126,7 +126,7 @@ def _one(dtype: np.dtype[np.void]) -> Any:
     return numba.from_dtype(dtype)
 
 
-_VECTOR = numba.types.UniTuple(numba.float64, 3)
+_VECTOR = numba.types.UniTuple(numba.float64, 3)  # type: ignore[no-untyped-call]
 Vector = Annotated[tuple[float, float, float], _VECTOR]
 Pose = Annotated[tuple[Vector, Vector, Vector, Vector], numba.types.UniTuple(_VECTOR, 4)]
 """The X, Y and Z axes, and the origin."""

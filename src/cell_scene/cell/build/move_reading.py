@@ -58,10 +58,12 @@ class MoveReader:
         if isinstance(goal, TargetEntry) and not goal.is_posture:
             target = self._target(goal, items, robot, is_straight=kind == "lin")
             speed_m_s = self._speed(goal, items, is_straight=kind == "lin")
-            return target and TargetStep(*head, target, kind == "lin", entry.search, speed_m_s)
+            return TargetStep(*head, target, kind == "lin", entry.search, speed_m_s) if target else None
         if isinstance(goal, str) and self._is_frame(items.text(goal), robot, is_straight=kind == "lin"):
             frame = self._frames.find(items.text(goal), place)
-            return frame and TargetStep(*head, Target(frame, IDENTITY, np.zeros(3)), kind == "lin", entry.search)
+            return (
+                TargetStep(*head, Target(frame, IDENTITY, np.zeros(3)), kind == "lin", entry.search) if frame else None
+            )
         if kind == "lin":
             cause = "A `lin` goes to a pose of the tool, and this is a posture of the joints."
             self._findings.add(_INVALID, place, cause, "Use `ptp`, or give it a `frame`.")
@@ -132,7 +134,7 @@ class MoveReader:
                     break
         values = JointValues(owner.fragment, MOVE, self._findings)
         joint = values.leader(name, place)
-        return joint and _NamedJoint(owner.id_of(name), joint, values)
+        return _NamedJoint(owner.id_of(name), joint, values) if joint else None
 
     def _target(self, entry: TargetEntry, items: Items, robot: Placement, *, is_straight: bool) -> Target | None:
         refusals = self._findings.refusal_count

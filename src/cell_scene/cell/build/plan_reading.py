@@ -117,7 +117,7 @@ class _StepReader:
         self._placements.check_name(name, "OCM_UNKNOWN_MODULE", entry.place("module"), self._findings)
         if entry.op is None:
             robot = self._placements.placed.get(name)
-            return robot and self._moves.read(entry, items, robot, number)
+            return self._moves.read(entry, items, robot, number) if robot else None
         label = entry.step and items.text(entry.step)
         op = items.text(entry.op)
         at = entry.at and items.text(entry.at)
@@ -172,7 +172,8 @@ class _StepReader:
                 self._findings.ignored(place, cause, "If the tool goes further, put the feature there.", hides=False)
 
     def _feature(self, at: str, place: Place) -> Feature | None:
-        part, name = self._file.part, at.removeprefix(_FEATURES)
+        part = self._file.part
+        name = at.removeprefix(_FEATURES)
         if name in self._features and at.startswith(_FEATURES):
             return self._features[name]
         if not at.startswith(_FEATURES):
@@ -186,14 +187,16 @@ class _StepReader:
         datum_from_feature = _pose_of(part.features[name], self._findings)
         if holder is None or datum_from_feature is None:
             return None
-        kinematics, link = self._cell.kinematics, holder.id_of(holder.fragment.root)
+        kinematics = self._cell.kinematics
+        link = holder.id_of(holder.fragment.root)
         link_from_feature = frozen(holder.module.frames["part_datum"] @ datum_from_feature)
         world_from_link = self._cell.initial_poses[kinematics.link_row[link]]
         self._features[name] = Feature(name, link, link_from_feature, frozen(world_from_link @ link_from_feature))
         return self._features[name]
 
     def _datum_holder(self, place: Place) -> Placement | None:
-        part, code = self._file.part, "OCM_PART_DATUM_UNDECLARED"
+        part = self._file.part
+        code = "OCM_PART_DATUM_UNDECLARED"
         holders = {name: each for name, each in self._placements.placed.items() if "part_datum" in each.module.frames}
         carriers = [name for name, each in holders.items() if each.module.kind == "carrier"]
         chosen = [part.seated_in] if part.seated_in else carriers or list(holders)
@@ -220,7 +223,8 @@ def _pose_of(feature: FeatureEntry, findings: Findings) -> Floats | None:
             findings.add(_INVALID, feature.place(), cause, "Give it `xyz_mm`, and correct its `normal`.")
         return None
     x, y, z = feature.normal
-    tilt_rad, heading_rad = np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)
+    tilt_rad = np.arctan2(np.hypot(x, y), z)
+    heading_rad = np.arctan2(y, x)
     tilted = pose_from_xyz_rpy(np.divide(feature.xyz_mm, 1000), (0.0, tilt_rad, heading_rad))
     return tilted @ pose_from_xyz_rpy(rpy_rad=(0.0, 0.0, -heading_rad))
 

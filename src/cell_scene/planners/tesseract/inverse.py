@@ -97,7 +97,8 @@ class InverseKinematics:
     def reachable(self, world_from_tip: Floats, start: Floats) -> Floats:
         """Distinct postures (N, J) from many seeds, always the same ones. They may be past limits."""
         seeds = np.tile(start, (_SEEDS + 1, 1))
-        seeds[1:, self.columns] = np.random.default_rng(0).uniform(*self._travel.T, (_SEEDS, len(self.columns)))
+        low, high = self._travel.T
+        seeds[1:, self.columns] = np.random.default_rng(0).uniform(low, high, (_SEEDS, len(self.columns)))
         found = [posture for seed in seeds if (posture := self.nearest(world_from_tip, seed)) is not None]
         return np.reshape(found, (-1, len(start)))
 
@@ -112,7 +113,8 @@ class InverseKinematics:
         postures[:, self.columns] = np.take_along_axis(found, nearest[None], axis=0)[0]
         postures = postures[is_allowed.any(axis=0).all(axis=1)]
         postures = postures[np.argsort(np.linalg.norm(postures - start, axis=1), kind="stable")]
-        return postures[np.sort(np.unique(np.round(postures, 2) + 0.0, axis=0, return_index=True)[1])]
+        distinct: Floats = postures[np.sort(np.unique(np.round(postures, 2) + 0.0, axis=0, return_index=True)[1])]
+        return distinct
 
 
 @lru_cache(maxsize=32)
