@@ -4,18 +4,19 @@ import numpy as np
 import pytest
 from support.shared_data import shared_data
 from support.volumes import Distances, channel, holds, surface_points
-from support.worlds import SLIDES, TURNS, Draft, Z, box, workcell
+from support.worlds import SLIDES, TURNS, Draft, Z, add_arm, box, workcell
 
 from cell_scene.cell.load import load_cell
 from cell_scene.cell.urdf import read_urdf
 from cell_scene.example import EXAMPLE_CELL
 from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
-from cell_scene.geometry.poses import invert, transform_points
+from cell_scene.geometry.poses import invert, pose_from_xyz_rpy, transform_points
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
 from cell_scene.geometry.shapes import Box, Cylinder, Sphere
 from cell_scene.geometry.sweeps import MAX_PIECES
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.provider import CellProvider
+from cell_scene.world.robot import Robot, strays_m
 from cell_scene.world.world import BodyKind, world_of
 
 TIGHT_M = 0.001
@@ -183,3 +184,41 @@ def test_a_six_axis_arm_at_whole_travel_gets_a_coarse_cover_that_contains_it():
 def test_a_sweep_is_worked_out_once_for_equal_bodies():
     first, second = (at_whole_travel(workcell())["arm__link1"] for _ in range(2))
     assert first.shapes is second.shapes
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_stray_of_a_chain_bounds_how_far_any_point_moves(seed):
+    """On a random chain, part of which lies under the robot's base and is walked upwards."""
+    rng = np.random.default_rng(seed)
+    draft = Draft()
+    for branch in ("rail", "other"):
+        parent = None
+        for number in range(4):
+            kind = rng.choice([JointKind.FIXED, JointKind.PRISMATIC, JointKind.REVOLUTE, JointKind.REVOLUTE])
+            axis = rng.normal(size=3)
+            pose = pose_from_xyz_rpy(rng.uniform(-0.5, 0.5, 3), rng.uniform(-3, 3, 3))
+            name = f"{branch}__{number}"
+            draft.link(
+                name, parent, pose, kind=JointKind(kind), axis=tuple(axis / np.linalg.norm(axis)), limits=(-1, 1)
+            )
+            parent = name
+    add_arm(draft, parent="rail__3")
+    cell = draft.cell()
+    kinematics = cell.kinematics
+    stray = rng.uniform(0, 0.05, len(kinematics.movable))
+    bound_m = strays_m(Robot(cell, "arm").chain_to("other__3"), stray, OfflineScene(cell).snapshot, 0.2).sum()
+    before = rng.uniform(-1, 1, (500, len(stray)))
+    after = before + stray * rng.choice([-1, 1], before.shape)
+    points = rng.normal(size=(500, 3))
+    points = np.column_stack([0.2 * points / np.linalg.norm(points, axis=1, keepdims=True), np.ones(500)])[..., None]
+
+    def seen_from_the_base(positions):
+        poses = kinematics.forward(positions)
+        return (
+            np.linalg.inv(poses[:, kinematics.link_row["arm__base"]])
+            @ poses[:, kinematics.link_row["other__3"]]
+            @ points
+        )
+
+    moved_m = np.linalg.norm(seen_from_the_base(after) - seen_from_the_base(before), axis=1).max()
+    assert bound_m / 5 <= moved_m <= bound_m + 1e-12

@@ -1,6 +1,5 @@
 """From a file to a Cell, or to every reason why not."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,33 +14,15 @@ from cell_scene.cell.files.located import Map
 from cell_scene.cell.files.module_file import CarrierFile, ComponentFile, ModuleFile
 from cell_scene.cell.files.validation import validate
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.cell.modules.bodies import Context
+from cell_scene.cell.modules.bodies import ModuleContext
 from cell_scene.cell.modules.catalog import Catalog, manifest_of
 from cell_scene.cell.modules.envelopes import envelope_size
 from cell_scene.cell.modules.module import Module, resolve_module
-from cell_scene.errors import CellSceneError
+from cell_scene.cell.refused import CellRefused
 from cell_scene.model.cell import Cell
-from cell_scene.model.findings import Finding, Findings, findings_json, findings_text
+from cell_scene.model.findings import Finding, Findings
 
-
-class CellRefused(CellSceneError):
-    """A file cannot be used as it is. The text lists every finding, each with its place and its remedy.
-
-    Attributes:
-        path: The file that was asked for.
-        findings: All that were made, the advisories too.
-        cell: What could be built, if anything. It is for drawing, and never for planning.
-    """
-
-    def __init__(self, path: Path, findings: Iterable[Finding], cell: Cell | None = None) -> None:
-        self.path = path
-        self.cell = cell
-        self.findings = tuple(findings)
-        super().__init__(findings_text(path, self.findings))
-
-    def as_json(self) -> dict[str, object]:
-        """What `cell-scene check --json` prints."""
-        return findings_json(self.findings)
+__all__ = ["CellRefused", "check_file", "load_cell"]
 
 
 def load_cell(path: str | Path) -> Cell:
@@ -56,7 +37,8 @@ def load_cell(path: str | Path) -> Cell:
     Raises:
         CellRefused: A file is missing or has a fault. The error lists all of them.
     """
-    path, findings = Path(path), Findings()
+    path = Path(path)
+    findings = Findings()
     document = read_yaml(path, findings)
     cell = None
     if document is not None and _is_component(path, document):
@@ -79,7 +61,8 @@ def check_file(path: str | Path, environment: Path | None = None) -> tuple[Findi
     Returns:
         Every refusal and advisory, file by file and line by line.
     """
-    path, findings = Path(path), Findings()
+    path = Path(path)
+    findings = Findings()
     document = read_yaml(path, findings)
     if document is not None and _is_component(path, document):
         component = validate(ComponentFile, document, findings)
@@ -123,7 +106,7 @@ def _module(path: Path, document: Map, findings: Findings) -> Module | None:
         manifest = manifest_of(CarrierFile, document, findings)
     else:
         manifest = manifest_of(ModuleFile, document, findings)
-    return resolve_module(manifest, Context(Catalog(findings), findings)) if manifest else None
+    return resolve_module(manifest, ModuleContext(Catalog(findings), findings)) if manifest else None
 
 
 def _lone_module(path: Path, document: Map, findings: Findings) -> Cell | None:
@@ -131,8 +114,9 @@ def _lone_module(path: Path, document: Map, findings: Findings) -> Cell | None:
     module = _module(path, document, findings)
     if module is None or module.fragment is None:
         return None
-    manifest, name = module.manifest, module.manifest.id.rpartition(".")[2].strip() or module.manifest.id
-    required = tuple(each for verb in module.verbs.values() for each in verb.entry.requires)
+    manifest = module.manifest
+    name = module.manifest.id.rpartition(".")[2].strip() or module.manifest.id
+    required = tuple(each for capability in module.capabilities.values() for each in capability.entry.requires)
     entry = Placed.model_construct(
         module=f"{manifest.id}@{manifest.revision}",
         signals=required,

@@ -9,9 +9,9 @@ from typing import get_args
 
 from cell_scene.cell.files.module_file import ModuleKind
 from cell_scene.cell.importers.account import account_of
-from cell_scene.cell.importers.moveit_config import find_sources
+from cell_scene.cell.importers.moveit_config import find_user_files
 from cell_scene.cell.importers.texts import cell_text, module_files
-from cell_scene.cell.importers.workcell import Start, Workcell, as_one_module, as_workcell, name_for, stem_of
+from cell_scene.cell.importers.workcell import StartingPosture, Workcell, as_one_module, as_workcell, name_for, stem_of
 from cell_scene.cell.load import CellRefused, check_file, load_cell
 from cell_scene.cell.modules.semantics import Semantics, semantics_of
 from cell_scene.cell.urdf import read_urdf
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
         print(*account_of(workcell, {}, None), findings_text(path, findings), sep="\n")
         return int(any(finding.refuses for finding in findings))
     path = args.out / "cell.yaml"
-    likeliest = {unit.name: unit.starts[0] for unit in workcell.units}
+    likeliest = {module.name: module.starts[0] for module in workcell.modules}
     _write_new({path: cell_text(workcell, likeliest), **modules})
     cell = load_cell(path)
     if (starts := _clear_starts(workcell, cell)) != likeliest:
@@ -70,21 +70,21 @@ def run(args: argparse.Namespace) -> int:
 
 def _read(args: argparse.Namespace) -> Workcell:
     findings = Findings()
-    sources = find_sources(args.path, args.srdf, args.package_path, findings)
-    sources = replace(sources, xacro_args={**sources.xacro_args, **dict(args.xacro_arg)})
-    fragment, found = read_urdf(sources.urdf, args.package_path, sources.xacro_args)
+    user_files = find_user_files(args.path, args.srdf, args.package_path, findings)
+    user_files = replace(user_files, xacro_args={**user_files.xacro_args, **dict(args.xacro_arg)})
+    fragment, found = read_urdf(user_files.urdf, args.package_path, user_files.xacro_args)
     findings.extend(found)
     semantics = Semantics()
-    if fragment is not None and sources.srdf is not None:
-        robot, found = parse_srdf(sources.srdf, fragment)
+    if fragment is not None and user_files.srdf is not None:
+        robot, found = parse_srdf(user_files.srdf, fragment)
         findings.extend(found)
         semantics = Semantics() if robot is None else semantics_of(robot, fragment)
     if fragment is None or findings.refusal_count:
         raise CellRefused(args.path, findings)
-    name = args.name or name_for(stem_of(sources.urdf))
+    name = args.name or name_for(stem_of(user_files.urdf))
     if args.module or args.kind:
-        return as_one_module(sources, fragment, semantics, name, args.kind)
-    return as_workcell(sources, fragment, semantics, name)
+        return as_one_module(user_files, fragment, semantics, name, args.kind)
+    return as_workcell(user_files, fragment, semantics, name)
 
 
 def _write_new(files: Mapping[Path, str]) -> None:
@@ -97,16 +97,16 @@ def _write_new(files: Mapping[Path, str]) -> None:
         print(f"wrote {path}")
 
 
-def _clear_starts(workcell: Workcell, cell: Cell) -> dict[str, Start]:
+def _clear_starts(workcell: Workcell, cell: Cell) -> dict[str, StartingPosture]:
     """Where there is nothing to choose, no collision is checked."""
-    if all(len(unit.starts) == 1 for unit in workcell.units):
-        return {unit.name: unit.starts[0] for unit in workcell.units}
+    if all(len(module.starts) == 1 for module in workcell.modules):
+        return {module.name: module.starts[0] for module in workcell.modules}
     from cell_scene.programs.start_posture import clear_start  # Slow to import.
 
     candidates = {}
-    for unit in workcell.units:
-        joints = cell.instances[unit.name].joints
-        postures = ({**unit.states.get(start.state or "", {}), **start.positions} for start in unit.starts)
-        candidates[unit.name] = [{joints[joint]: value for joint, value in each.items()} for each in postures]
+    for module in workcell.modules:
+        joints = cell.instances[module.name].joints
+        postures = ({**module.states.get(start.state or "", {}), **start.positions} for start in module.starts)
+        candidates[module.name] = [{joints[joint]: value for joint, value in each.items()} for each in postures]
     chosen = clear_start(cell, candidates)
-    return {unit.name: unit.starts[chosen[unit.name]] for unit in workcell.units}
+    return {module.name: module.starts[chosen[module.name]] for module in workcell.modules}

@@ -59,7 +59,7 @@ class Condition:
 
 @dataclass(frozen=True)
 class Capability:
-    """A verb of a module, and what it does to geometry.
+    """Something that a module can be told to do, and what it does to geometry.
 
     targets: Where it drives each joint. Never a follower.
     settles_within: Where a joint ends instead, for a stroke that stops on a part.

@@ -1,0 +1,1 @@
+"""What planners ask of us, and their worlds kept true."""

@@ -51,7 +51,8 @@ class Backend(ABC):
     """What the planner's number format may cost, in metres and in the entries of a rotation matrix."""
 
     def __init__(self, cell: Cell, planner: Planner) -> None:
-        self.cell, self.planner = cell, planner
+        self.cell = cell
+        self.planner = planner
 
     @abstractmethod
     def apply(self, world: World, change: Change) -> None:

@@ -49,7 +49,8 @@ class Contract:
         """Sends what changed and reads that back. After a failure, the next call sends and reads everything."""
         if snapshot.cell.digest != self.backend.cell.digest:
             raise ContractBroken(self.backend.planner, ["the snapshot is of another cell than the planner's"])
-        older, self._world = self._world, None
+        older = self._world
+        self._world = None
         world = world_of(snapshot, self.backend.planner.robot)
         change = world.changes_since(older)
         if change.pairs:
@@ -62,12 +63,14 @@ class Contract:
             return self.sync(snapshot)
         if problems:
             raise ContractBroken(self.backend.planner, problems)
-        self._world, self._granted = world, world.exempt
+        self._world = world
+        self._granted = world.exempt
         return None
 
     def verify(self) -> None:
         """Reads everything back. A planner that was restarted or meddled with is refilled, and then judged again."""
-        world, self._world = self._world, None
+        world = self._world
+        self._world = None
         if world is None:
             raise ContractBroken(self.backend.planner, ["no snapshot is applied"])
         if any(self._breaches(world)):
@@ -77,7 +80,8 @@ class Contract:
 
     def _breaches(self, world: World) -> Iterator[str]:
         """The five points, against the world expected at this revision; then each body and pair."""
-        holding, registry = self.backend.read_back(), world.cell.registry
+        holding = self.backend.read_back()
+        registry = world.cell.registry
         expected = [name for name in world if name not in world.links or name in holding.bodies]
         dynamic = frozenset(registry.dynamic_collision_entity_ids)
         yield from contract_violations(
@@ -117,7 +121,8 @@ class Contract:
 
 def abilities_needed(cell: Cell, robot: str | None) -> dict[Ability, str]:
     """Each ability that the cell calls for, with one entity that needs it."""
-    moved, needs = Robot(cell, robot), {}
+    moved = Robot(cell, robot)
+    needs = {}
     for link in (link for link in cell.kinematics.link_ids if link in cell.shapes):
         chain = moved.chain_to(link)
         if chain.movable:
@@ -128,16 +133,17 @@ def abilities_needed(cell: Cell, robot: str | None) -> dict[Ability, str]:
         if name in cell.objects:  # Its padding grows with its speed, so its shape changes too.
             needs[Ability.UPDATES] = needs[Ability.SWEEPS] = name
     for instance in cell.instances.values():
-        for verb in instance.capabilities.values():
-            if verb.attaches and moved.chain_to(verb.attach_link or instance.root_link).carrier is not None:
-                needs[Ability.ATTACHMENTS] = verb.attaches[0]
+        for capability in instance.capabilities.values():
+            if capability.attaches and moved.chain_to(capability.attach_link or instance.root_link).carrier is not None:
+                needs[Ability.ATTACHMENTS] = capability.attaches[0]
     return needs
 
 
 def _difference(body: Body, shapes: tuple[Shape, ...], held: HeldBody, tolerance: float) -> str:
     if held.carrier != body.carrier:
         return f"is held on {held.carrier or 'the world'}, not on {body.carrier or 'the world'}"
-    (wanted, body_from_wanted), (found, body_from_found) = _ordered(shapes), _ordered(held.shapes)
+    (wanted, body_from_wanted) = _ordered(shapes)
+    (found, body_from_found) = _ordered(held.shapes)
     if wanted != found:
         return f"has other geometry in the planner ({len(found)} shapes, where {len(wanted)} were sent)"
     # Planners differ in how they split a pose between the body and its shapes.

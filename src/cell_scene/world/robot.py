@@ -11,7 +11,7 @@ import numpy as np
 
 from cell_scene.errors import CellSceneError, did_you_mean
 from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
-from cell_scene.geometry.poses import IDENTITY, Floats, invert
+from cell_scene.geometry.poses import IDENTITY, Floats, invert, transform_points
 from cell_scene.geometry.shapes import Shape, radius_of
 from cell_scene.geometry.sweeps import JointMove
 from cell_scene.model.cell import Cell
@@ -22,7 +22,7 @@ _MEASURED_STEP_RAD = 2.0**-10
 
 
 @dataclass(frozen=True, eq=False)
-class Chain:
+class ChainToBody:
     """The way from ``start`` (a link, or None for the world) to a link: up through some joints, then down."""
 
     start: str | None
@@ -41,10 +41,15 @@ class Robot:
     def __init__(self, cell: Cell, name: str | None) -> None:
         if name is not None and name not in cell.instances:
             raise CellSceneError(f"The cell has no instance {name!r}.{did_you_mean(name, cell.instances)}")
-        self._cell, kinematics = cell, cell.kinematics
+        self._cell = cell
+        kinematics = cell.kinematics
         instance = None if name is None else cell.instances[name]
         own = set(instance.joints.values()) if instance else set()
-        driven = {joint for verb in instance.capabilities.values() for joint in verb.targets} if instance else set()
+        driven = (
+            {joint for capability in instance.capabilities.values() for joint in capability.targets}
+            if instance
+            else set()
+        )
         moved = [joint for joint in kinematics.movable if leader_of(joint).leader in own - driven]
         self.joints = tuple(joint.name for joint in moved if joint.mimic is None)
         self.moves = frozenset(joint.name for joint in moved)
@@ -54,7 +59,7 @@ class Robot:
         self._to_base = self._path(self.base)
         self.rides = any(joint.kind is not JointKind.FIXED for joint in self._to_base)
 
-    def chain_to(self, link: str | None) -> Chain:
+    def chain_to(self, link: str | None) -> ChainToBody:
         """From the link's carrier if the robot moves it, else from the robot's base. None leads to the world."""
         path = self._path(link)
         planned = [depth for depth, joint in enumerate(path) if joint.name in self.moves]
@@ -62,21 +67,22 @@ class Robot:
             depth = planned[-1] + 1
             while depth < len(path) and path[depth].kind is JointKind.FIXED and path[depth].child in self._links:
                 depth += 1
-            return Chain(path[depth - 1].child, path[depth - 1].child, (), tuple(path[depth:]))
+            return ChainToBody(path[depth - 1].child, path[depth - 1].child, (), tuple(path[depth:]))
         shared = sum(mine is other for mine, other in zip(path, self._to_base, strict=False))
-        chain = Chain(self.base, None, tuple(reversed(self._to_base[shared:])), tuple(path[shared:]))
+        chain = ChainToBody(self.base, None, tuple(reversed(self._to_base[shared:])), tuple(path[shared:]))
         if link in self._links and not chain.movable:
-            return Chain(link, link, (), ())
+            return ChainToBody(link, link, (), ())
         if not self.rides:
-            return Chain(None, None, (), tuple(path))
+            return ChainToBody(None, None, (), tuple(path))
         return chain
 
-    def base_to(self, carrier: str) -> Chain:
+    def base_to(self, carrier: str) -> ChainToBody:
         """From the base down to a link that the robot moves."""
-        return Chain(self.base, None, (), tuple(self._path(carrier)[len(self._to_base) :]))
+        return ChainToBody(self.base, None, (), tuple(self._path(carrier)[len(self._to_base) :]))
 
     def _path(self, link: str | None) -> list[Joint]:
-        kinematics, joints = self._cell.kinematics, []
+        kinematics = self._cell.kinematics
+        joints = []
         while link is not None:
             joints.append(kinematics.joints[kinematics.link_row[link]])
             link = joints[-1].parent
@@ -92,14 +98,16 @@ def leader_of(joint: Joint) -> Mimic:
     return joint.mimic or Mimic(joint.name)
 
 
-def has_a_range(chain: Chain, snapshot: CellSnapshot) -> bool:
-    column, ranges = snapshot.cell.kinematics.column, snapshot.joint_ranges
+def has_a_range(chain: ChainToBody, snapshot: CellSnapshot) -> bool:
+    column = snapshot.cell.kinematics.column
+    ranges = snapshot.joint_ranges
     return any(ranges.item(column[joint.name], 0) != ranges.item(column[joint.name], 1) for joint in chain.movable)
 
 
-def follow(chain: Chain, snapshot: CellSnapshot, link_from_body: Floats) -> tuple[Floats, list[JointMove]]:
+def follow(chain: ChainToBody, snapshot: CellSnapshot, link_from_body: Floats) -> tuple[Floats, list[JointMove]]:
     """The pose, from the chain's start, of the first joint that is a range (else of the body), and the motions on."""
-    fixed, motions = [IDENTITY], []
+    fixed = [IDENTITY]
+    motions = []
     for sign, joints in ((-1.0, chain.up), (1.0, chain.down)):
         for joint in joints:
             if sign > 0:
@@ -122,29 +130,37 @@ def reach_m(shapes: tuple[Shape, ...], link_from_body: Floats, padding_m: float)
     return radius_of(shapes) + hypot(*link_from_body[:3, 3].tolist()) + padding_m
 
 
-def strays_m(chain: Chain, stray: Floats, snapshot: CellSnapshot, radius_m: float) -> Floats:
+def strays_m(chain: ChainToBody, stray: Floats, snapshot: CellSnapshot, radius_m: float) -> Floats:
     """(J,): the most that each joint moves a point within ``radius_m`` of the chain's end, if it is off by ``stray``.
 
     The lever arms hold in any posture, so that the padding stays the same while the joints move.
     """
-    kinematics, moved_m = snapshot.cell.kinematics, np.zeros(len(stray))
-    for joint in reversed((*chain.up, *chain.down)):
-        offset_m = hypot(*joint.parent_from_joint[:3, 3].tolist())
-        column = kinematics.column.get(joint.name)
-        if column is not None and joint.kind is JointKind.PRISMATIC:
-            ends = np.concatenate([kinematics.travel[column], snapshot.joint_ranges[column]])
-            moved_m[column] += stray[column]
-            radius_m += np.abs(ends[np.isfinite(ends)]).max() + stray[column]
-        elif column is not None:
-            # On the way up, a joint's own offset lies between it and the body.
-            lever_m = radius_m + offset_m if joint in chain.up else radius_m
-            moved_m[column] += lever_m * min(stray.item(column), 2.0)
-        radius_m += offset_m
+    kinematics = snapshot.cell.kinematics
+    moved_m = np.zeros(len(stray))
+    centre_m = np.zeros(3)  # The point lies within radius_m of this, in the frame that the walk has reached.
+    steps = [(joint, False) for joint in reversed(chain.down)] + [(joint, True) for joint in reversed(chain.up)]
+    for joint, is_upwards in steps:
+        if is_upwards:
+            centre_m = transform_points(invert(joint.parent_from_joint), centre_m)
+        if joint.kind is not JointKind.FIXED:
+            column = kinematics.column[joint.name]
+            if joint.kind is JointKind.PRISMATIC:
+                ends = np.concatenate([kinematics.travel[column], snapshot.joint_ranges[column]])
+                moved_m[column] += stray[column]
+                radius_m += np.abs(ends[np.isfinite(ends)]).max() + stray[column]
+            else:
+                on_axis_m = np.dot(centre_m, joint.axis) * np.array(joint.axis)
+                radius_m += hypot(*(centre_m - on_axis_m).tolist())
+                moved_m[column] += radius_m * min(stray.item(column), 2.0)
+                centre_m = on_axis_m
+        if not is_upwards:
+            centre_m = transform_points(joint.parent_from_joint, centre_m)
     return moved_m
 
 
 def _motion(joint: Joint, sign: float, snapshot: CellSnapshot) -> JointMove:
-    kinematics, mimic = snapshot.cell.kinematics, leader_of(joint)
+    kinematics = snapshot.cell.kinematics
+    mimic = leader_of(joint)
     column = kinematics.column[mimic.leader]
     low, high = snapshot.joint_ranges[column].tolist()
     turns = joint.kind is not JointKind.PRISMATIC

@@ -11,7 +11,8 @@ from cell_scene.geometry.poses import IDENTITY, Floats, Indices, invert
 from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.world.bodies import Body, BodyKind
-from cell_scene.world.placement import Layout, Placer
+from cell_scene.world.placement import Placer
+from cell_scene.world.table import BodyTable, BodyTables
 
 __all__ = ["Body", "BodyKind", "Change", "Pairs", "World", "world_of"]
 
@@ -44,27 +45,27 @@ class World(Mapping[str, Body]):
     snapshot: CellSnapshot
     robot: str | None
     poses: Floats
-    _placer: Placer
-    _layout: Layout
+    _tables: BodyTables
+    _table: BodyTable
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
     def __getitem__(self, entity_id: str) -> Body:
         row = self.cell.entity_row[entity_id]
-        if (form := self._layout.forms[row]) is None:
+        if (form := self._table.forms[row]) is None:
             raise KeyError(entity_id)
         return Body(entity_id, *form, self.poses[row], float(self.padding_m[row]))
 
     def __contains__(self, entity_id: object) -> bool:
         row = self.cell.entity_row.get(entity_id) if isinstance(entity_id, str) else None
-        return row is not None and self._layout.forms[row] is not None
+        return row is not None and self._table.forms[row] is not None
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name, form in zip(self.cell.entity_ids, self._layout.forms, strict=True) if form is not None)
+        return (name for name, form in zip(self.cell.entity_ids, self._table.forms, strict=True) if form is not None)
 
     def __len__(self) -> int:
-        return int(self._layout.held.sum())
+        return int(self._table.has_body.sum())
 
     @property
     def cell(self) -> Cell:
@@ -72,7 +73,7 @@ class World(Mapping[str, Body]):
 
     @property
     def padding_m(self) -> Floats:
-        return self._layout.padding_m
+        return self._table.padding_m
 
     @property
     def bodies(self) -> Mapping[str, Body]:
@@ -86,28 +87,28 @@ class World(Mapping[str, Body]):
     @cached_property
     def links(self) -> Mapping[str, Body]:
         """The robot's own links, which a planner has from its robot model."""
-        return {name: self[name] for name in self._placer.own_links}
+        return {name: self[name] for name in self._tables.placer.own_links}
 
     @cached_property
     def mounted(self) -> Mapping[str, Body]:
         """What rides on the robot: its tool, the fingers over their ranges, a carried part."""
-        riders = (name for name in (*self._placer.mounted_links, *self.snapshot.riders) if name in self)
+        riders = (name for name in (*self._tables.placer.mounted_links, *self.snapshot.riders) if name in self)
         return {name: body for name in riders if (body := self[name]).carrier is not None}
 
     @property
     def joints(self) -> tuple[str, ...]:
         """The joints that the planner moves: the robot's, but for followers and those that a capability drives."""
-        return self._placer.robot.joints
+        return self._tables.placer.robot.joints
 
     @property
     def moving_columns(self) -> list[int]:
         """The kinematics' columns of ``joints`` and their followers."""
-        return sorted(self.cell.kinematics.column[joint] for joint in self._placer.robot.moves)
+        return sorted(self.cell.kinematics.column[joint] for joint in self._tables.placer.robot.moves)
 
     @property
     def base(self) -> str | None:
         """The robot's link above all of ``joints``."""
-        return self._placer.robot.base
+        return self._tables.placer.robot.base
 
     @property
     def world_from_base(self) -> Floats:
@@ -117,7 +118,7 @@ class World(Mapping[str, Body]):
     @property
     def exempt(self) -> Pairs:
         """Pairs that are never checked: the cell's, those that a capability closes on, and a part with its holder."""
-        return self._layout.exempt
+        return self._table.exempt
 
     @property
     def resting(self) -> Pairs:
@@ -136,13 +137,14 @@ class World(Mapping[str, Body]):
         """The identity but for a sweep, which stays where it is although its link stands at one joint position."""
         if (body := self.get(link)) is None or body.kind is not BodyKind.SWEEP:
             return IDENTITY
-        poses, row = self.snapshot.poses, self.cell.entity_row
+        poses = self.snapshot.poses
+        row = self.cell.entity_row
         world_from_body = body.pose if body.carrier is None else poses[row[body.carrier]] @ body.pose
         return invert(poses[row[link]]) @ world_from_body
 
     def carrier_of(self, link: str) -> str | None:
         """The robot link that a link of the cell rides on, whether or not it has geometry."""
-        return self._placer.chains[link].carrier
+        return self._tables.placer.chains[link].carrier
 
     def changes_since(self, older: "World | None") -> Change:
         if older is None or older.cell is not self.cell or older.robot != self.robot:
@@ -150,36 +152,47 @@ class World(Mapping[str, Body]):
         # Reading the 16 flags of a pose as two integers is several times faster than `any` over an axis.
         moved = (self.poses != older.poses).reshape(-1, 16).view(np.uint64)
         moved = moved[:, 0] | moved[:, 1]
-        new, old = self._layout, older._layout
+        new = self._table
+        old = older._table
         if new is old:
-            return Change(moved=self._names((moved * new.held).nonzero()[0]))
-        reshaped = new.held & (new.form_ids != old.form_ids)
-        kept = new.held & ~reshaped
+            return Change(moved=self._names((moved * new.has_body).nonzero()[0]))
+        reshaped = new.has_body & (new.geometry_names != old.geometry_names)
+        kept = new.has_body & ~reshaped
         return Change(
             reshaped=self._names(reshaped.nonzero()[0]),
             repadded=self._names((kept & (new.padding_m != old.padding_m)).nonzero()[0]),
             moved=self._names((moved * kept).nonzero()[0]),
-            removed=self._names((old.held & ~new.held).nonzero()[0]),
+            removed=self._names((old.has_body & ~new.has_body).nonzero()[0]),
             pairs=new.exempt is not old.exempt and new.exempt != old.exempt,
         )
 
     def _names(self, rows: Indices) -> tuple[str, ...]:
-        return tuple(self._placer.entity_ids[rows].tolist())
+        return tuple(self._tables.entity_ids[rows].tolist())
 
 
 def world_of(snapshot: CellSnapshot, robot: str | None = None) -> World:
-    """The world of the planner that moves ``robot``. With None, everything is an obstacle.
+    """Gives the world of one planner. It depends on the arguments alone, and is cheap if little has changed.
 
-    It depends on its arguments alone. Only what differs from the last call for this cell and robot is worked out anew.
+    Args:
+        snapshot: The state of the cell.
+        robot: The instance that the planner moves. With None, everything is an obstacle.
+
+    Returns:
+        Every body by its canonical ID, with its shapes, pose and padding in metres.
+
+    Raises:
+        CellSceneError: The cell has no such instance.
     """
-    placer = _placer(snapshot.cell, robot)
-    layout = placer.layout_at(snapshot)
+    tables = _tables_of(snapshot.cell, robot)
+    table = tables.at(snapshot)
     poses = snapshot.poses
-    if len(layout.placed_rows):
+    if len(table.own_pose_rows):
         poses = poses.copy()
-        poses[layout.placed_rows] = layout.placed.take(layout.placed_rows, axis=0)
+        poses[table.own_pose_rows] = table.own_poses.take(table.own_pose_rows, axis=0)
         poses.setflags(write=False)
-    return World(snapshot, robot, poses, placer, layout)
+    return World(snapshot, robot, poses, tables, table)
 
 
-_placer = lru_cache(maxsize=32)(Placer)
+@lru_cache(maxsize=32)
+def _tables_of(cell: Cell, robot: str | None) -> BodyTables:
+    return BodyTables(Placer(cell, robot))

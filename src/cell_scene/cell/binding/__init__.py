@@ -2,6 +2,6 @@
 
 from cell_scene.cell.binding.bind import BoundScene, bind_scene
 from cell_scene.cell.binding.deployment import check_contract, check_environment
-from cell_scene.cell.binding.entries import Requirements, SceneBindingFile
+from cell_scene.cell.files.binding_file import Requirements, SceneBindingFile
 
 __all__ = ["BoundScene", "Requirements", "SceneBindingFile", "bind_scene", "check_contract", "check_environment"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cell_scene.cell.binding.entries import GraspEntry, LinkGraspEntry, OwnerEntry, PlacementEntry, matrix_of
+from cell_scene.cell.files.binding_file import GraspEntry, LinkGraspEntry, OwnerEntry, PlacementEntry, matrix_of
 from cell_scene.model.findings import Findings
 from cell_scene.registry import (
     GRASP_AFFORDANCE_CAPABILITY,

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cell_scene.cell.binding.entries import BodyEntry, RigidizedArticulationEntry, matrix_of
+from cell_scene.cell.files.binding_file import BodyEntry, RigidizedArticulationEntry, matrix_of
 from cell_scene.geometry.shapes import Shape, radius_of
 from cell_scene.model.cell import DEFAULT_SIGHTING_ERROR_M, SceneObject
 from cell_scene.model.findings import Findings

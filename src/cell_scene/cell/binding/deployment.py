@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from cell_scene.cell.binding.entries import Requirements, RootEntry, SceneBindingFile
+from cell_scene.cell.files.binding_file import Requirements, RootEntry, SceneBindingFile
 from cell_scene.cell.files.entry import Name, OpenEntry
 from cell_scene.cell.files.located import BLANK
 from cell_scene.cell.files.validation import validate

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any, NamedTuple
 
-from cell_scene.cell.binding.entries import RigidObjectEntry, SlotsEntry, matrix_of
+from cell_scene.cell.files.binding_file import RigidObjectEntry, SlotsEntry, matrix_of
 from cell_scene.geometry.poses import IDENTITY, Floats, frozen, pose_from_xyz_rpy
 from cell_scene.model.findings import Findings
 from cell_scene.model.parts import FilledBit, Slot, Successor

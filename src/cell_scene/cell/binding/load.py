@@ -6,11 +6,11 @@ from pathlib import Path
 
 from cell_scene.cell.binding.bind import bind_scene
 from cell_scene.cell.binding.deployment import check_contract, check_environment
-from cell_scene.cell.binding.entries import LinkGraspEntry, Requirements, SceneBindingFile
+from cell_scene.cell.files.binding_file import LinkGraspEntry, Requirements, SceneBindingFile
 from cell_scene.cell.files.entry import Name, OpenEntry
 from cell_scene.cell.files.validation import validate
 from cell_scene.cell.files.yaml_reader import read_yaml
-from cell_scene.cell.load import CellRefused
+from cell_scene.cell.refused import CellRefused
 from cell_scene.model.findings import Findings
 from cell_scene.registry import SceneArticulationJointStateProvider, SceneGeometryProvider, SceneRegistry
 from cell_scene.registry.simulation import (

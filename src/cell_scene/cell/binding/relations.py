@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from cell_scene.cell.binding.entries import BodyEntry, NamedEntry, SceneBindingFile
+from cell_scene.cell.files.binding_file import BodyEntry, NamedEntry, SceneBindingFile
 from cell_scene.geometry.shapes import Shape, digest_of
 from cell_scene.model.cell import SceneObject
 from cell_scene.model.findings import Findings, Place

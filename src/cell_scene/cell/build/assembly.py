@@ -57,7 +57,9 @@ def assemble(
     shapes = {each.id_of(link): body for each in placed.values() for link, body in each.module.shapes.items()}
     registrations = list(_registrations(placed, kinematics))
     objects: Mapping[str, SceneObject] = {}
-    resting, mode, before = frozenset[frozenset[str]](), None, findings.refusal_count
+    resting = frozenset[frozenset[str]]()
+    mode = None
+    before = findings.refusal_count
     defaults = _object_defaults(file.defaults)
     if file.scene_binding is not None:
         links = {name: [each.id_of(each.fragment.root), *map(each.id_of, each.links)] for name, each in placed.items()}
@@ -71,12 +73,10 @@ def assemble(
             frames=frames.initial_poses(kinematics, positions),
             tool_shapes=tool_shapes,
         )
-        registrations, objects, resting, mode = (
-            list(bound.registrations),
-            bound.objects,
-            frozenset(bound.resting),
-            bound.mode,
-        )
+        registrations = list(bound.registrations)
+        objects = bound.objects
+        resting = frozenset(bound.resting)
+        mode = bound.mode
         shapes |= bound.shapes
     spares = spare_objects(file, registrations, defaults, findings)
     registrations += map(spare_registration, spares.values())
@@ -146,7 +146,8 @@ def _registrations(placed: Mapping[str, Placement], kinematics: Kinematics) -> I
         dynamics = _dynamics(not moving.isdisjoint(map(placement.id_of, placement.links)))
         yield SceneEntityRegistration(parent, source, dynamics=dynamics, semantic_type=placement.module.kind)
         for local in placement.links:
-            link, body = placement.id_of(local), placement.module.shapes.get(local)
+            link = placement.id_of(local)
+            body = placement.module.shapes.get(local)
             role = SceneCollisionRole.DYNAMIC if link in moving else SceneCollisionRole.STATIC
             yield SceneEntityRegistration(
                 SceneLinkRef(link),
@@ -164,7 +165,8 @@ def _dynamics(moves: bool) -> SceneDynamics:
 
 
 def _object_defaults(defaults: Defaults) -> ObjectDefaults:
-    speed, rotation = defaults.max_speed_mm_s, defaults.rotation_threshold_deg
+    speed = defaults.max_speed_mm_s
+    rotation = defaults.rotation_threshold_deg
     limits = SceneObject(
         "",
         max_age_s=defaults.max_age_s,

@@ -46,19 +46,23 @@ def gripping_contacts_of(
     pairs = (
         pair
         for instance in instances.values()
-        for verb in instance.capabilities.values()
+        for capability in instance.capabilities.values()
         for pair in product(
-            hand_links(kinematics, instance, verb) if instance.kind == "robot" else instance.links,
-            verb.touches + verb.attaches,
+            hand_links(kinematics, instance, capability) if instance.kind == "robot" else instance.links,
+            capability.touches + capability.attaches,
         )
     )
     return _gathered(pairs, solid, file.place("modules"), findings)
 
 
-def hand_links(kinematics: Kinematics, instance: Instance, verb: Capability) -> list[str]:
+def hand_links(kinematics: Kinematics, instance: Instance, capability: Capability) -> list[str]:
     """The module's links beyond the last joint that carries the attach link, or else the joints that it drives."""
-    driven = kinematics.driven_by([joint for joint in verb.targets if joint in kinematics.column])
-    tips = [verb.attach_link] if verb.attach_link else [kinematics.movable[i].child for i in driven.nonzero()[0]]
+    driven = kinematics.driven_by([joint for joint in capability.targets if joint in kinematics.column])
+    tips = (
+        [capability.attach_link]
+        if capability.attach_link
+        else [kinematics.movable[i].child for i in driven.nonzero()[0]]
+    )
     if not tips or not all(
         link in kinematics.link_row for link in (*tips, *instance.links)
     ):  # The file may be refused.

@@ -8,7 +8,7 @@ from cell_scene.cell.build.names import EntityNames
 from cell_scene.cell.build.placed import Placement, Placements
 from cell_scene.cell.conditions import Comparison, parse_condition
 from cell_scene.cell.files.cell_file import CapabilitySettings, EvidenceEntry, Placed, Settling
-from cell_scene.cell.modules.capabilities import Verb, booleans_of
+from cell_scene.cell.modules.capabilities import ModuleCapability, booleans_of
 from cell_scene.cell.modules.joint_values import ACTUATION, JointValues
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.model.cell import Capability, Condition, Evidence, Instance, Range
@@ -18,7 +18,8 @@ from cell_scene.model.findings import Findings, Place
 def instance_of(
     placement: Placement, placements: Placements, names: EntityNames, max_age_s: float, findings: Findings
 ) -> Instance:
-    module, entry = placement.module, placement.entry
+    module = placement.module
+    entry = placement.entry
     movable = (joint.name for joint in placement.joints if joint.kind is not JointKind.FIXED)
     instance = Instance(
         name=placement.name,
@@ -47,7 +48,8 @@ def _by_id[Value](placement: Placement, by_joint: Mapping[str, Value]) -> Mappin
 
 def _measured_joints(placement: Placement, findings: Findings) -> frozenset[str] | None:
     """A carrier's `travel` and `lift` are in no manifest, so no manifest's list can leave them out."""
-    mechanical, entry = placement.module.manifest.mechanical, placement.entry
+    mechanical = placement.module.manifest.mechanical
+    entry = placement.entry
     added = entry.measured_joints if isinstance(entry, Placed) else None
     if added is None and "measured_joints" not in mechanical.model_fields_set:
         return None
@@ -71,20 +73,26 @@ class _Settings:
     def __init__(
         self, placement: Placement, entry: Placed, placements: Placements, names: EntityNames, findings: Findings
     ) -> None:
-        self._placement, self._entry, self._placements = placement, entry, placements
-        self._names, self._findings = names, findings
+        self._placement = placement
+        self._entry = entry
+        self._placements = placements
+        self._names = names
+        self._findings = findings
         self._values = JointValues(placement.fragment, ACTUATION, findings)
         self._bound = self._requirements()
 
     def applied_to(self, instance: Instance) -> Instance:
-        entry, verbs = self._entry, self._placement.module.verbs
+        entry = self._entry
+        capabilities = self._placement.module.capabilities
         for name in entry.capabilities:
             self._check_capability_name(name, entry.place("capabilities", name))
         if entry.reset_runs is not None:
             self._check_capability_name(entry.reset_runs, entry.place("reset_runs"))
         return replace(
             instance,
-            capabilities=MappingProxyType({name: self._capability(verb) for name, verb in verbs.items()}),
+            capabilities=MappingProxyType(
+                {name: self._capability(capability) for name, capability in capabilities.items()}
+            ),
             signals=_signals_of(self._placement),
             evidence=tuple(evidence for each in entry.evidence for evidence in self._evidence(each)),
             holds_position=entry.holds_position,
@@ -109,16 +117,19 @@ class _Settings:
 
     def _check_capability_name(self, name: str, place: Place) -> None:
         module = self._placement.module
-        if name not in module.verbs and not module.manifest.lost("capabilities"):
+        if name not in module.capabilities and not module.manifest.lost("capabilities"):
             self._findings.unknown(
-                "OCM_UNKNOWN_OP", place, f"{module.manifest.id} has no capability", name, module.verbs
+                "OCM_UNKNOWN_OP", place, f"{module.manifest.id} has no capability", name, module.capabilities
             )
 
     def _requirements(self) -> dict[str, tuple[str, str]]:
         """The instance and signal behind each requirement, whether or not the plan uses its capability."""
-        entry, bound = self._entry, {}
+        entry = self._entry
+        bound = {}
         needed = {
-            name: verb.entry.name for verb in self._placement.module.verbs.values() for name in verb.entry.requires
+            name: capability.entry.name
+            for capability in self._placement.module.capabilities.values()
+            for name in capability.entry.requires
         }
         for name, capability in needed.items():
             if name not in entry.requires and not entry.lost("requires"):
@@ -144,17 +155,18 @@ class _Settings:
             self._findings.unknown(code, place, f"{owner!r} has no signal", signal, known)
         return signal in known
 
-    def _conditions(self, comparisons: Collection[Comparison], verb: Verb) -> tuple[Condition, ...]:
+    def _conditions(self, comparisons: Collection[Comparison], capability: ModuleCapability) -> tuple[Condition, ...]:
         def source(name: str) -> tuple[str, str]:
             own = self._placement.name, name
-            return self._bound.get(name, own) if name in verb.entry.requires else own
+            return self._bound.get(name, own) if name in capability.entry.requires else own
 
         return tuple(Condition(*source(each.name), each.operator, each.value) for each in comparisons)
 
-    def _capability(self, verb: Verb) -> Capability:
-        placement, written = self._placement, verb.entry
+    def _capability(self, capability: ModuleCapability) -> Capability:
+        placement = self._placement
+        written = capability.entry
         settings = self._entry.capabilities.get(written.name) or CapabilitySettings()
-        link = settings.attach_link or self._holding_link(verb, settings)
+        link = settings.attach_link or self._holding_link(capability, settings)
         if link not in placement.fragment.links:
             what = f"{placement.name!r} has no link"
             self._findings.unknown(
@@ -162,12 +174,12 @@ class _Settings:
             )
         return Capability(
             name=written.name,
-            timeout_s=verb.timeout_s,
+            timeout_s=capability.timeout_s,
             nominal_duration_s=written.nominal_duration_s,
-            targets=MappingProxyType({placement.id_of(joint): to for joint, to in verb.targets.items()}),
-            settles_within=MappingProxyType(dict(self._settlings(settings.settles_within, verb))),
-            preconditions=self._conditions(verb.preconditions, verb),
-            postconditions=self._conditions(verb.postconditions, verb),
+            targets=MappingProxyType({placement.id_of(joint): to for joint, to in capability.targets.items()}),
+            settles_within=MappingProxyType(dict(self._settlings(settings.settles_within, capability))),
+            preconditions=self._conditions(capability.preconditions, capability),
+            postconditions=self._conditions(capability.postconditions, capability),
             touches=self._objects(settings, "touches"),
             attaches=self._objects(settings, "attaches"),
             releases=self._objects(settings, "releases"),
@@ -175,16 +187,16 @@ class _Settings:
             motion=written.motion and written.motion.resolved(),
         )
 
-    def _holding_link(self, verb: Verb, settings: CapabilitySettings) -> str:
+    def _holding_link(self, capability: ModuleCapability, settings: CapabilitySettings) -> str:
         """The last link that carries all the joints which the capability moves: the hand, if they are its fingers."""
         fragment = self._placement.fragment
         if not settings.attaches:
             return fragment.root
-        if not verb.actuated and any(joint.kind is not JointKind.FIXED for joint in fragment.joints.values()):
-            cause = f"{verb.entry.name!r} moves no joint, so nothing shows which link takes what it attaches."
+        if not capability.actuated and any(joint.kind is not JointKind.FIXED for joint in fragment.joints.values()):
+            cause = f"{capability.entry.name!r} moves no joint, so nothing shows which link takes what it attaches."
             self._findings.add("OCM_LINK_UNKNOWN", settings.place("attaches"), cause, "Name it with `attach_link`.")
         parents = {joint.child: joint.parent for joint in fragment.joints.values()}
-        chains = [list(_links_above(fragment.joints[joint].child, parents)) for joint in verb.targets]
+        chains = [list(_links_above(fragment.joints[joint].child, parents)) for joint in capability.targets]
         shared = (link for chain in chains[:1] for link in chain if all(link in other for other in chains))
         return next(shared, fragment.root)
 
@@ -192,15 +204,16 @@ class _Settings:
         found = (self._names.objects(name, settings.place(key, row)) for row, name in enumerate(getattr(settings, key)))
         return tuple(dict.fromkeys(name for names in found for name in names))
 
-    def _settlings(self, entries: Collection[Settling], verb: Verb) -> Iterator[tuple[str, Range]]:
-        actuated, seen = verb.actuated, set()
+    def _settlings(self, entries: Collection[Settling], capability: ModuleCapability) -> Iterator[tuple[str, Range]]:
+        actuated = capability.actuated
+        seen = set()
         for entry in entries:
             if entry.joint in seen:
                 cause = f"`settles_within` lists joint {entry.joint!r} twice."
                 self._findings.add("OCM_ACTUATION_CONFLICT", entry.place("joint"), cause, "Keep the one that is meant.")
             seen.add(entry.joint)
-            if entry.joint not in actuated and not verb.entry.lost("actuates"):
-                what = f"{verb.entry.name!r} actuates no joint"
+            if entry.joint not in actuated and not capability.entry.lost("actuates"):
+                what = f"{capability.entry.name!r} actuates no joint"
                 self._findings.unknown(ACTUATION.unknown, entry.place("joint"), what, entry.joint, actuated)
             elif found := self._range(entry, "range"):
                 yield self._placement.id_of(entry.joint), found
@@ -215,7 +228,8 @@ class _Settings:
         return None if low is None or high is None else (low, high)
 
     def _evidence(self, entry: EvidenceEntry) -> Iterator[Evidence]:
-        comparison, proves = parse_condition(entry.when), self._range(entry, "proves")
+        comparison = parse_condition(entry.when)
+        proves = self._range(entry, "proves")
         owner, _, signal = comparison.name.rpartition(".")
         owner = owner or self._placement.name
         if not comparison.operator:

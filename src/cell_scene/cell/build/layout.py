@@ -103,7 +103,8 @@ def _check_keepouts(
 
 def _zone(cell: Cell, placement: Placement, world_from: Mapping[str, Floats]) -> Box:
     """In the root link: the footprint and the geometry, widened by the keepout, from the mounting plane up."""
-    mount, instance = placement.module.manifest.mechanical.mount, cell.instances[placement.name]
+    mount = placement.module.manifest.mechanical.mount
+    instance = cell.instances[placement.name]
     root_from_world = invert(world_from[instance.root_link])
     half_m = np.array([*mount.footprint_mm, 0.0]) / 2000
     solid = [link for link in instance.links if link in cell.shapes]

@@ -26,7 +26,8 @@ class EntityNames:
         *,
         is_whole: bool,
     ) -> None:
-        self._findings, self._is_whole = findings, is_whole
+        self._findings = findings
+        self._is_whole = is_whole
         self._named = 0
         pools: defaultdict[str, list[str]] = defaultdict(list)
         for name, spec in objects.items():

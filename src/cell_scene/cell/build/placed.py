@@ -56,7 +56,8 @@ class Placement:
             if joint.name in self.fragment.limit_faults:
                 joint = replace(joint, kind=JointKind.CONTINUOUS, lower=-inf, upper=inf)
             mimic = joint.mimic and replace(joint.mimic, leader=self.id_of(joint.mimic.leader))
-            parent, child = self.id_of(str(joint.parent)), self.id_of(joint.child)
+            parent = self.id_of(str(joint.parent))
+            child = self.id_of(joint.child)
             yield replace(joint, name=self.id_of(joint.name), parent=parent, child=child, mimic=mimic)
 
 

@@ -9,7 +9,7 @@ from cell_scene.cell.build.placed import BASE, Placement, Placements, named_whol
 from cell_scene.cell.build.section_mounts import mount_sections
 from cell_scene.cell.files.cell_file import CarrierEntry, CellFile, InstanceEntry, Placed
 from cell_scene.cell.files.module_file import CarrierFile, ModuleFile
-from cell_scene.cell.modules.bodies import Context
+from cell_scene.cell.modules.bodies import ModuleContext
 from cell_scene.cell.modules.catalog import Catalog
 from cell_scene.cell.modules.description import srdf_of
 from cell_scene.cell.modules.joint_values import JOINT_STATE, JointValues
@@ -28,7 +28,8 @@ def place_modules(file: CellFile, package_paths: Sequence[Path], findings: Findi
     entries: list[tuple[str, Placed | CarrierEntry]] = [(BASE, file.base)] if file.base else []
     entries += [(entry.instance, entry) for entry in file.modules]
     entries += [(file.carrier.instance, file.carrier)] if file.carrier else []
-    library, link_count = _Library(file, package_paths, findings), 0
+    library = _Library(file, package_paths, findings)
+    link_count = 0
     manifests = [library.manifest_of(entry) for _, entry in entries]
     tops: defaultdict[str, set[str]] = defaultdict(set)
     for (_, entry), manifest in zip(entries, manifests, strict=True):
@@ -66,8 +67,9 @@ class _Library:
     """Resolves each manifest once, however often it is placed."""
 
     def __init__(self, file: CellFile, package_paths: Sequence[Path], findings: Findings) -> None:
-        self._file, self._findings = file, findings
-        self._context = Context(Catalog(findings), findings, package_paths)
+        self._file = file
+        self._findings = findings
+        self._context = ModuleContext(Catalog(findings), findings, package_paths)
         self._trusted = set(file.trust_fragments)
         self._resolved: dict[tuple[Path, frozenset[str]], Module] = {}
         self._named: set[str] = set()
@@ -75,10 +77,12 @@ class _Library:
     def manifest_of(self, entry: Placed | CarrierEntry) -> ModuleFile | CarrierFile | None:
         manifest: ModuleFile | CarrierFile | None
         if isinstance(entry, CarrierEntry):
-            reference, place = entry.type, entry.place("type")
+            reference = entry.type
+            place = entry.place("type")
             manifest = self._context.catalog.find(CarrierFile, reference, place)
         else:
-            reference, place = entry.module, entry.place("module")
+            reference = entry.module
+            place = entry.place("module")
             manifest = self._context.catalog.find(ModuleFile, reference, place)
         self._named |= {reference, reference.partition("@")[0]}
         if manifest is None:
@@ -102,7 +106,8 @@ class _Library:
         for index, name in enumerate(self._file.trust_fragments):
             if name not in self._named and not self._file.lost("base", "modules"):
                 hint = self._findings.suggest(name, sorted(each for each in self._named if "@" not in each))
-                place, cause = self._file.place("trust_fragments", index), f"The cell places no module {name!r}.{hint}"
+                place = self._file.place("trust_fragments", index)
+                cause = f"The cell places no module {name!r}.{hint}"
                 self._findings.add("SCENE_TRUST_UNUSED", place, cause, "Name a module's ID.")
 
 
@@ -134,7 +139,8 @@ def _mount_on(placement: Placement, target: str, place: Place, all_: Placements,
     if (host := all_.placed.get(name)) is None:
         return
     if link in host.fragment.links:
-        placement.host, placement.host_link = name, link
+        placement.host = name
+        placement.host_link = link
     else:
         what = (
             f"{name!r} has a manifest frame but no URDF link" if link in host.module.frames else f"{name!r} has no link"
@@ -146,7 +152,8 @@ def _locate_carrier(placement: Placement, entry: CarrierEntry, all_: Placements,
     all_.check_name(entry.located_on, _DANGLING, entry.place("located_on"), findings)
     if host := all_.placed.get(entry.located_on):
         if located := host.module.manifest.mechanical.located:
-            placement.host, placement.host_link = host.name, host.fragment.root
+            placement.host = host.name
+            placement.host_link = host.fragment.root
             placement.host_from_mount = host.module.frames.get(located.frame, IDENTITY)
         elif not host.module.manifest.mechanical.damaged:
             cause = f"{host.name!r} declares no datum at which a carrier is seated."
@@ -161,11 +168,13 @@ def _locate_carrier(placement: Placement, entry: CarrierEntry, all_: Placements,
     fragment = placement.fragment
     links = unused_name("located", fragment.links), unused_name("travelled", fragment.links), fragment.root
     for row, (key, axis) in enumerate((("travel", (1.0, 0.0, 0.0)), ("lift", (0.0, 0.0, 1.0)))):
-        name, lower_m = unused_name(key, fragment.joints), getattr(entry.entry_mm, key) / 1000
+        name = unused_name(key, fragment.joints)
+        lower_m = getattr(entry.entry_mm, key) / 1000
         joint = Joint(name, JointKind.PRISMATIC, links[row], links[row + 1], axis=axis, lower=lower_m, upper=0.0)
         placement.carriage += (joint,)
         if entry.transit_mm:
-            values, place = JointValues(fragment, JOINT_STATE, findings), entry.place("transit_mm", key)
+            values = JointValues(fragment, JOINT_STATE, findings)
+            place = entry.place("transit_mm", key)
             placement.initial[name] = values.converted(joint, getattr(entry.transit_mm, key), "mm", place) or 0.0
 
 
@@ -189,8 +198,10 @@ def _starting_posture(placement: Placement, findings: Findings) -> Mapping[str, 
 
 
 def _set_initial_state(placement: Placement, findings: Findings) -> None:
-    entry, fragment = placement.entry, placement.fragment
-    values, positions = JointValues(fragment, JOINT_STATE, findings), {}
+    entry = placement.entry
+    fragment = placement.fragment
+    values = JointValues(fragment, JOINT_STATE, findings)
+    positions = {}
     places = {name: entry.place("joint_state", name) for name in entry.joint_state}
     for name, value in entry.joint_state.items():
         joint = values.movable(name, places[name])

@@ -15,7 +15,7 @@ from cell_scene.cell.files.cell_file import CellFile
 from cell_scene.cell.files.module_file import Parameter
 from cell_scene.cell.files.plan_file import FeatureEntry, StepEntry
 from cell_scene.cell.files.validation import shown
-from cell_scene.cell.modules.capabilities import Verb
+from cell_scene.cell.modules.capabilities import ModuleCapability
 from cell_scene.cell.units import UNITS
 from cell_scene.geometry.poses import Floats, frozen, pose_from_xyz_rpy
 from cell_scene.model.cell import Capability, Cell
@@ -123,17 +123,19 @@ class _StepReader:
         at = entry.at and items.text(entry.at)
         params = {key: items.filled(value) for key, value in entry.params.items()}
         module = self._placements.modules.get(name)
-        if module and op in module.verbs:
-            self._check_params(entry, params, module.verbs[op])
-            self._judge_unread(entry, module.verbs[op])
-            self._judge_lengths(entry, module.verbs[op], _capability_of(self._cell, name, op))
+        if module and op in module.capabilities:
+            self._check_params(entry, params, module.capabilities[op])
+            self._judge_unread(entry, module.capabilities[op])
+            self._judge_lengths(entry, module.capabilities[op], _capability_of(self._cell, name, op))
         elif module and not module.manifest.lost("capabilities"):
-            self._findings.unknown("OCM_UNKNOWN_OP", entry.place("op"), f"{name!r} has no capability", op, module.verbs)
+            self._findings.unknown(
+                "OCM_UNKNOWN_OP", entry.place("op"), f"{name!r} has no capability", op, module.capabilities
+            )
         feature = self._feature(at, entry.place("at")) if at else None
         label = label or f"{name}.{op}" + (f" at {feature.name}" if feature else "")
         return OpStep(number, label, entry.place(), name, op, MappingProxyType(params), feature)
 
-    def _check_params(self, entry: StepEntry, params: Mapping[str, object], verb: Verb) -> None:
+    def _check_params(self, entry: StepEntry, params: Mapping[str, object], verb: ModuleCapability) -> None:
         declared = verb.entry.parameters
         for name, value in params.items():
             place = entry.place("params", name)
@@ -146,7 +148,7 @@ class _StepReader:
                 cause = f"The parameter {name!r} is {shown(value)}, and must be {wanted}."
                 self._findings.add("OCM_PARAM_OUT_OF_BOUNDS", place, cause, "Correct it; decimals take a point.")
 
-    def _judge_unread(self, entry: StepEntry, verb: Verb) -> None:
+    def _judge_unread(self, entry: StepEntry, verb: ModuleCapability) -> None:
         if entry.binds:
             cause = "`binds` is not read, so `verify` checks later steps where the file has the part."
             remedy = "Cover the largest correction with `margin_mm`, and check the corrected path before it runs."
@@ -156,7 +158,7 @@ class _StepReader:
             cause = f"Without `at`, the approach and retreat in the `motion` of {verb.entry.name!r} are not checked."
             self._findings.ignored(entry.place("op"), cause, "Add `at`, or write them as moves.", hides=False)
 
-    def _judge_lengths(self, entry: StepEntry, verb: Verb, capability: Capability | None) -> None:
+    def _judge_lengths(self, entry: StepEntry, verb: ModuleCapability, capability: Capability | None) -> None:
         """A length or an angle among the parameters may change the motion, and we would not know."""
         assumed = capability is not None and bool(capability.targets.keys() - capability.settles_within.keys())
         for name in (name for name in entry.params if name in verb.entry.parameters):

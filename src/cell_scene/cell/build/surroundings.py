@@ -65,7 +65,7 @@ def pairs_of_separate_mechanisms(placed: Mapping[str, Placement]) -> Iterator[fr
 
 def advise_on_branches(placement: Placement, findings: Findings) -> None:
     """Two fingers side by side are no arm and door: one of the branches must have several joints of its own."""
-    driven = {joint for capability in placement.module.verbs.values() for joint in capability.targets}
+    driven = {joint for capability in placement.module.capabilities.values() for joint in capability.targets}
     planned = {name: links for name, links in _branches(placement).items() if name not in driven}
     moved = {joint.child for joint in leaders_of(placement.fragment).values()}
     if len(planned) > 1 and any(len(moved.intersection(links)) > 1 for links in planned.values()):

@@ -46,7 +46,7 @@ def judge_unread(file: CellFile, cell: Cell, placements: Placements, findings: F
 
 
 def _requirements(entry: Placed, placement: Placement, findings: Findings) -> None:
-    needed = {name for verb in placement.module.verbs.values() for name in verb.entry.requires}
+    needed = {name for capability in placement.module.capabilities.values() for name in capability.entry.requires}
     for name in entry.requires:
         if name not in needed and not placement.module.manifest.damaged:
             cause = f"No capability of {placement.name!r} requires {name!r}.{findings.suggest(name, needed)}"
@@ -146,7 +146,7 @@ def _tool_paths(cell: Cell, placed: Mapping[str, Placement], findings: Findings)
     for step in cell.plan:
         if not isinstance(step, OpStep) or step.instance not in placed:
             continue
-        capability = placed[step.instance].module.verbs.get(step.capability)
+        capability = placed[step.instance].module.capabilities.get(step.capability)
         if capability and capability.entry.motion and capability.entry.motion.path:
             cause = f"The `motion.path` of {step.capability!r} is not read, so the tool's way along it is not checked."
             remedy = "Write that way as moves, and run the capability without `at`."

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
-from cell_scene.cell.binding import Requirements, SceneBindingFile
+from cell_scene.cell.files.binding_file import Requirements, SceneBindingFile
 from cell_scene.cell.files.entry import Entry, Judged, Name, NonNegative, Number, Positive, Unread, fault
 from cell_scene.cell.files.geometry import PoseEntry
 from cell_scene.cell.files.module_file import Reference, Version

@@ -29,7 +29,8 @@ _REPLACED_WHOLE = {"mount", "offset", "pose", "nominal_pose"}
 
 def with_extended(document: Map, findings: Findings) -> Map | None:
     """The document over all that it extends. Every value keeps the file and line where it was written."""
-    chain, seen = [document], {os.path.realpath(document.start.file)}
+    chain = [document]
+    seen = {os.path.realpath(document.start.file)}
     while isinstance(name := chain[-1].get("extends"), str | int | float) and "\0" not in str(name):
         place = chain[-1].place("extends")
         path = os.path.realpath(place.file.parent / str(name))

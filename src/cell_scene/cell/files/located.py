@@ -32,11 +32,13 @@ class Located:
 
     def place(self, *path: Key) -> Place:
         """Of the value at this path or, if there is none, of the nearest one around it."""
-        place, value = self.start, self
+        place = self.start
+        value = self
         for key in path:
             if not holds(value, key):
                 break
-            place, value = value.places[key], value[key]  # type: ignore[index]
+            place = value.places[key]
+            value = value[key]  # type: ignore[index]
         return place
 
 
@@ -50,7 +52,8 @@ class Map(dict[str, Any], Located):
         self.places: dict[str, Place] = {}
 
     def put(self, key: str, value: object, place: Place) -> None:
-        self[key], self.places[key] = value, place
+        self[key] = value
+        self.places[key] = place
 
 
 class Items(list[Any], Located):

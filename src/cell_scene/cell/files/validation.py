@@ -90,9 +90,11 @@ def _report(faults: list[tuple[_Trail, ErrorDetails]], document: Map, findings: 
     unknown = {path for path, (_, error) in zip(paths, faults, strict=True) if error["type"] == "extra_forbidden"}
     reported = set()
     for (trail, error), path in zip(faults, paths, strict=True):
-        place, value = document.place(*path), _value_at(trail) if trail else document
+        place = document.place(*path)
+        value = _value_at(trail) if trail else document
         if error["type"] == "extra_forbidden":
-            name, known = str(path[-1]), getattr(trail[-1][0], "known_keys", ())
+            name = str(path[-1])
+            known = getattr(trail[-1][0], "known_keys", ())
             findings.unknown(_SCHEMA, place, f"{_subject(path[:-1])} takes no key", name, known)
         elif error["type"] == "missing" and isinstance(value, Map):
             name = str(error["loc"][-1])
@@ -112,7 +114,8 @@ def _subject(path: tuple[Key, ...]) -> str:
 
 
 def _in_words(subject: str, value: Any, error: ErrorDetails, findings: Findings) -> tuple[str, str]:
-    kind, facts = error["type"], error.get("ctx", {})
+    kind = error["type"]
+    facts = error.get("ctx", {})
     stated = f"{subject} is {shown(value)}"
     if value is BLANK:
         return f"{stated}.", "Give it a value, or remove it."

@@ -15,8 +15,10 @@ MAX_NESTING = 64
 MAX_VALUES = 500_000
 """With every alias written out."""
 
-_LONGEST_LINE, _AROUND_COLUMN = 400, 60
-_INVALID, _TOO_LARGE = "SCENE_YAML_INVALID", "SCENE_INPUT_TOO_LARGE"
+_LONGEST_LINE = 400
+_AROUND_COLUMN = 60
+_INVALID = "SCENE_YAML_INVALID"
+_TOO_LARGE = "SCENE_INPUT_TOO_LARGE"
 _WORDS: dict[str, object] = {"": BLANK} | {
     spelling: value
     for word, value in {"true": True, "false": False, "null": None, "~": None}.items()
@@ -121,7 +123,8 @@ class _Reader:
     """Builds values from PyYAML's events, which lets the limits act before anything large is built."""
 
     def __init__(self, path: Path, text: str, findings: Findings) -> None:
-        self._path, self._findings = path, findings
+        self._path = path
+        self._findings = findings
         self._lines = re.split("[\n\x85\u2028\u2029]", text)
         self._text = text
         self._events: Iterator[yaml.Event] = yaml.parse(text, yaml.CSafeLoader)
@@ -190,7 +193,9 @@ class _Reader:
             return value
         if anchor is None:
             return self._written_value(event, place, depth)
-        before, deepest, self._deepest = self._values, self._deepest, depth
+        before = self._values
+        deepest = self._deepest
+        self._deepest = depth
         value = self._written_value(event, place, depth)
         self._anchors[anchor] = value, self._values - before, self._deepest - depth
         self._deepest = max(deepest, self._deepest)

@@ -2,18 +2,18 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from cell_scene.cell.importers.workcell import Start, Unit, Workcell
+from cell_scene.cell.importers.workcell import NewModule, StartingPosture, Workcell
 from cell_scene.model.cell import Cell
 
 _MOST_NAMES = 8
 
 
-def account_of(workcell: Workcell, starts: Mapping[str, Start], cell: Cell | None) -> Iterator[str]:
+def account_of(workcell: Workcell, starts: Mapping[str, StartingPosture], cell: Cell | None) -> Iterator[str]:
     """``cell`` is what the new files gave; None if only a module was written."""
-    for unit in workcell.units:
-        if unit.joints:
-            yield f"{unit.role or unit.kind} {unit.name}: {_listed(unit.joints)}"
-            yield from (f"  {line}" for line in _details(unit, starts.get(unit.name)))
+    for module in workcell.modules:
+        if module.joints:
+            yield f"{module.role or module.kind} {module.name}: {_listed(module.joints)}"
+            yield from (f"  {line}" for line in _details(module, starts.get(module.name)))
     if cell is not None:
         still = (each for each in cell.instances.values() if not each.joints)
         if obstacles := [link for each in still for link in each.links if link in cell.shapes]:
@@ -23,13 +23,13 @@ def account_of(workcell: Workcell, starts: Mapping[str, Start], cell: Cell | Non
         yield "  list any that is no real body under `markers`, beside `use_visuals`"
 
 
-def _details(unit: Unit, start: Start | None) -> Iterator[str]:
-    if unit.states:
-        yield f"{'postures' if unit.kind == 'robot' else 'capabilities'}: {_listed(unit.states)}"
+def _details(module: NewModule, start: StartingPosture | None) -> Iterator[str]:
+    if module.states:
+        yield f"{'postures' if module.kind == 'robot' else 'capabilities'}: {_listed(module.states)}"
     if start is not None and start.state is not None:
         yield f"starts at: {start.state}"
-    if unit.controller:
-        yield f"controller: {unit.controller}"
+    if module.controller:
+        yield f"controller: {module.controller}"
 
 
 def _listed(names: Collection[str]) -> str:

@@ -16,7 +16,7 @@ _SRDFS = ("config/*.srdf", "config/*.srdf.xacro", "srdf/*.srdf", "srdf/*.srdf.xa
 
 
 @dataclass(frozen=True)
-class Sources:
+class UserFiles:
     """The user's files. ``controllers`` has the joints of each controller, by its name."""
 
     urdf: Path
@@ -27,7 +27,7 @@ class Sources:
     is_moveit_config: bool = False
 
 
-def find_sources(path: Path, srdf: Path | None, package_paths: Sequence[Path], findings: Findings) -> Sources:
+def find_user_files(path: Path, srdf: Path | None, package_paths: Sequence[Path], findings: Findings) -> UserFiles:
     """From a description, or from the folder of a MoveIt configuration.
 
     The limits and controllers of a description are those of the package that holds its SRDF.
@@ -38,7 +38,7 @@ def find_sources(path: Path, srdf: Path | None, package_paths: Sequence[Path], f
     if not path.is_dir():
         package = None if srdf is None else srdf.absolute().parent.parent
         if package is None or not (package / "package.xml").is_file():
-            return Sources(path, srdf)
+            return UserFiles(path, srdf)
         return _with_settings(package, path, srdf, {}, findings)
     assistant = _setup_assistant(path, findings)
     srdf = srdf or _srdf_of(path, assistant.get("srdf", {}))
@@ -49,10 +49,10 @@ def find_sources(path: Path, srdf: Path | None, package_paths: Sequence[Path], f
 
 def _with_settings(
     package: Path, urdf: Path, srdf: Path | None, arguments: Mapping[str, str], findings: Findings
-) -> Sources:
+) -> UserFiles:
     limits = package / "config/joint_limits.yaml"
     controllers = _controllers(package, findings)
-    return Sources(urdf, srdf, limits if limits.is_file() else None, arguments, controllers, is_moveit_config=True)
+    return UserFiles(urdf, srdf, limits if limits.is_file() else None, arguments, controllers, is_moveit_config=True)
 
 
 def _setup_assistant(package: Path, findings: Findings) -> dict[str, dict[Any, Any]]:

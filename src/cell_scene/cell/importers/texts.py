@@ -11,7 +11,7 @@ import yaml
 
 from cell_scene.cell.files.module_file import FILL_IN
 from cell_scene.cell.files.schemas import schema_text
-from cell_scene.cell.importers.workcell import Start, Unit, Workcell
+from cell_scene.cell.importers.workcell import NewModule, StartingPosture, Workcell
 from cell_scene.geometry.kinematics import JointKind
 
 _CAPABILITY_HINT = """\
@@ -24,44 +24,46 @@ _CAPABILITY_HINT = """\
 """
 
 
-def module_path(workcell: Workcell, unit: Unit, folder: Path) -> Path:
-    return folder / "modules" / _module_id(workcell, unit) / "module.yaml"
+def module_path(workcell: Workcell, module: NewModule, folder: Path) -> Path:
+    return folder / "modules" / _module_id(workcell, module) / "module.yaml"
 
 
 def module_files(workcell: Workcell, folder: Path) -> dict[Path, str]:
     """The manifests, and the schemas that ``folder`` lacks. The first is that of the whole description."""
-    files = {module_path(workcell, unit, folder): _module_text(workcell, unit, folder) for unit in workcell.units}
+    files = {
+        module_path(workcell, module, folder): _module_text(workcell, module, folder) for module in workcell.modules
+    }
     schemas = {folder / "schemas" / f"{word}.schema.json": word for word in ("cell", "module")}
     return files | {path: schema_text(word) for path, word in schemas.items() if not path.exists()}
 
 
-def cell_text(workcell: Workcell, starts: Mapping[str, Start]) -> str:
+def cell_text(workcell: Workcell, starts: Mapping[str, StartingPosture]) -> str:
     """``starts`` has the start of each instance, by its name."""
-    whole = workcell.units[0]
+    whole = workcell.modules[0]
     content = {
         "kind": "cell",
         "id": f"local.cell.{whole.name}",
         "world_frame": workcell.fragment.root,
-        "modules": [_instance(workcell, unit, starts[unit.name]) for unit in workcell.units],
+        "modules": [_instance(workcell, module, starts[module.name]) for module in workcell.modules],
     }
     return _with_schema("schemas/cell", content) + _planners(workcell) + _gates(workcell) + _plc(workcell)
 
 
-def _module_id(workcell: Workcell, unit: Unit) -> str:
-    whole = f"local.{workcell.units[0].name}"
-    return f"{whole}.{unit.name}" if unit.top_links else whole
+def _module_id(workcell: Workcell, module: NewModule) -> str:
+    whole = f"local.{workcell.modules[0].name}"
+    return f"{whole}.{module.name}" if module.top_links else whole
 
 
-def _reference(workcell: Workcell, unit: Unit) -> str:
-    return f"{_module_id(workcell, unit)}@1.0.0"
+def _reference(workcell: Workcell, module: NewModule) -> str:
+    return f"{_module_id(workcell, module)}@1.0.0"
 
 
-def _instance(workcell: Workcell, unit: Unit, start: Start) -> dict[str, object]:
+def _instance(workcell: Workcell, module: NewModule, start: StartingPosture) -> dict[str, object]:
     at_the_origin = {"pose": {"xyz_mm": [0, 0, 0], "rpy_deg": [0, 0, 0]}}
     entry = {
-        "instance": unit.name,
-        "module": _reference(workcell, unit),
-        "mount": {"section_of": workcell.units[0].name} if unit.top_links else at_the_origin,
+        "instance": module.name,
+        "module": _reference(workcell, module),
+        "mount": {"section_of": workcell.modules[0].name} if module.top_links else at_the_origin,
         "posture": start.state,
         "joint_state": dict(start.positions),
     }
@@ -70,8 +72,8 @@ def _instance(workcell: Workcell, unit: Unit, start: Start) -> dict[str, object]
 
 def _planners(workcell: Workcell) -> str:
     """One move_group holds one world, so with several robots the user must choose whose."""
-    robots = [unit.name for unit in workcell.units if unit.kind == "robot"]
-    if not workcell.sources.is_moveit_config or not robots:
+    robots = [module.name for module in workcell.modules if module.kind == "robot"]
+    if not workcell.user_files.is_moveit_config or not robots:
         return ""
     planners = [{"robot": name} for name in robots]
     text = _yaml({"planners": [*planners, {"name": "move_group", "backend": "moveit", "robot": robots[0]}]})
@@ -81,51 +83,61 @@ def _planners(workcell: Workcell) -> str:
 
 
 def _gates(workcell: Workcell) -> str:
-    driven = [unit for unit in workcell.units if unit.kind == "robot" and unit.controller]
-    gates = [{"robot": unit.name, "controller": unit.controller, "name": f"{unit.name}_gate"} for unit in driven]
+    driven = [module for module in workcell.modules if module.kind == "robot" and module.controller]
+    gates = [
+        {"robot": module.name, "controller": module.controller, "name": f"{module.name}_gate"} for module in driven
+    ]
     title = "To have each trajectory checked before the controller gets it, send it to a gate:"
     return _commented(title, _yaml({"gates": gates})) if gates else ""
 
 
 def _plc(workcell: Workcell) -> str:
     modules = {
-        unit.name: {"strokes": {state: {"valve": FILL_IN, "done": FILL_IN} for state in unit.states}}
-        for unit in workcell.units
-        if _has_capabilities(unit)
+        module.name: {"strokes": {state: {"valve": FILL_IN, "done": FILL_IN} for state in module.states}}
+        for module in workcell.modules
+        if _has_capabilities(module)
     }
     title = f"Where the PLC shows each stroke. Replace each {FILL_IN}, or publish PackMLStatus on `packml`."
     sources = [{"opcua": {"url": FILL_IN}, "modules": modules}]
     return _commented(title, _yaml({"packml_sources": sources})) if modules else ""
 
 
-def _has_capabilities(unit: Unit) -> bool:
-    return unit.kind != "robot" and bool(unit.states)
+def _has_capabilities(module: NewModule) -> bool:
+    return module.kind != "robot" and bool(module.states)
 
 
-def _module_text(workcell: Workcell, unit: Unit, folder: Path) -> str:
-    if unit.top_links:
+def _module_text(workcell: Workcell, module: NewModule, folder: Path) -> str:
+    if module.top_links:
         geometry: dict[str, object] = {
-            "section_of": _reference(workcell, workcell.units[0]),
-            "top_links": list(unit.top_links),
+            "section_of": _reference(workcell, workcell.modules[0]),
+            "top_links": list(module.top_links),
         }
     else:
-        geometry = _whole_geometry(workcell, module_path(workcell, unit, folder).parent)
-    mechanical = {"geometry": _Block(geometry)} | ({"measured_joints": list(unit.measured)} if unit.measured else {})
-    module_id = _module_id(workcell, unit)
-    content = {"ocm_version": "1.1", "id": module_id, "revision": "1.0.0", "kind": unit.kind, "mechanical": mechanical}
-    return _with_schema("../../schemas/module", content) + _capabilities(unit)
+        geometry = _whole_geometry(workcell, module_path(workcell, module, folder).parent)
+    mechanical = {"geometry": _Block(geometry)} | (
+        {"measured_joints": list(module.measured)} if module.measured else {}
+    )
+    module_id = _module_id(workcell, module)
+    content = {
+        "ocm_version": "1.1",
+        "id": module_id,
+        "revision": "1.0.0",
+        "kind": module.kind,
+        "mechanical": mechanical,
+    }
+    return _with_schema("../../schemas/module", content) + _capabilities(module)
 
 
-def _capabilities(unit: Unit) -> str:
-    if _has_capabilities(unit):
-        capabilities = [{"name": state, "named_state": state, "timeout_s": FILL_IN} for state in unit.states]
+def _capabilities(module: NewModule) -> str:
+    if _has_capabilities(module):
+        capabilities = [{"name": state, "named_state": state, "timeout_s": FILL_IN} for state in module.states]
         title = (
             "# Give each `timeout_s` the longest that the stroke may take, and add its usual `nominal_duration_s`.\n"
         )
         return title + _yaml({"capabilities": capabilities})
-    if unit.kind == "robot" or not unit.joints:
+    if module.kind == "robot" or not module.joints:
         return ""
-    first = next(iter(unit.joints.values()))
+    first = next(iter(module.joints.values()))
     units = "m" if first.kind is JointKind.PRISMATIC else "rad"
     return _CAPABILITY_HINT.format(joint=ascii(first.name), to=first.upper if first.upper < inf else 0, unit=units)
 
@@ -138,12 +150,12 @@ def _whole_geometry(workcell: Workcell, start: Path) -> dict[str, object]:
         return str(path) if os.path.commonpath([path, origin]) == path.anchor else os.path.relpath(path, origin)
 
     fragment = workcell.fragment
-    sources = workcell.sources
+    user_files = workcell.user_files
     geometry: dict[str, object] = {
         "collision_source": "derived",
         "urdf_fragment": relative(fragment.path),
-        "srdf": sources.srdf and relative(sources.srdf),
-        "joint_limits": sources.joint_limits and relative(sources.joint_limits),
+        "srdf": user_files.srdf and relative(user_files.srdf),
+        "joint_limits": user_files.joint_limits and relative(user_files.joint_limits),
         "package_paths": list(map(relative, fragment.package_paths)),
         "xacro_args": dict(fragment.xacro_args),
         "use_visuals": bool(workcell.visual_only_links),

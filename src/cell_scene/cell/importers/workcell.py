@@ -7,7 +7,7 @@ from math import pi
 from pathlib import Path
 
 from cell_scene.cell.importers.mechanisms import Mechanism, Role, mechanisms_of
-from cell_scene.cell.importers.moveit_config import Sources
+from cell_scene.cell.importers.moveit_config import UserFiles
 from cell_scene.cell.modules.semantics import Posture, Semantics, leaders_of
 from cell_scene.cell.urdf import Fragment
 from cell_scene.geometry.kinematics import Joint, JointKind
@@ -23,7 +23,7 @@ _RESTING_NAME = re.compile(r"home|ready|open", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Start:
+class StartingPosture:
     """Where an instance may start: at a named state, with ``positions`` for the joints that this leaves out."""
 
     state: str | None
@@ -31,7 +31,7 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Unit:
+class NewModule:
     """One module, and its instance.
 
     top_links: Empty for the module that refers to the whole description.
@@ -50,16 +50,16 @@ class Unit:
     states: Mapping[str, Posture]
     controller: str | None
     measured: tuple[str, ...]
-    starts: tuple[Start, ...]
+    starts: tuple[StartingPosture, ...]
 
 
 @dataclass(frozen=True)
 class Workcell:
-    """``units[0]`` refers to the whole description."""
+    """``modules[0]`` refers to the whole description."""
 
-    sources: Sources
+    user_files: UserFiles
     fragment: Fragment
-    units: tuple[Unit, ...]
+    modules: tuple[NewModule, ...]
 
     @property
     def visual_only_links(self) -> list[str]:
@@ -75,34 +75,38 @@ def stem_of(path: Path) -> str:
     return path.name.partition(".")[0]
 
 
-def as_one_module(sources: Sources, fragment: Fragment, semantics: Semantics, name: str, kind: str | None) -> Workcell:
+def as_one_module(
+    user_files: UserFiles, fragment: Fragment, semantics: Semantics, name: str, kind: str | None
+) -> Workcell:
     """Without a ``kind``, what can move is a robot."""
     joints = leaders_of(fragment)
     kind = kind or ("robot" if joints else "fixture")
     role = Role.ARM if kind == "robot" and joints else None
-    return Workcell(sources, fragment, (_unit(name, kind, role, (), joints, sources, fragment, semantics),))
+    return Workcell(user_files, fragment, (_new_module(name, kind, role, (), joints, user_files, fragment, semantics),))
 
 
-def as_workcell(sources: Sources, fragment: Fragment, semantics: Semantics, name: str) -> Workcell:
+def as_workcell(user_files: UserFiles, fragment: Fragment, semantics: Semantics, name: str) -> Workcell:
     """A lone arm stays in the first module, and is called ``name``. Every other mechanism gets a module of its own."""
     mechanisms = mechanisms_of(fragment, semantics)
     arms = [each for each in mechanisms if each.role is Role.ARM]
     if not arms:
-        return as_one_module(sources, fragment, semantics, name, None)
+        return as_one_module(user_files, fragment, semantics, name, None)
 
     def joints_of(mechanism: Mechanism) -> dict[str, Joint]:
         return {joint: fragment.joints[joint] for joint in mechanism.joints}
 
     if len(arms) == 1:
         mechanisms.remove(arms[0])
-        units = [_unit(name, "robot", Role.ARM, (), joints_of(arms[0]), sources, fragment, semantics)]
+        modules = [_new_module(name, "robot", Role.ARM, (), joints_of(arms[0]), user_files, fragment, semantics)]
     else:
-        units = [_unit(name, "fixture", None, (), {}, sources, fragment, semantics)]
+        modules = [_new_module(name, "fixture", None, (), {}, user_files, fragment, semantics)]
     for each in mechanisms:
-        own_name = _unused(name_for(each.group or _name_from_links(each)), [unit.name for unit in units])
+        own_name = _unused(name_for(each.group or _name_from_links(each)), [module.name for module in modules])
         kind = _KINDS[each.role]
-        units.append(_unit(own_name, kind, each.role, each.top_links, joints_of(each), sources, fragment, semantics))
-    return Workcell(sources, fragment, tuple(units))
+        modules.append(
+            _new_module(own_name, kind, each.role, each.top_links, joints_of(each), user_files, fragment, semantics)
+        )
+    return Workcell(user_files, fragment, tuple(modules))
 
 
 def _name_from_links(mechanism: Mechanism) -> str:
@@ -116,35 +120,35 @@ def _unused(name: str, taken: Collection[str]) -> str:
     return next(each for each in (name, *numbered) if each not in taken)
 
 
-def _unit(
+def _new_module(
     name: str,
     kind: str,
     role: Role | None,
     top_links: tuple[str, ...],
     joints: Mapping[str, Joint],
-    sources: Sources,
+    user_files: UserFiles,
     fragment: Fragment,
     semantics: Semantics,
-) -> Unit:
+) -> NewModule:
     limited = {name: joint for name, joint in joints.items() if name not in fragment.limit_faults}
     states = semantics.states_of(limited)
-    driving = {name: len(driven & joints.keys()) for name, driven in sources.controllers.items()}
+    driving = {name: len(driven & joints.keys()) for name, driven in user_files.controllers.items()}
     controller = max((name for name in driving if driving[name]), key=driving.__getitem__, default=None)
-    controlled = frozenset[str]().union(*sources.controllers.values())
+    controlled = frozenset[str]().union(*user_files.controllers.values())
     measured = tuple(joint for joint in joints if kind == "robot" or joint in controlled)
-    return Unit(name, kind, role, top_links, joints, states, controller, measured, _starts(limited, states))
+    return NewModule(name, kind, role, top_links, joints, states, controller, measured, _starts(limited, states))
 
 
-def _starts(joints: Mapping[str, Joint], states: Mapping[str, Posture]) -> tuple[Start, ...]:
+def _starts(joints: Mapping[str, Joint], states: Mapping[str, Posture]) -> tuple[StartingPosture, ...]:
     unfolded = {name: _unfolded(joint) for name, joint in joints.items()}
     zero = {name: min(max(0.0, joint.lower), joint.upper) for name, joint in joints.items()}
     starts = [
-        Start(name, {joint: position for joint, position in unfolded.items() if joint not in states[name]})
+        StartingPosture(name, {joint: position for joint, position in unfolded.items() if joint not in states[name]})
         for name in sorted(states, key=lambda name: not _RESTING_NAME.search(name))
     ]
-    starts.append(Start(None, unfolded))
+    starts.append(StartingPosture(None, unfolded))
     if zero != unfolded:
-        starts.append(Start(None, zero))
+        starts.append(StartingPosture(None, zero))
     return tuple(starts)
 
 

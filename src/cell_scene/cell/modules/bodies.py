@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cell_scene.cell.files.geometry import shape_of
 from cell_scene.cell.files.module_file import CarrierFile, GeometryEntry, ModuleFile
 from cell_scene.cell.modules.catalog import Catalog
 from cell_scene.cell.modules.description import Description
 from cell_scene.cell.modules.envelopes import advise_on_overlaps, link_of, place_envelopes
 from cell_scene.cell.modules.tree import LinkTree
+from cell_scene.cell.shapes import shape_of
 from cell_scene.cell.urdf import Fragment, MeshRefused, find_file, load_mesh
 from cell_scene.geometry.shapes import Shape
 from cell_scene.model.findings import Findings, Place
 
 
 @dataclass(frozen=True)
-class Context:
+class ModuleContext:
     """What a module is resolved with.
 
     trusted: The cell vouches for this module's fragment.
@@ -34,16 +34,18 @@ class Context:
 
 
 def bodies_of(
-    manifest: ModuleFile | CarrierFile, fragment: Fragment | None, tree: LinkTree | None, context: Context
+    manifest: ModuleFile | CarrierFile, fragment: Fragment | None, tree: LinkTree | None, context: ModuleContext
 ) -> dict[str, tuple[Shape, ...]]:
     """By local link name, with no empty tuple. The fragment's own <collision> elements and `structure` always count."""
-    findings, geometry = context.findings, manifest.mechanical.geometry
+    findings = context.findings
+    geometry = manifest.mechanical.geometry
     source = geometry.source
     shapes: defaultdict[str, list[Shape]] = defaultdict(list)
     for name, link in (fragment.links if fragment else {}).items():
         shapes[name] += link.shapes
     for entry in manifest.mechanical.structure:
-        owner, shape = link_of(entry, fragment, findings), shape_of(entry, findings, context.package_paths)
+        owner = link_of(entry, fragment, findings)
+        shape = shape_of(entry, findings, context.package_paths)
         if owner and shape:
             shapes[owner].append(shape)
     components = manifest.components if isinstance(manifest, ModuleFile) else ()
@@ -65,10 +67,12 @@ def bodies_of(
     return {link: tuple(found) for link, found in shapes.items() if found}
 
 
-def _root_mesh(manifest: ModuleFile | CarrierFile, fragment: Fragment | None, context: Context) -> Shape | None:
+def _root_mesh(manifest: ModuleFile | CarrierFile, fragment: Fragment | None, context: ModuleContext) -> Shape | None:
     """The mesh that `collision` names, where it counts; findings for what a source, or the lack of one, asks for."""
-    findings, geometry = context.findings, manifest.mechanical.geometry
-    source, place = geometry.source, geometry.place("collision")
+    findings = context.findings
+    geometry = manifest.mechanical.geometry
+    source = geometry.source
+    place = geometry.place("collision")
     if geometry.lost("collision_source", "collision") or "geometry" in manifest.mechanical.written.lost:
         return None
     needs_source = source is None and isinstance(manifest, ModuleFile)
@@ -118,7 +122,7 @@ def _is_fragment(path: Path, geometry: GeometryEntry, fragment: Fragment | None)
     return geometry.collision == geometry.urdf_fragment or (fragment is not None and path.samefile(fragment.path))
 
 
-def _report_missing_source(manifest: ModuleFile | CarrierFile, context: Context) -> None:
+def _report_missing_source(manifest: ModuleFile | CarrierFile, context: ModuleContext) -> None:
     cause = f"{manifest.id} has no collision_source, so nothing shows that its geometry is complete."
     remedy = "Add `collision_source: derived` or `collision_source: authored` to `mechanical.geometry`"
     if context.trusted:

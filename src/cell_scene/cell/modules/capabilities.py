@@ -15,7 +15,7 @@ _NO_TIMEOUT_S = 1e9
 
 
 @dataclass(frozen=True)
-class Verb:
+class ModuleCapability:
     """A capability before a cell gives its joints and signals their cell-wide names."""
 
     entry: CapabilityEntry
@@ -35,15 +35,15 @@ def booleans_of(manifest: ModuleFile | CarrierFile) -> set[str]:
     return {signal.name for signal in signals if signal.type == "bool"}
 
 
-def verbs_of(
+def capabilities_of(
     manifest: ModuleFile, fragment: Fragment | None, postures: Mapping[str, Posture], findings: Findings
-) -> dict[str, Verb]:
+) -> dict[str, ModuleCapability]:
     signals = [signal.name for signal in manifest.comms.signals]
     booleans = booleans_of(manifest)
-    verbs: dict[str, Verb] = {}
+    capabilities: dict[str, ModuleCapability] = {}
     for entry in manifest.capabilities:
-        if entry.name in verbs:
-            cause = f"The capability {entry.name!r} is already defined, on line {verbs[entry.name].entry.place().line}."
+        if entry.name in capabilities:
+            cause = f"The capability {entry.name!r} is already defined, on line {capabilities[entry.name].entry.place().line}."
             findings.add("SCENE_NAME_CONFLICT", entry.place("name"), cause, "Rename one of them.")
         if entry.on_timeout == "hold" and manifest.state_machine.abort_safe is False:
             cause = f"{entry.name!r} holds on a timeout, but the module says that it is not abort_safe."
@@ -60,8 +60,10 @@ def verbs_of(
         targets = _targets(entry, fragment, findings)
         if fragment is not None:
             targets = _named_targets(entry, fragment, postures, findings) | targets
-        verbs.setdefault(entry.name, Verb(entry, _timeout_s(entry, findings), targets, before, after))
-    return verbs
+        capabilities.setdefault(
+            entry.name, ModuleCapability(entry, _timeout_s(entry, findings), targets, before, after)
+        )
+    return capabilities
 
 
 def _timeout_s(entry: CapabilityEntry, findings: Findings) -> float:
@@ -91,7 +93,8 @@ def _conditions(
     entry: CapabilityEntry, key: str, known: Collection[str] | None, booleans: Collection[str], findings: Findings
 ) -> Iterator[Comparison]:
     for index, text in enumerate(getattr(entry, key)):
-        comparison, place = parse_condition(text), entry.place(key, index)
+        comparison = parse_condition(text)
+        place = entry.place(key, index)
         if known is not None and comparison.name not in known:
             what = "Neither `comms.signals` nor this capability's `requires` has"
             findings.unknown("OCM_CONDITION_UNKNOWN_SIGNAL", place, what, comparison.name or text, known)
@@ -114,7 +117,8 @@ def _targets(entry: CapabilityEntry, fragment: Fragment | None, findings: Findin
         unit_factor(actuation.units, UNITS, actuation.place("units"), findings)
     if fragment is None:
         return {}
-    values, targets = JointValues(fragment, ACTUATION, findings), {}
+    values = JointValues(fragment, ACTUATION, findings)
+    targets = {}
     for actuation in entry.actuates:
         joint = values.movable(actuation.joint, actuation.place("joint"))
         if joint is not None and actuation.units in UNITS:

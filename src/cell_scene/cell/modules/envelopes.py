@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cell_scene.cell.files.geometry import is_plausible
 from cell_scene.cell.files.module_file import ComponentEntry, ComponentFile, Envelope, StructureEntry
 from cell_scene.cell.modules.catalog import Catalog
+from cell_scene.cell.shapes import is_plausible
 from cell_scene.cell.units import METRES_PER, unit_factor
 from cell_scene.cell.urdf import Fragment
 from cell_scene.geometry.poses import Floats, transform_points
@@ -97,7 +97,8 @@ def advise_on_overlaps(
 ) -> None:
     """By their upright bounds in the root link, with every joint at zero. Each is reported against one other."""
     corners = np.reshape([transform_points(root_from[each.link], each.box.outline) for each in envelopes], (-1, 8, 3))
-    low, high = corners.min(axis=1), corners.max(axis=1)
+    low = corners.min(axis=1)
+    high = corners.max(axis=1)
     for row, envelope in enumerate(envelopes):
         depths_m = (np.minimum(high[:row], high[row]) - np.maximum(low[:row], low[row])).min(axis=1)
         if row and depths_m.max() > _TOUCHING_M:

@@ -28,7 +28,9 @@ class JointValues:
     """Each method gives None once it has added a finding."""
 
     def __init__(self, fragment: Fragment, codes: Codes, findings: Findings) -> None:
-        self._fragment, self._codes, self._findings = fragment, codes, findings
+        self._fragment = fragment
+        self._codes = codes
+        self._findings = findings
 
     def movable(self, name: str, place: Place) -> Joint | None:
         joints = self._fragment.joints

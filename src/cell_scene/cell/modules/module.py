@@ -7,8 +7,8 @@ from itertools import combinations
 from pathlib import Path
 
 from cell_scene.cell.files.module_file import CarrierFile, ModuleFile
-from cell_scene.cell.modules.bodies import Context, bodies_of
-from cell_scene.cell.modules.capabilities import Verb, verbs_of
+from cell_scene.cell.modules.bodies import ModuleContext, bodies_of
+from cell_scene.cell.modules.capabilities import ModuleCapability, capabilities_of
 from cell_scene.cell.modules.datums import check_located, frames_of
 from cell_scene.cell.modules.description import Description, description_of, fragment_of
 from cell_scene.cell.modules.joint_values import ACTUATION, JointValues
@@ -39,7 +39,7 @@ class Module:
     fragment: Fragment | None
     shapes: Mapping[str, tuple[Shape, ...]]
     frames: Mapping[str, Floats]
-    verbs: Mapping[str, Verb]
+    capabilities: Mapping[str, ModuleCapability]
     signals: tuple[str, ...]
     postures: Mapping[str, Posture]
     allowed: tuple[DisabledPair, ...] = ()
@@ -59,7 +59,7 @@ class Module:
         return self.description
 
 
-def resolve_module(manifest: ModuleFile | CarrierFile, context: Context) -> Module:
+def resolve_module(manifest: ModuleFile | CarrierFile, context: ModuleContext) -> Module:
     findings = context.findings
     mechanical = manifest.mechanical
     before = findings.refusal_count
@@ -76,13 +76,13 @@ def resolve_module(manifest: ModuleFile | CarrierFile, context: Context) -> Modu
     frames = frames_of(mechanical, findings)
     if mechanical.located:
         check_located(mechanical.located, frames, findings)
-    verbs: dict[str, Verb] = {}
+    capabilities: dict[str, ModuleCapability] = {}
     signals: tuple[str, ...] = ()
     if isinstance(manifest, ModuleFile):
-        verbs = verbs_of(manifest, fragment, postures, findings)
+        capabilities = capabilities_of(manifest, fragment, postures, findings)
         signals = tuple(each.name for each in manifest.comms.signals)
         _check_esi(manifest, context)
-    module = Module(manifest, description, fragment, shapes, frames, verbs, signals, postures)
+    module = Module(manifest, description, fragment, shapes, frames, capabilities, signals, postures)
     if fragment is None or tree is None:
         return module
     _check_joints(module, fragment, findings)
@@ -94,7 +94,7 @@ def resolve_module(manifest: ModuleFile | CarrierFile, context: Context) -> Modu
     return replace(module, allowed=(*rigid, *disabled))
 
 
-def _description(manifest: ModuleFile | CarrierFile, context: Context) -> Description | None:
+def _description(manifest: ModuleFile | CarrierFile, context: ModuleContext) -> Description | None:
     """Its own or, for a section, that of the whole."""
     geometry = manifest.mechanical.geometry
     if geometry.section_of is not None:
@@ -113,15 +113,16 @@ def _description(manifest: ModuleFile | CarrierFile, context: Context) -> Descri
     return context.descriptions[path]
 
 
-def _package_paths(manifest: ModuleFile | CarrierFile, context: Context) -> tuple[Path, ...]:
+def _package_paths(manifest: ModuleFile | CarrierFile, context: ModuleContext) -> tuple[Path, ...]:
     geometry = manifest.mechanical.geometry
     return (*(geometry.folder() / path for path in geometry.package_paths), *context.package_paths)
 
 
-def _check_esi(manifest: ModuleFile, context: Context) -> None:
+def _check_esi(manifest: ModuleFile, context: ModuleContext) -> None:
     comms = manifest.comms
     if comms.esi is not None and not os.path.isfile(comms.folder() / comms.esi):  # noqa: PTH113 - never raises
-        cause, remedy = f"The file {comms.esi} does not exist.", "Correct the path, or add the file."
+        cause = f"The file {comms.esi} does not exist."
+        remedy = "Correct the path, or add the file."
         context.findings.add("OCM_NOT_FOUND", comms.place("esi"), cause, remedy, advise=context.trusted)
 
 
@@ -145,7 +146,8 @@ def _check_own_links(module: Module, fragment: Fragment, findings: Findings) -> 
 
 
 def _check_joints(module: Module, fragment: Fragment, findings: Findings) -> None:
-    mechanical, actuated = module.manifest.mechanical, _actuations(module)
+    mechanical = module.manifest.mechanical
+    actuated = _actuations(module)
     for index, name in enumerate(mechanical.measured_joints):
         JointValues(fragment, ACTUATION, findings).movable(name, mechanical.place("measured_joints", index))
     followed = {joint.mimic.leader for joint in fragment.joints.values() if joint.mimic}

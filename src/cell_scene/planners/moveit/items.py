@@ -30,7 +30,9 @@ class Geometry:
     """An object's shapes, primitives first. ``sizes`` holds all numbers but the poses, and comes back exactly."""
 
     def __init__(self, message: Any, sizes: Sizes, object_from_shapes: Floats) -> None:
-        self._message, self.sizes, self.object_from_shapes = message, sizes, object_from_shapes
+        self._message = message
+        self.sizes = sizes
+        self.object_from_shapes = object_from_shapes
 
     @staticmethod
     def of(shapes: Iterable[Shape]) -> "Geometry":
@@ -49,7 +51,8 @@ class Geometry:
         poses = iter(self.object_from_shapes)
         solids = [_primitive(numbers, next(poses)) for numbers in primitives]
         for vertices, faces in meshes:
-            corners, triangles = np.frombuffer(vertices), np.frombuffer(faces, dtype=np.int64)
+            corners = np.frombuffer(vertices)
+            triangles = np.frombuffer(faces, dtype=np.int64)
             solids.append(Mesh(corners.reshape(-1, 3), triangles.reshape(-1, 3), body_from_shape=next(poses)))
         return tuple(solid for solid in solids if solid is not None)
 
@@ -104,9 +107,11 @@ class HeldScene:
             + [each.link_name for each in message.link_scale if not each.scale >= 1]
         )
         self.virtual_joints = state.multi_dof_joint_state.transforms
-        objects, attached = message.world.collision_objects, state.attached_collision_objects
+        objects = message.world.collision_objects
+        attached = state.attached_collision_objects
         messages = [*objects, *(each.object for each in attached)]
-        keys, known = list(map(_numbers_of, messages)), earlier._items if earlier else {}
+        keys = list(map(_numbers_of, messages))
+        known = earlier._items if earlier else {}
         new = _items({key: each for key, each in zip(keys, messages, strict=True) if key not in known})
         items = [known.get(key) or new[key] for key in keys]
         self._items: dict[_Numbers, Item] = dict(zip(keys, items, strict=True))

@@ -26,8 +26,11 @@ class RobotModel:
     """
 
     def __init__(self, world: World, planner: Planner, held: HeldScene, locate: Locate) -> None:
-        self._cell, self._planner, self.held = world.cell, planner, held
-        cell, kinematics = self._cell, self._cell.kinematics
+        self._cell = world.cell
+        self._planner = planner
+        self.held = held
+        cell = self._cell
+        kinematics = self._cell.kinematics
         self._by_id = planner.robot is not None and any(link in held.solid_links for link in world.links)
         self._require_links(world)
         self.require_full_size(held)

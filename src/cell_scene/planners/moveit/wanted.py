@@ -19,7 +19,8 @@ from cell_scene.planners.moveit.items import Geometry, Item
 from cell_scene.planners.moveit.robot_model import RobotModel
 from cell_scene.world.world import Body, Pairs, World
 
-COVER, CORE = "/cover", "/core"
+COVER = "/cover"
+CORE = "/core"
 _CORE_INSET_M = 5e-5
 """MoveIt calls exact touching a collision, so a core lies this far inside its body."""
 
@@ -44,7 +45,8 @@ class WantedScene:
 def wanted_scene(world: World, model: RobotModel, earlier: WantedScene | None) -> WantedScene:
     """What is as it was ``earlier`` keeps its item, which has worked out its shapes' poses."""
     known, earlier_items = (earlier.geometries, earlier.items) if earlier else ({}, {})
-    bodies, planning_from_bodies = dict(world), model.planning_from_world(world) @ world.poses
+    bodies = dict(world)
+    planning_from_bodies = model.planning_from_world(world) @ world.poses
     resting = [pair for pair in world.resting - world.exempt if _can_meet(pair, bodies)]
     row_of = world.cell.entity_row
     items: dict[str, Item] = {}
@@ -56,7 +58,8 @@ def wanted_scene(world: World, model: RobotModel, earlier: WantedScene | None) -
         key = body.key, padding_m
         geometry = geometries[key] = known.get(key) or geometries.get(key) or Geometry.of(_padded(body, padding_m))
         if body.carrier is None:
-            pose, old = planning_from_bodies[row_of[body.entity_id]].copy(), earlier_items.get(name)
+            pose = planning_from_bodies[row_of[body.entity_id]].copy()
+            old = earlier_items.get(name)
             stays = old and old.geometry is geometry and old.link is None and old.pose.tobytes() == pose.tobytes()
             items[name] = earlier_items[name] if stays else Item(geometry, pose)
         else:
@@ -127,7 +130,9 @@ def _inset(shape: Shape, inset_m: float) -> Shape:
         case Sphere():
             return replace(shape, radius_m=less(2 * shape.radius_m) / 2)
         case Mesh():
-            low, high = shape.vertices_m.min(axis=0), shape.vertices_m.max(axis=0)
-            middle, scale = (low + high) / 2, [less(side) / side if side else 1.0 for side in high - low]
+            low = shape.vertices_m.min(axis=0)
+            high = shape.vertices_m.max(axis=0)
+            middle = (low + high) / 2
+            scale = [less(side) / side if side else 1.0 for side in high - low]
             return replace(shape, vertices_m=middle + (shape.vertices_m - middle) * np.array(scale))
     raise TypeError(f"cannot inset a {type(shape).__name__}")

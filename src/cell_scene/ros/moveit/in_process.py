@@ -49,7 +49,8 @@ class MoveItPyBackend(MoveItBackend):
 def _make_blocks_take_turns(monitor_class: Any) -> Any:
     """Returns the class's own ``read_only``, whose result holds the scene's lock for as long as it lives."""
     read_only = monitor_class.read_only
-    monitor_class.read_only, monitor_class.read_write = _in_turn(read_only), _in_turn(monitor_class.read_write)
+    monitor_class.read_only = _in_turn(read_only)
+    monitor_class.read_write = _in_turn(monitor_class.read_write)
     return read_only
 
 

@@ -47,7 +47,8 @@ class BlockingClient:
 
     def __init__(self, entities: Entities, service_type: Any, name: str) -> None:
         node = entities.node
-        self._type, self._name = service_type, node.resolve_service_name(name)
+        self._type = service_type
+        self._name = node.resolve_service_name(name)
         self._client = node.create_client(service_type, name, callback_group=LEFT_ALONE)
         entities.callback(node.destroy_client, self._client)
         self._wait_set = rcl.WaitSet(0, 0, 0, 1, 0, 0, node.context.handle)
