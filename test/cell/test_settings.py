@@ -175,3 +175,7 @@ def test_each_setting_changes_the_digest(files, keys, instance_keys):
     plain = files.load(base=files.table(), modules=[placed("robot", files.gantry())])
     changed = files.load(base=files.table(), modules=[placed("robot", files.gantry(), **instance_keys)], **keys)
     assert changed.digest != plain.digest
+
+
+def test_a_cell_s_objects_need_no_contract(files):
+    assert list(files.load(scene_binding={"rigid_objects": [rigid_object("part")]}).objects) == ["part"]

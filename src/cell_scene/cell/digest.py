@@ -38,7 +38,9 @@ def digest_of_cell(cell: Cell) -> str:
         cell.triggered_cameras,
         cell.own_clocks,
         cell.foreign_frames,
-        [source.model_dump(mode="json") for source in cell.packml_sources],
+        cell.packml_sources,
+        cell.gates,
+        cell.zones,
     )
     return f"{hashlib.sha256(_canonical(decisive).encode()).hexdigest()}.{RULES}"
 

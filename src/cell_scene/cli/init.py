@@ -15,6 +15,7 @@ from cell_scene.cell.importers.workcell import StartingPosture, Workcell, as_one
 from cell_scene.cell.load import CellRefused, check_file, load_cell
 from cell_scene.cell.modules.semantics import Semantics, semantics_of
 from cell_scene.cell.urdf import read_urdf
+from cell_scene.cell.urdf.expand import expanding_once
 from cell_scene.cell.urdf.srdf import parse_srdf
 from cell_scene.errors import CellSceneError
 from cell_scene.model.cell import Cell
@@ -47,6 +48,7 @@ def _argument(text: str) -> tuple[str, str]:
     return found[1], found[2]
 
 
+@expanding_once()
 def run(args: argparse.Namespace) -> int:
     workcell = _read(args)
     modules = module_files(workcell, args.out)

@@ -3,26 +3,23 @@
 Links and joints go by their cell-wide names (``nest1__jaw_left``) unless a field says local.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cell_scene.geometry.kinematics import Kinematics
 from cell_scene.geometry.poses import Floats, frozen
 from cell_scene.geometry.shapes import Shape
 from cell_scene.model.findings import Finding
+from cell_scene.model.interlock import GateSettings, Zone
 from cell_scene.model.parts import Slot, Successor, Tray
 from cell_scene.model.plan import Frame, Step, ToolMotion
-
-if TYPE_CHECKING:
-    from cell_scene.cell.files.packml_sources import PackMLSource
-    from cell_scene.registry import SceneRegistry
+from cell_scene.model.plc import PlcOutput, PlcSource
+from cell_scene.registry import SceneRegistry
 
 type Signal = bool | float | str
 type Range = tuple[float, float]
@@ -245,6 +242,7 @@ class Cell:
     triggered_cameras: Topics of detections, poses or TF that are silent between triggers.
     own_clocks: Input topics whose publishers stamp by a clock of their own, and send without delay.
     foreign_frames: TF frames that have the name of one of the cell's links, and are something else.
+    gates, zones, plc_outputs: What the interlock serves.
     files: Every file that it was read from.
     frames: Those that the file names under `frames`.
     """
@@ -268,7 +266,10 @@ class Cell:
     margin_m: float = 0.0
     topics: Topics = Topics()
     ignored_detections: frozenset[str] = frozenset()
-    packml_sources: tuple[PackMLSource, ...] = ()
+    packml_sources: tuple[PlcSource, ...] = ()
+    gates: tuple[GateSettings, ...] = ()
+    zones: tuple[Zone, ...] = ()
+    plc_outputs: tuple[PlcOutput, ...] = ()
     advisories: tuple[Finding, ...] = ()
     joint_names_by_topic: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     pair_margins_m: Mapping[frozenset[str], float] = field(default_factory=dict)

@@ -5,13 +5,14 @@ obstacle leads backwards through those joints, so the obstacle is swept instead.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil, floor, hypot
 
 import numpy as np
 
 from cell_scene.errors import CellSceneError, did_you_mean
 from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
-from cell_scene.geometry.poses import IDENTITY, Floats, invert, transform_points
+from cell_scene.geometry.poses import IDENTITY, Floats, invert
 from cell_scene.geometry.shapes import Shape, radius_of
 from cell_scene.geometry.sweeps import JointMove
 from cell_scene.model.cell import Cell
@@ -33,6 +34,28 @@ class ChainToBody:
     @property
     def movable(self) -> list[Joint]:
         return [joint for joint in (*self.up, *self.down) if joint.kind is not JointKind.FIXED]
+
+    @cached_property
+    def levers(self) -> list[tuple[Joint, float]]:
+        """The movable joints from the end backwards, each with the length that it adds to the lever arm.
+
+        What lies along a joint's own axis does not lengthen its lever, and is handed on to the next.
+        """
+        levers = []
+        centre = np.array([0.0, 0.0, 0.0, 1.0])  # Of all that the end can reach, in the frame that the walk is in.
+        for joint in reversed((*self.up, *self.down)):
+            is_upwards = joint in self.up
+            if is_upwards:
+                centre = invert(joint.parent_from_joint) @ centre
+            if joint.kind is JointKind.PRISMATIC:
+                levers.append((joint, 0.0))
+            elif joint.kind is not JointKind.FIXED:
+                on_axis = np.dot(centre[:3], joint.axis) * np.array(joint.axis)
+                levers.append((joint, hypot(*(centre[:3] - on_axis).tolist())))
+                centre[:3] = on_axis
+            if not is_upwards:
+                centre = joint.parent_from_joint @ centre
+        return levers
 
 
 class Robot:
@@ -137,24 +160,15 @@ def strays_m(chain: ChainToBody, stray: Floats, snapshot: CellSnapshot, radius_m
     """
     kinematics = snapshot.cell.kinematics
     moved_m = np.zeros(len(stray))
-    centre_m = np.zeros(3)  # The point lies within radius_m of this, in the frame that the walk has reached.
-    steps = [(joint, False) for joint in reversed(chain.down)] + [(joint, True) for joint in reversed(chain.up)]
-    for joint, is_upwards in steps:
-        if is_upwards:
-            centre_m = transform_points(invert(joint.parent_from_joint), centre_m)
-        if joint.kind is not JointKind.FIXED:
-            column = kinematics.column[joint.name]
-            if joint.kind is JointKind.PRISMATIC:
-                ends = np.concatenate([kinematics.travel[column], snapshot.joint_ranges[column]])
-                moved_m[column] += stray[column]
-                radius_m += np.abs(ends[np.isfinite(ends)]).max() + stray[column]
-            else:
-                on_axis_m = np.dot(centre_m, joint.axis) * np.array(joint.axis)
-                radius_m += hypot(*(centre_m - on_axis_m).tolist())
-                moved_m[column] += radius_m * min(stray.item(column), 2.0)
-                centre_m = on_axis_m
-        if not is_upwards:
-            centre_m = transform_points(joint.parent_from_joint, centre_m)
+    for joint, off_axis_m in chain.levers:
+        column = kinematics.column[joint.name]
+        if joint.kind is JointKind.PRISMATIC:
+            ends = np.concatenate([kinematics.travel[column], snapshot.joint_ranges[column]])
+            moved_m[column] += stray[column]
+            radius_m += np.abs(ends[np.isfinite(ends)]).max() + stray[column]
+        else:
+            radius_m += off_axis_m
+            moved_m[column] += radius_m * min(stray.item(column), 2.0)
     return moved_m
 
 

@@ -12,7 +12,8 @@ from cell_scene.cell.files.schemas import MODELS, schema_of
 OBEYED = {
     "CellFile": """extends kind id base modules carrier scene_binding part plan trust_fragments world_frame margin_mm
         margins allowed_contacts ignored_detections unknown_obstacles triggered_cameras own_clocks foreign_frames
-        package_paths planners topics defaults packml_sources requires ocm_version frames postures""",
+        package_paths planners topics defaults packml_sources gates zones plc_outputs requires ocm_version frames
+        postures""",
     "Placed": """module posture joint_state requires capabilities signals evidence holds_position turns reset_runs
         watchdog_s trust_silence joint_states measured_joints max_age_s max_joint_speed joint_names joint_prefix
         srdf""",
@@ -42,6 +43,7 @@ OBEYED = {
     "TargetEntry": "frame xyz_mm rpy_deg offset_mm by_mm tool near spin speed_mm_s",
     # The scene binding.
     "SceneBindingFile": "contract_id rigid_objects rigidized_articulations articulations links collision_world_mode",
+    "CellBinding": "contract_id",
     "Requirements": "scene_contract",
     "NamedEntry": "entity_id aliases",
     "BodyEntry": """dynamics semantic_type collision_role geometry frame pose_topic pose nominal_pose pool present
@@ -59,11 +61,17 @@ OBEYED = {
     "LinkGraspEntry": "grasp_link",
     "PlacementEntry": "kind native_name object_target_pose object_target_frame minimum_confidence is_default",
     # PackML sources.
-    "PackMLSource": "topic type opcua codes state mode production_modes step sequence watchdog_s keep_alive modules",
-    "OpcUaServer": "url unit credentials security poll_s",
-    "ModuleFields": "state mode cycle capability numbers always_runs strokes signals",
-    "Stroke": "steps valve done_steps done",
-    "Reading": "field bit equals",
+    "PackMLSource": """topic type opcua modbus codes state mode production_modes step sequence watchdog_s keep_alive
+        modules""",
+    "OpcUaEntry": "url unit credentials security poll_s",
+    "ModuleFieldsEntry": "state mode cycle capability numbers always_runs strokes signals",
+    "StrokeEntry": "steps valve done_steps done",
+    "ReadingEntry": "field bit equals",
+    "ModbusEntry": "host port device poll_s",
+    # The interlock.
+    "GateEntry": "robot controller name tracking_error_mm stopping_distance_mm wait_s",
+    "ZoneEntry": "name geometry required_by",
+    "PlcOutputEntry": "opcua modbus word echo bits",
     # Modules, carriers and components.
     "Manifest": "id revision",
     "ModuleFile": "kind mechanical components capabilities comms state_machine",
@@ -106,6 +114,7 @@ METADATA = {  # They say nothing of where a body is, or of where it goes.
     "ShapeEntry": "note material",
     "StepEntry": "action note",
     "SceneBindingFile": "registry_id",
+    "CellBinding": "registry_id",
     "Manifest": "ocm_version name vendor license description datasheet",
     "ModuleFile": "electrical process safety maintenance ports nets links",
     "Envelope": "note",

@@ -7,9 +7,15 @@ from types import MappingProxyType
 
 from cell_scene.cell.binding.affordances import CAPABILITY_OF_KIND, affordance_registration, default_affordances
 from cell_scene.cell.binding.bodies import ObjectDefaults, check_region, collision_role, scene_object, stated_limits
-from cell_scene.cell.files.binding_file import ArticulationEntry, LinkEntry, OwnerEntry, RigidObjectEntry, SceneBindingFile
 from cell_scene.cell.binding.families import Member, members_of
 from cell_scene.cell.binding.relations import Declared, check_pools, supports_of, without_conflicts
+from cell_scene.cell.files.binding_file import (
+    ArticulationEntry,
+    LinkEntry,
+    OwnerEntry,
+    RigidObjectEntry,
+    SceneBindingFile,
+)
 from cell_scene.cell.files.geometry import ShapeEntry
 from cell_scene.cell.shapes import shapes_of
 from cell_scene.geometry.poses import Floats

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from cell_scene.cell.files.binding_file import RigidObjectEntry, SceneBindingFile
 from cell_scene.cell.conditions import parse_condition
+from cell_scene.cell.files.binding_file import RigidObjectEntry, SceneBindingFile
 from cell_scene.model.cell import Condition, Instance, SceneObject
 from cell_scene.model.findings import Findings, Place
 

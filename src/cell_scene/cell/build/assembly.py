@@ -16,6 +16,7 @@ from cell_scene.cell.binding.references import with_references
 from cell_scene.cell.build.contacts import allowed_contacts_of, gripping_contacts_of
 from cell_scene.cell.build.frames import FrameTable
 from cell_scene.cell.build.instances import instance_of
+from cell_scene.cell.build.interlock_settings import with_interlock
 from cell_scene.cell.build.joint_names import joint_names_of
 from cell_scene.cell.build.layout import check_layout
 from cell_scene.cell.build.margins import pair_margins_of
@@ -23,6 +24,7 @@ from cell_scene.cell.build.names import EntityNames
 from cell_scene.cell.build.placed import Placement, Placements
 from cell_scene.cell.build.plan_reading import read_plan
 from cell_scene.cell.build.planner_settings import planners_of
+from cell_scene.cell.build.plc_sources import plc_source_of
 from cell_scene.cell.build.surroundings import advise_on_branches, with_surroundings_apart
 from cell_scene.cell.build.topics import topics_of
 from cell_scene.cell.build.unknown_obstacles import SPARE_SHAPES, spare_objects, spare_registration
@@ -120,11 +122,12 @@ def assemble(
         foreign_frames=frozenset(file.foreign_frames),
         unknown_obstacle_ids=tuple(spares),
         ignored_detections=frozenset(file.ignored_detections),
-        packml_sources=file.packml_sources,
+        packml_sources=tuple(plc_source_of(source) for source in file.packml_sources if not source.damaged),
     )
     cell = with_dock_contacts(cell)
     if has_all_modules:
         check_sources(file.packml_sources, instances, findings)
+        cell = with_interlock(cell, file.gates, file.zones, file.plc_outputs, package_paths, findings)
     if placements.is_whole:
         check_layout(cell, placed, findings)
     for placement in placed.values():

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from cell_scene.cell.build.plc_sources import server_of
-from cell_scene.cell.shapes import shapes_of
 from cell_scene.cell.files.interlock_entries import GateEntry, PlcOutputEntry, ZoneEntry
+from cell_scene.cell.shapes import shapes_of
 from cell_scene.model.cell import Cell
 from cell_scene.model.findings import Findings
 from cell_scene.model.interlock import SCENE_OK, GateSettings, Zone, permit_signal, zone_signal

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, StrictInt, model_validator
 from cell_scene.cell.files.binding_file import Requirements, SceneBindingFile
 from cell_scene.cell.files.entry import Entry, Judged, Name, NonNegative, Number, Positive, Unread, fault
 from cell_scene.cell.files.geometry import PoseEntry
+from cell_scene.cell.files.interlock_entries import GateEntry, PlcOutputEntry, ZoneEntry
 from cell_scene.cell.files.module_file import Reference, Version
 from cell_scene.cell.files.packml_sources import PackMLSource
 from cell_scene.cell.files.plan_file import PartEntry, StepEntry
@@ -177,6 +178,13 @@ class Defaults(Entry):
     rotation_threshold_deg: NonNegative | None = None
 
 
+class CellBinding(SceneBindingFile):
+    """The cell's objects. Its two IDs matter only to a program that requires a contract, so they may be left out."""
+
+    contract_id: Name = "cell"
+    registry_id: Name = "cell"
+
+
 class CellFile(Entry):
     """A robot cell. It needs only the keys that it uses."""
 
@@ -187,7 +195,7 @@ class CellFile(Entry):
     base: BaseEntry | None = None
     modules: tuple[InstanceEntry, ...] = ()
     carrier: CarrierEntry | None = None
-    scene_binding: SceneBindingFile | None = None
+    scene_binding: CellBinding | None = None
     part: PartEntry = Field(default_factory=PartEntry)
     frames: dict[Name, NamedFrameEntry] = Field(default_factory=dict, description="Named poses, for targets and trays.")
     postures: dict[Name, PostureEntry] = Field(default_factory=dict, description="Named joint positions, for `ptp`.")
@@ -217,6 +225,9 @@ class CellFile(Entry):
     topics: TopicsEntry = Field(default_factory=TopicsEntry)
     defaults: Defaults = Field(default_factory=Defaults)
     packml_sources: tuple[PackMLSource, ...] = ()
+    gates: tuple[GateEntry, ...] = ()
+    zones: tuple[ZoneEntry, ...] = ()
+    plc_outputs: tuple[PlcOutputEntry, ...] = ()
 
     name: Unread = None
     description: Unread = None

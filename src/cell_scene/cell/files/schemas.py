@@ -15,7 +15,7 @@ MODELS: dict[str, type[Entry]] = {
     "component": ComponentFile,
     "carrier": CarrierFile,
 }
-_INHERITED_KEYS = ("module", "contract_id", "registry_id")
+_INHERITED_KEYS = ("module",)
 """A cell that extends another need not repeat these."""
 
 

@@ -43,7 +43,8 @@ def capabilities_of(
     capabilities: dict[str, ModuleCapability] = {}
     for entry in manifest.capabilities:
         if entry.name in capabilities:
-            cause = f"The capability {entry.name!r} is already defined, on line {capabilities[entry.name].entry.place().line}."
+            line = capabilities[entry.name].entry.place().line
+            cause = f"The capability {entry.name!r} is already defined, on line {line}."
             findings.add("SCENE_NAME_CONFLICT", entry.place("name"), cause, "Rename one of them.")
         if entry.on_timeout == "hold" and manifest.state_machine.abort_safe is False:
             cause = f"{entry.name!r} holds on a timeout, but the module says that it is not abort_safe."
