@@ -1,17 +1,19 @@
 """The messages that a cell's controller, robot drivers and cameras would send while its plan runs once."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from struct import pack
+from typing import NamedTuple
 
 import numpy as np
 
 from cell_scene.actuation.packml import State, Status
+from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import Floats, xyz_xyzw_from_pose
 from cell_scene.messages.detections import Detection, encode_detections, encode_pose
 from cell_scene.messages.pose_rows import Row
 from cell_scene.messages.tf import encode_transforms
 from cell_scene.model.cell import Capability, Cell, Instance
-from cell_scene.model.plan import MoveStep
+from cell_scene.model.plan import MoveStep, OpStep, Step
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.sources.channels import TYPES, Kind
 from cell_scene.sources.joint_states import encode_joint_state, message_names, undriven_joints
@@ -23,6 +25,7 @@ JOINT_SPEED = 0.8
 """Of whichever joint has furthest to go, in rad/s or m/s."""
 
 _PAUSE_S = 0.3
+_STRAIGHT = 2e-5  # Radians or metres by which a waypoint may lie off the line that replaces it.
 _STROKE_S = 0.5  # For a capability without a nominal duration.
 _STEPS_FOR_A_PICTURE = 2
 _STEPS_FOR_A_REPEAT = 10
@@ -42,18 +45,65 @@ def simulate_cycle(cell: Cell, start_ns: int = 0) -> Iterator[Sent]:
     for instance in cell.instances.values():
         if (homing := homing_of(cell, instance)) is not None:
             yield from plant.run(instance.name, homing)
-    for step in cell.plan:
-        if isinstance(step, MoveStep):
-            yield from plant.move(step)
-        else:
+    for step, motion in zip(cell.plan, _motions_of(cell), strict=True):
+        yield from plant.move(motion.joints, motion.way_in)
+        if isinstance(step, OpStep):
             yield from plant.run(step.instance, cell.instances[step.instance].capabilities[step.capability])
+        yield from plant.move(motion.joints, motion.way_out)
     yield from plant.wait(_PAUSE_S)
 
 
 def homing_of(cell: Cell, instance: Instance) -> Capability | None:
+    """The capability that leads to a module's initial state, if it has one."""
     initial = dict(zip(cell.kinematics.column, cell.initial_positions.tolist(), strict=True))
-    verbs = (verb for verb in instance.capabilities.values() if verb.targets or verb.releases)
-    return next((verb for verb in verbs if all(initial[joint] == to for joint, to in verb.targets.items())), None)
+    for capability in instance.capabilities.values():
+        is_initial = all(initial[joint] == target for joint, target in capability.targets.items())
+        if is_initial and (capability.targets or capability.releases):
+            return capability
+    return None
+
+
+class _StepMotion(NamedTuple):
+    """The waypoints of a step: before its capability runs, and after. A move has only the first."""
+
+    joints: Sequence[str] = ()
+    way_in: Sequence[Floats] = ()
+    way_out: Sequence[Floats] = ()
+
+
+def _motions_of(cell: Cell) -> Iterator[_StepMotion]:
+    """As the file has them. If any is left to be worked out, they are those of `verify_plan`."""
+    if all(map(_is_spelt_out, cell.plan)):
+        for step in cell.plan:
+            yield _StepMotion(step.joints, list(step.path)) if isinstance(step, MoveStep) else _StepMotion()
+        return
+    from cell_scene.programs.verify import verify_plan  # It loads the proof.
+
+    for result in verify_plan(cell).steps[1:]:
+        if not len(result.waypoints) and not isinstance(result.step, OpStep):
+            raise CellSceneError(f"Step {result.number} cannot be simulated: {result.result.text} Run `verify`.")
+        work = len(result.waypoints) if result.work_waypoint is None else result.work_waypoint
+        yield _StepMotion(result.joints, _corners(result.waypoints[: work + 1]), _corners(result.waypoints[work:]))
+
+
+def _is_spelt_out(step: Step) -> bool:
+    if isinstance(step, OpStep):
+        return step.at is None
+    return isinstance(step, MoveStep) and not step.searches
+
+
+def _corners(waypoints: Floats) -> list[Floats]:
+    """After the first. Those of a finely divided line are left out, since each takes a step of time."""
+    corners = []
+    start = 0
+    for end in range(2, len(waypoints)):
+        chord = waypoints[end] - waypoints[start]
+        offsets = waypoints[start + 1 : end] - waypoints[start]
+        shares = np.clip(offsets @ chord / (chord @ chord or 1.0), 0.0, 1.0)
+        if np.abs(offsets - shares[:, None] * chord).max() > _STRAIGHT:
+            start = end - 1
+            corners.append(waypoints[start])
+    return corners + list(waypoints[1:][-1:])
 
 
 class _Repeated:
@@ -99,14 +149,16 @@ class SimulatedPlant:
         yield from self.wait(_PAUSE_S)
         yield self._report(Status(instance, State.IDLE, signals=signals))
 
-    def move(self, step: MoveStep) -> Iterator[Sent]:
-        for goal in step.path:
-            start: Floats = np.array([self._positions[joint] for joint in step.joints])
+    def move(self, joints: Sequence[str], waypoints: Sequence[Floats]) -> Iterator[Sent]:
+        """Along straight lines in joint space."""
+        for goal in waypoints:
+            start: Floats = np.array([self._positions[joint] for joint in joints])
             count = int(np.abs(goal - start).max() / JOINT_SPEED * SECOND_NS / STEP_NS) + 1
             for position in np.linspace(start, goal, count + 1)[1:].tolist():
-                self._positions.update(zip(step.joints, position, strict=True))
+                self._positions.update(zip(joints, position, strict=True))
                 yield from self._step()
-        self._truth.move({joint: self._positions[joint] for joint in step.joints})
+        if len(waypoints):
+            self._truth.move({joint: self._positions[joint] for joint in joints})
 
     def place(self, positions: Mapping[str, float]) -> None:
         """Puts joints, by their cell-wide names, where something else has driven them."""
