@@ -1,11 +1,17 @@
 import json
 import tempfile
 
+import numpy as np
+from support.bags import write_bag
+from support.cells import copy_example
+
 from cell_scene.cell.load import load_cell
 from cell_scene.cli.main import main
 from cell_scene.example import EXAMPLE_CELL
 from cell_scene.messages.definitions import typestore
 from cell_scene.planners.tesseract.loading import require_tesseract
+from cell_scene.programs import verify_plan
+from cell_scene.replay import replay
 from cell_scene.replay.simulation import simulate_cycle
 from cell_scene.sources.feed import SceneFeed
 
@@ -32,6 +38,18 @@ def test_the_kept_bag_replays_clear(tmp_path, capsys):
     result = json.loads(capsys.readouterr().out)
     assert (result["problems"], result["notices"]) == ([], [])
     assert all(episode["end_s"] < 0.5 for episode in result["untrusted"])
+
+
+def test_a_plan_with_targets_is_simulated_along_the_motion_that_verify_finds(tmp_path):
+    down = "lin: {frame: above, xyz_mm: [0, 0, -80], rpy_deg: [180, 0, 0]}"
+    steps = f"- {{module: robot1, ptp: {{frame: above, rpy_deg: [180, 0, 0]}}}}\n- {{module: robot1, {down}}}\n"
+    path = copy_example(tmp_path)
+    path.write_text(path.read_text() + steps + "frames: {above: {xyz_mm: [450, 0, 300]}}\n")
+    cell = load_cell(path)
+    recorded = [(time_ns, f"/{topic.lstrip('/')}", *rest) for time_ns, topic, *rest in simulate_cycle(cell)]
+    result = replay(cell, write_bag(tmp_path / "bag", recorded))
+    assert result.verdict == "clear"
+    np.testing.assert_allclose(result.snapshot.joint_positions, verify_plan(cell).steps[-1].after.joint_positions)
 
 
 def test_the_simulated_cycle_is_well_formed_and_can_repeat():

@@ -19,10 +19,10 @@ from support.messages import JOINTS, STATUS, TF, ns, row, seen
 from cell_scene.actuation.packml import State
 from cell_scene.cli.main import main
 from cell_scene.errors import CellSceneError
-from cell_scene.messages.journal import Batch, Entry, EntryKind, encode_batch
+from cell_scene.messages.journal import JOURNAL_TYPE, Batch, EntryKind, JournalEntry, encode_batch
 from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.replay import Replay, ReplayOptions, replay
-from cell_scene.replay.routing import JOURNAL_TYPE, SNAPSHOT_TYPE
+from cell_scene.replay.routing import SNAPSHOT_TYPE
 
 OPENED = [(0.0, State.EXECUTE, "unclamp"), (0.0, State.COMPLETE, "unclamp")]
 CLAMPED = [*OPENED, (1.0, State.EXECUTE, "clamp"), (2.0, State.COMPLETE, "clamp")]
@@ -400,7 +400,10 @@ def test_a_definition_that_would_take_for_ever_to_compile_leaves_its_topic_out(t
 
 @pytest.mark.parametrize("arguments", ["[" * 100_000, f'["part", "robot1__tool0", [{10**400}]]'], ids=["deep", "huge"])
 def test_a_journalled_command_that_cannot_be_read_is_passed_over(tmp_path, cell, arguments):
-    entries = [Entry(EntryKind.COMMAND, at(0), "attach", arguments.encode()), Entry(EntryKind.TICK, at(0))]
+    entries = [
+        JournalEntry(EntryKind.COMMAND, at(0), "attach", arguments.encode()),
+        JournalEntry(EntryKind.TICK, at(0)),
+    ]
     journal = at(0), "/scene/journal", JOURNAL_TYPE, encode_batch(Batch(0, 0, cell.digest, entries))
     result = replay(cell, write_bag(tmp_path / "bag", [journal]))
     assert (result.source, dict(result.snapshot.attachments)) == ("journal", {})

@@ -14,11 +14,14 @@ from support.messages import JOINTS, STATUS, TF, ns, row
 from cell_scene.actuation.packml import State
 from cell_scene.cell.load import load_cell
 from cell_scene.cli.main import main
+from cell_scene.messages.definitions import own_typestore
+from cell_scene.messages.journal import JOURNAL_TYPE
 from cell_scene.messages.snapshot import SnapshotCodec
-from cell_scene.replay import ReplayOptions, replay
+from cell_scene.replay import ReplayOptions, Share, replay
 from cell_scene.replay.routing import SNAPSHOT_TYPE
 from cell_scene.replay.simulation import simulate_cycle
 from cell_scene.replay.text import describe
+from cell_scene.replay.waits import DECISION_TYPE
 from cell_scene.sources.feed import SceneFeed
 
 POST = """\
@@ -164,6 +167,42 @@ def test_the_time_is_shared_out_by_cause(tmp_path, cell):
         },
         abs=0.3,
     )
+
+
+def decision(*waits):
+    types = own_typestore().types
+    message = types[DECISION_TYPE](
+        1, 0.0, 0, 0, [], [], [], [types["cell_scene_ros/msg/Wait"](*each) for each in waits]
+    )
+    return bytes(own_typestore().serialize_cdr(message, DECISION_TYPE))
+
+
+@pytest.mark.parametrize("source", ["topics", "journal"])
+def test_it_is_shown_who_waited_for_whom_and_why(tmp_path, cell, source):
+    arm_waits = ("robot1", "nest1.clamp", "its path meets the stroke")
+    clamp_waits = ("nest1.clamp", "robot1", "the path is reserved")
+    decisions = {10: [arm_waits], 20: [], 25: [clamp_waits], 30: [arm_waits], 35: [arm_waits], 55: []}
+    feed = SceneFeed(cell, journal=True)
+    feed.feed("/tf_static", messages.tf((0, "world", "pallet_link", row(0, 2.0))), at(0))
+    recorded = []
+    for step in range(61):
+        now_ns = at(step / 10)
+        feed.feed("joint_states", raw := messages.joints(now_ns, {"x": 0.1, "z": 0.4}), now_ns)
+        recorded.append((now_ns, "/joint_states", JOINTS, raw))
+        if step in decisions:
+            feed.note("scene/decisions", raw := decision(*decisions[step]), now_ns)
+            recorded.append((now_ns, "/scene/decisions", DECISION_TYPE, raw))
+        feed.tick(now_ns)
+        recorded.append((now_ns, "/scene/journal", JOURNAL_TYPE, feed.take_journal()))
+    result = replay(cell, write_bag(tmp_path / "bag", recorded), ReplayOptions(use_journal=source == "journal"))
+    assert result.source == source
+    assert [list(each.values()) for each in result.as_json()["waits"]] == [
+        [*arm_waits, 2, 3.5, 2.5, 3.0],
+        [*clamp_waits, 1, 0.5, 0.5, 2.5],
+    ]
+    assert result.time_spent.robots["robot1"].waiting_by[0] == Share("the interlock holds it back for nest1.clamp", 3.5)
+    line = "  3.5 s  robot1 for nest1.clamp, 2 times; the longest, 2.5 s from 3.000 s: its path meets the stroke"
+    assert line in list(describe(result))
 
 
 @pytest.fixture(scope="module")

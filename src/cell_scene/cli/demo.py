@@ -17,9 +17,12 @@ from cell_scene.planners.checks import Checker, Verdict
 from cell_scene.replay import Replay
 from cell_scene.scene.snapshot import CellSnapshot
 
-NEST, CAPABILITY, JAW = "nest1", "clamp", "jaw_left"
+NEST = "nest1"
+CAPABILITY = "clamp"
+JAW = "jaw_left"
 MANIFEST = "modules/org.example.nest/module.yaml"
-RIGHT, WRONG = "to: 6, units: mm", "to: 6, units: m"
+RIGHT = "to: 6, units: mm"
+WRONG = "to: 6, units: m"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +44,8 @@ def run(args: argparse.Namespace) -> int:
     )
     print(f"Replayed it into {result.versions} snapshots. The arm's recorded motion is {result.verdict}.")
     print("\nMay the arm lower its fingers into the nest? The same path, asked three times:")
-    checker, verdicts = Checker(cell), []
+    checker = Checker(cell)
+    verdicts = []
     for label, snapshot in moments.items():
         answer = checker.check_trajectory(snapshot, PROBE_JOINTS, np.array(PROBE_PATH))
         verdicts.append(answer.verdict)

@@ -85,7 +85,8 @@ def run(args: argparse.Namespace) -> int:
         if args.out:
             from cell_scene.replay.bags.writer import new_bag
 
-            topic, codec = options.in_namespace(SNAPSHOT_TOPIC), SnapshotCodec(cell)
+            topic = options.in_namespace(SNAPSHOT_TOPIC)
+            codec = SnapshotCodec(cell)
             write = outputs.enter_context(new_bag(args.out, latched=[topic]))
         for snapshot in replay:
             if args.out:

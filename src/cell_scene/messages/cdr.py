@@ -42,9 +42,12 @@ class Reader:
         order = bare_order or ("<" if ros1 else _BYTE_ORDERS.get(raw[:2]))
         if order is None:
             raise Malformed("it does not begin as plain CDR")
-        self.raw, self.ros1, self.order = raw, ros1, order
+        self.raw = raw
+        self.ros1 = ros1
+        self.order = order
         self.at = 0 if ros1 or bare_order else _CDR_START
-        self._gaps, self._length_at = 0 if ros1 else 3, _LENGTH_AT[order]
+        self._gaps = 0 if ros1 else 3
+        self._length_at = _LENGTH_AT[order]
 
     def skip(self, size: int, alignment: int = 1) -> int:
         """Returns where the skipped bytes begin."""
@@ -116,7 +119,8 @@ def stamp_form(order: str, ros1: bool) -> Struct:
 
 def sparse_form(order: str, fields: Sequence[tuple[int, str]]) -> Struct:
     """Unpacks each (offset, struct code) in one call, and skips what lies between. Offsets must rise."""
-    pieces, at = [order], 0
+    pieces = [order]
+    at = 0
     for offset, code in fields:
         pieces.append(f"{offset - at}x{code}")
         at = offset + compiled(order + code).size

@@ -16,7 +16,8 @@ def pose_message(pose: Floats) -> Any:
 
 
 def xyz_xyzw_of(pose: Any) -> list[float]:
-    position, turn = pose.position, pose.orientation
+    position = pose.position
+    turn = pose.orientation
     return [position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w]
 
 

@@ -3,7 +3,12 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from cell_scene.messages.cdr import STAMPS_NS, Malformed, Reader, Writer
+import numpy as np
+
+from cell_scene.messages.cdr import STAMPS_NS, Malformed
+from cell_scene.messages.definitions import decode_own, own_typestore
+
+JOURNAL_TYPE = "cell_scene_ros/msg/Journal"
 
 
 class EntryKind(IntEnum):
@@ -12,7 +17,7 @@ class EntryKind(IntEnum):
     TICK = 2
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     kind: EntryKind
     time_ns: int
     name: str = ""
@@ -25,41 +30,34 @@ class Batch(NamedTuple):
     run: int
     first_number: int
     digest: str
-    entries: list[Entry]
+    entries: list[JournalEntry]
 
 
 def encode_batch(batch: Batch) -> bytes:
-    writer = Writer()
-    writer.number("Q", batch.run)
-    writer.number("Q", batch.first_number)
-    writer.string(batch.digest)
-    writer.number("I", len(batch.entries))
-    for entry in batch.entries:
-        writer.number("B", entry.kind)
-        writer.number("q", entry.time_ns)
-        writer.string(entry.name)
-        writer.octets(entry.data)
-    return writer.finish()
+    store = own_typestore()
+    entry = store.types["cell_scene_ros/msg/JournalEntry"]
+    entries = [entry(kind, time_ns, name, np.frombuffer(data, np.uint8)) for kind, time_ns, name, data in batch.entries]
+    message = store.types[JOURNAL_TYPE](batch.run, batch.first_number, batch.digest, entries)
+    return bytes(store.serialize_cdr(message, JOURNAL_TYPE, little_endian=True))
 
 
 def decode_batch(raw: bytes) -> Batch:
-    reader = Reader(raw)
-    batch = Batch(reader.integer("Q"), reader.integer("Q"), reader.string(), [])
-    for _ in range(reader.count()):
-        if (kind := reader.integer("B")) not in EntryKind:
-            raise Malformed(f"an entry is of the unknown kind {kind}")
-        batch.entries.append(Entry(EntryKind(kind), reader.integer("q"), reader.string(), reader.octets()))
-    reader.end()
-    if not all(entry.time_ns in STAMPS_NS for entry in batch.entries):
-        raise Malformed("an entry has an impossible time")
-    return batch
+    """Raises Malformed."""
+    message = decode_own(raw, JOURNAL_TYPE)
+    if not all(each.kind in EntryKind and each.time_ns in STAMPS_NS for each in message.entries):
+        raise Malformed("an entry has an unknown kind or an impossible time")
+    entries = [
+        JournalEntry(EntryKind(each.kind), each.time_ns, each.name, bytes(each.data)) for each in message.entries
+    ]
+    return Batch(message.run, message.first_number, message.digest, entries)
 
 
 class Journal:
     def __init__(self, run: int, digest: str) -> None:
         self._batch = Batch(run, 0, digest, [])
+        encode_batch(self._batch)  # rosbags compiles its codec at the first use, which must not delay a snapshot.
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JournalEntry) -> None:
         self._batch.entries.append(entry)
 
     def take(self) -> bytes | None:

@@ -51,10 +51,12 @@ def are_valid(rows: Floats) -> bool:
 def interpolate(before: Row, after: Row, fraction: float) -> Row:
     """Along the straight line, and the shorter arc."""
     cosine = sum(a * b for a, b in zip(before[3:], after[3:], strict=True))
-    weight_before, weight_after = 1.0 - fraction, fraction
+    weight_before = 1.0 - fraction
+    weight_after = fraction
     if abs(cosine) < 1.0 - 1e-12:
         angle = acos(abs(cosine))
-        weight_before, weight_after = sin(weight_before * angle) / sin(angle), sin(fraction * angle) / sin(angle)
+        weight_before = sin(weight_before * angle) / sin(angle)
+        weight_after = sin(fraction * angle) / sin(angle)
     if cosine < 0.0:
         weight_after = -weight_after
     return (

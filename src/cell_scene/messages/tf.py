@@ -40,7 +40,8 @@ class Layout:
     def _read_slots(self, reader: LayoutReader, count: int) -> None:
         for _ in range(count):
             stamp_at = reader.skip(12 if reader.ros1 else 8, 4) + 4 * reader.ros1
-            parent, child = reader.string().removeprefix("/"), reader.string().removeprefix("/")
+            parent = reader.string().removeprefix("/")
+            child = reader.string().removeprefix("/")
             slot = Slot(parent, child, stamp_at, reader.skip(ROW_BYTES, 8))
             (self.slots if parent and child and parent != child else self.unnamed).append(slot)
 
@@ -52,7 +53,8 @@ class Layouts:
     """Finds a message's layout by its length and its first child, then confirms every name."""
 
     def __init__(self, ros1: bool = False) -> None:
-        self._ros1, self._gap_bits = ros1, 0 if ros1 else 3
+        self._ros1 = ros1
+        self._gap_bits = 0 if ros1 else 3
         self._known: dict[tuple[int, bytes], list[Layout]] = {}
         self._misses: dict[bytes, int] = {}
         self._transforms = 0
@@ -75,10 +77,13 @@ class Layouts:
         if misses > _STEADY_LAYOUTS and misses % _LEARN_EVERY and len(singles := _singles(raw, self._ros1)) > 1:
             self._misses[first_child] = misses
             return [self.read(single)[0] for single in singles]
-        layout, key = Layout(raw, self._ros1), (len(raw), first_child)
+        layout = Layout(raw, self._ros1)
+        key = (len(raw), first_child)
         self._transforms += len(layout.slots) + len(layout.unnamed) + 1
         if self._transforms > CACHED_TRANSFORMS:
-            self._known, self._misses, self._transforms = {}, {}, 0
+            self._known = {}
+            self._misses = {}
+            self._transforms = 0
         self._known[key] = [layout, *self._known.get(key, ())][:_LAYOUTS_FOR_ONE_KEY]
         self._misses[first_child] = misses
         return [(layout, raw)]
@@ -94,8 +99,11 @@ def _singles(raw: bytes, ros1: bool) -> list[bytes]:
     """Cuts a message into one for each transform. It follows the lengths, and leaves the names unread."""
     reader = Reader(raw, ros1)
     length = compiled(reader.order + "I")
-    head, length_at, singles = raw[: reader.at] + length.pack(1), length.unpack_from, []
-    count, at = _count_transforms(reader), reader.at
+    head = raw[: reader.at] + length.pack(1)
+    length_at = length.unpack_from
+    singles = []
+    count = _count_transforms(reader)
+    at = reader.at
     parent_after, name_gap, row_gap = (12, 0, 0) if ros1 else (8, 3, 7)
     try:
         for _ in range(count):
@@ -114,7 +122,8 @@ def _singles(raw: bytes, ros1: bool) -> list[bytes]:
 
 def encode_transforms(transforms: Iterable[tuple[int, str, str, Row]]) -> bytes:
     """Each is a stamp in nanoseconds, a parent, a child and a pose."""
-    writer, listed = Writer(), list(transforms)
+    writer = Writer()
+    listed = list(transforms)
     writer.number("I", len(listed))
     for stamp_ns, parent, child, row in listed:
         writer.header(stamp_ns, parent)

@@ -5,6 +5,7 @@ from cell_scene.replay.options import ReplayOptions
 from cell_scene.replay.result import ReplayResult
 from cell_scene.replay.run import Replay, replay
 from cell_scene.replay.time_spent import RobotTime, Share, TimeSpent
+from cell_scene.replay.waits import Wait
 
 __all__ = [
     "NearMiss",
@@ -15,5 +16,6 @@ __all__ = [
     "Share",
     "TimeSpent",
     "TrendStep",
+    "Wait",
     "replay",
 ]

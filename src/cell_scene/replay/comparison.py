@@ -48,7 +48,8 @@ class Comparison:
     """``exact``: both were made at the same ticks, so the recorded ones go by their stamps and nothing is jitter."""
 
     def __init__(self, cell: Cell, batches: Iterable[list[Message]], *, exact: bool) -> None:
-        self._cell, self._exact = cell, exact
+        self._cell = cell
+        self._exact = exact
         self._radius_m = np.array([radius_of(cell.shapes.get(name, ())) for name in cell.entity_ids])
         self.recorded = self.unreadable = 0
         self.same_cell = True
@@ -65,7 +66,8 @@ class Comparison:
         """Call at every tick."""
         has_news = ours is not self._ours
         while self._upcoming is not None and self._is_due(*self._upcoming, time_ns, ours):
-            (at_ns, self._theirs), self._upcoming = self._upcoming, next(self._stream, None)
+            (at_ns, self._theirs) = self._upcoming
+            self._upcoming = next(self._stream, None)
             self.recorded += 1
             has_news = True
             if at_ns < time_ns and self._ours is not None and not self._exact:
@@ -121,7 +123,8 @@ class Comparison:
                 yield _difference("holder", name, *holders)
 
     def _learn_layout(self, theirs: SnapshotMessage) -> None:
-        cell, self._layout = self._cell, theirs.digest
+        cell = self._cell
+        self._layout = theirs.digest
         self._joint_rows = _Rows.shared(cell.kinematics.column, theirs.joint_names)
         self._entity_rows = _Rows.shared(cell.entity_ids, theirs.entity_ids)
         self._only_in_one = [
@@ -131,7 +134,8 @@ class Comparison:
 
     def _joints(self, theirs: SnapshotMessage, ours: CellSnapshot) -> Iterator[Reason]:
         rows = self._joint_rows
-        before, after = theirs.joint_ranges[rows.theirs], ours.joint_ranges[rows.ours]
+        before = theirs.joint_ranges[rows.theirs]
+        after = ours.joint_ranges[rows.ours]
         slack = _ROUNDING if self._exact else _ROUNDING + theirs.joint_stray[rows.theirs] + ours.joint_stray[rows.ours]
         for i in np.flatnonzero(np.abs(after - before).max(axis=1, initial=0.0) > slack).tolist():
             yield _difference(
@@ -140,12 +144,15 @@ class Comparison:
 
     def _entities(self, theirs: SnapshotMessage, ours: CellSnapshot) -> Iterator[Reason]:
         rows = self._entity_rows
-        before, after = theirs.presence[rows.theirs], ours.presence[rows.ours]
+        before = theirs.presence[rows.theirs]
+        after = ours.presence[rows.ours]
         for i in np.flatnonzero(before != after).tolist():
             yield _difference("presence", rows.names[i], *(Presence(each[i]).name.lower() for each in (before, after)))
-        their_poses, our_poses = theirs.poses[rows.theirs], self._posed_as(theirs, ours)[rows.ours]
+        their_poses = theirs.poses[rows.theirs]
+        our_poses = self._posed_as(theirs, ours)[rows.ours]
         apart_m = displacement_bound(their_poses, our_poses, self._radius_m[rows.ours])
-        their_padding_m, our_padding_m = theirs.padding_m[rows.theirs], ours.padding_m[rows.ours]
+        their_padding_m = theirs.padding_m[rows.theirs]
+        our_padding_m = ours.padding_m[rows.ours]
         least_m = _ROUNDING if theirs.digest == self._cell.digest else _LEAST_SHOWN_M
         slack_m = least_m if self._exact else least_m + their_padding_m + our_padding_m
         for i in np.flatnonzero((apart_m > slack_m) & (np.maximum(before, after) <= Presence.STALE)).tolist():
@@ -161,7 +168,8 @@ class Comparison:
 
     def _posed_as(self, theirs: SnapshotMessage, ours: CellSnapshot) -> Floats:
         """Our poses with the links at their joint positions, so that only a different mount or length shows."""
-        positions, poses = ours.joint_positions.copy(), ours.poses.copy()
+        positions = ours.joint_positions.copy()
+        poses = ours.poses.copy()
         positions[self._joint_rows.ours] = theirs.joint_positions[self._joint_rows.theirs]
         if not np.array_equal(positions, ours.joint_positions):
             poses[: len(self._cell.kinematics.link_ids)] = self._cell.kinematics.forward(positions)

@@ -7,11 +7,12 @@ from itertools import chain
 
 from cell_scene.errors import CellSceneError
 from cell_scene.messages.cdr import Malformed
-from cell_scene.messages.journal import Batch, Entry, EntryKind, decode_batch
+from cell_scene.messages.journal import Batch, EntryKind, JournalEntry, decode_batch
 from cell_scene.replay.bags.storage import Message
 from cell_scene.replay.opening import Opening
 from cell_scene.replay.robot_samples import SampleRun
 from cell_scene.replay.topic_player import Tick, lose_all_reports
+from cell_scene.replay.waits import DECISIONS_TOPIC, Waits
 from cell_scene.scene.snapshot import Reason
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.sources.joint_states import Sample
@@ -21,17 +22,18 @@ _REFUSALS = CellSceneError, ValueError, TypeError, OverflowError, RecursionError
 
 
 class JournalPlayer:
-    """Times are the provider's."""
+    """Times are the provider's. ``new_feed`` makes a feed that begins with a given epoch."""
 
-    def __init__(self, new_feed: Callable[[int], SceneFeed], problems: list[Reason]) -> None:
-        self._new_feed, self._problems = new_feed, problems
+    def __init__(self, new_feed: Callable[[int], SceneFeed], waits: Waits, problems: list[Reason]) -> None:
+        self._new_feed = new_feed
+        self._waits = waits
+        self._problems = problems
         self.feed = new_feed(0)
-        self._topics = {channel.topic for channel in self.feed.channels} | {
-            self.feed.cell.topics.tf,
-            self.feed.cell.topics.tf_static,
-        }
+        topics = self.feed.cell.topics
+        self._topics = {topics.tf, topics.tf_static, *(channel.topic for channel in self.feed.channels)}
         self._run: int | None = None
-        self._next_number = self.messages = 0
+        self._next_number = 0
+        self.messages = 0
         self.source = "journal"
 
     def play(self, batches: Iterable[list[Message]], first_ns: int, end_ns: int, opening: Opening) -> Iterator[Tick]:
@@ -48,6 +50,8 @@ class JournalPlayer:
                 elif entry.kind is EntryKind.COMMAND:
                     with suppress(*_REFUSALS):  # The run refused it too.
                         self.feed.command(entry.name, json.loads(entry.data), entry.time_ns)
+                elif entry.name == DECISIONS_TOPIC:
+                    self._waits.hear(entry.data, entry.time_ns)
                 elif entry.name in self._topics:
                     self.messages += 1
                     self.feed.feed(entry.name, entry.data, entry.time_ns)
@@ -56,7 +60,7 @@ class JournalPlayer:
         """The joint states since the last call."""
         return self.feed.joint_states.take_samples()
 
-    def _new_entries(self, batch: Batch) -> list[Entry]:
+    def _new_entries(self, batch: Batch) -> list[JournalEntry]:
         if batch.run != self._run:
             self._run, self._next_number, self.feed = batch.run, 0, self._new_feed(batch.run)
         missing = batch.first_number - self._next_number

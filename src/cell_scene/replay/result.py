@@ -10,6 +10,7 @@ from cell_scene.geometry.poses import Floats
 from cell_scene.replay.episodes import Episode, Episodes
 from cell_scene.replay.near_misses import NearMiss
 from cell_scene.replay.time_spent import TimeSpent
+from cell_scene.replay.waits import Wait
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.scene.summary import entities_json, joints_json
 from cell_scene.timing import SECOND_NS
@@ -37,6 +38,7 @@ class ReplayResult:
         problems: What is wrong with the bag, and what the cell expects that it lacks.
         source: ``topics``, ``journal``, or ``partial journal``.
         comparison: With the snapshots that the bag holds, if it has any.
+        waits: Whom the interlock held back for whom, if the bag has its decisions. The longest in sum come first.
         time_spent: How long the scene was untrusted and each robot stood, and why.
         near_miss_m: The distance that the options asked about, if any.
         near_misses: The pairs that came within it, the nearest first.
@@ -55,6 +57,7 @@ class ReplayResult:
     problems: list[Reason]
     source: str
     comparison: Comparison | None
+    waits: tuple[Wait, ...]
     time_spent: TimeSpent
     near_miss_m: float | None
     near_misses: tuple[NearMiss, ...]
@@ -90,6 +93,7 @@ class ReplayResult:
             "notices": [self._episode_json(episode) for episode in self.notices.listed],
             "problems": [asdict(problem) for problem in self.problems],
             "comparison": self._comparison_json(),
+            "waits": list(map(self._wait_json, self.waits)),
             "time_spent": asdict(self.time_spent),
             "near_misses": None if self.near_miss_m is None else list(map(self._near_miss_json, self.near_misses)),
         }
@@ -108,6 +112,11 @@ class ReplayResult:
             "revision": entry.snapshot.revision,
             "positions": dict(entry.contact.positions),
         }
+
+    def _wait_json(self, wait: Wait) -> dict[str, object]:
+        fields = asdict(wait)
+        fields["longest_at_s"] = self.seconds(fields.pop("longest_ns"))
+        return fields
 
     def _near_miss_json(self, miss: NearMiss) -> dict[str, object]:
         trend = [

@@ -8,13 +8,15 @@ from cell_scene.errors import CellSceneError, did_you_mean, near_matches
 from cell_scene.messages.cdr import Malformed
 from cell_scene.replay.bags.storage import Topic
 from cell_scene.replay.options import ReplayOptions
+from cell_scene.replay.waits import DECISIONS_TOPIC
 from cell_scene.scene.snapshot import Reason
 from cell_scene.sources.channels import Channel, Kind
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.sources.joint_states import message_names, undriven_joints
 
-SNAPSHOT_TOPIC, SNAPSHOT_TYPE = "scene/snapshot", "cell_scene_ros/msg/SceneSnapshot"
-JOURNAL_TOPIC, JOURNAL_TYPE = "scene/journal", "cell_scene_ros/msg/Journal"
+SNAPSHOT_TOPIC = "scene/snapshot"
+SNAPSHOT_TYPE = "cell_scene_ros/msg/SceneSnapshot"
+JOURNAL_TOPIC = "scene/journal"
 
 _MOST_JOINT_NAMES = 12
 _OLD_TYPE_NAMES = {"tf/msg/tfMessage": "tf2_msgs/msg/TFMessage", "roslib/msg/Clock": "rosgraph_msgs/msg/Clock"}
@@ -32,7 +34,7 @@ class Route:
 def routes_for(
     channels: Sequence[Channel], topics: Sequence[Topic], options: ReplayOptions, problems: list[Reason]
 ) -> dict[Topic, Route]:
-    _check_remaps([*(channel.topic for channel in channels), SNAPSHOT_TOPIC, JOURNAL_TOPIC], options)
+    _check_remaps([*(channel.topic for channel in channels), SNAPSHOT_TOPIC, JOURNAL_TOPIC, DECISIONS_TOPIC], options)
     routes = {}
     for channel in channels:
         for topic in (topic for topic in topics if topic.name == options.resolve(channel.topic)):
@@ -127,7 +129,8 @@ def unread_sightings(feed: SceneFeed, problems: Sequence[Reason], options: Repla
 
 def _need_for(feed: SceneFeed, channel: Channel) -> list[str]:
     """What depends on a channel."""
-    specs, heard = feed.cell.objects.values(), feed.topics_heard
+    specs = feed.cell.objects.values()
+    heard = feed.topics_heard
     match channel.kind:
         case Kind.TF:
             return list(feed.frames.unconnected())
@@ -170,5 +173,5 @@ def _reporting_instances(feed: SceneFeed) -> list[str]:
     return [
         name
         for name, instance in feed.cell.instances.items()
-        if name not in mapped and any(verb.targets or verb.attaches for verb in instance.capabilities.values())
+        if name not in mapped and any(each.targets or each.attaches for each in instance.capabilities.values())
     ]

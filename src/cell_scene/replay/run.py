@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cell_scene.errors import CellSceneError
+from cell_scene.messages.journal import JOURNAL_TYPE
 from cell_scene.model.cell import Cell
 from cell_scene.replay.bags.bag import GAP, Bag
 from cell_scene.replay.bags.storage import Message, Topic
@@ -19,7 +20,6 @@ from cell_scene.replay.options import ReplayOptions
 from cell_scene.replay.result import ReplayResult
 from cell_scene.replay.routing import (
     JOURNAL_TOPIC,
-    JOURNAL_TYPE,
     SNAPSHOT_TOPIC,
     SNAPSHOT_TYPE,
     routes_for,
@@ -28,6 +28,7 @@ from cell_scene.replay.routing import (
 )
 from cell_scene.replay.time_spent import TimeSheet
 from cell_scene.replay.topic_player import Tick, TopicPlayer
+from cell_scene.replay.waits import DECISION_TYPE, DECISIONS_TOPIC, Waits
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.timing import NEVER, SECOND_NS, to_ns
@@ -74,9 +75,12 @@ class Replay:
         options: ReplayOptions | None = None,
         on_progress: Callable[[float], object] | None = None,
     ) -> None:
-        self.cell, self._path, self._options = cell, Path(bag), options or ReplayOptions()
+        self.cell = cell
+        self._path = Path(bag)
+        self._options = options or ReplayOptions()
         self._on_progress = on_progress
-        self.origin_ns, self.duration_s = 0, 0.0
+        self.origin_ns = 0
+        self.duration_s = 0.0
         self._problems: list[Reason] = []
         self._snapshots = self._run()
 
@@ -97,8 +101,8 @@ class Replay:
         with Bag(self._path) as self._bag:
             self._check_window()
             self._player, ticks = self._choose_player()
-            start_ns = self.origin_ns + to_ns(self._options.start_s) if self._options.start_s else 0
-            self._prepare(start_ns)
+            start_ns = self._start_ns
+            self._comparison = self._new_comparison(exact=isinstance(self._player, JournalPlayer))
             last = None
             time_ns = self.origin_ns
             for time_ns, snapshot in ticks:
@@ -116,13 +120,15 @@ class Replay:
                 raise CellSceneError(f"The journal in {self._path} has no snapshot in that time. Try --no-journal.")
             self._result = self._sum_up(time_ns, last)
 
-    def _prepare(self, start_ns: int) -> None:
+    def _prepare(self, origin_ns: int) -> None:
+        self.origin_ns = origin_ns
+        start_ns = self._start_ns = origin_ns + to_ns(self._options.start_s) if self._options.start_s else 0
         near_m = self._options.near_miss_m
         self._near_misses = NearMisses(start_ns or self.origin_ns, self.origin_ns + to_ns(self.duration_s))
         self._time_sheet = TimeSheet(planned_robots(self.cell))
         near = None if near_m is None else (near_m, self._near_misses.add)
         self._motion = RecordedMotion(self.cell, self.origin_ns, start_ns, self._time_sheet, near)
-        self._comparison = self._new_comparison(exact=isinstance(self._player, JournalPlayer))
+        self._waits = Waits(self._time_sheet, start_ns)
         self._untrusted = Episodes(shortest_ns=1)
         self._notices = Episodes(shortest_ns=1)
         self._versions = 0
@@ -157,13 +163,15 @@ class Replay:
             problems=[*self._bag.problems, *self._problems, *lacking],
             source=player.source,
             comparison=comparison if comparison is not None and comparison.recorded else None,
+            waits=self._waits.finish(end_ns),
             time_spent=self._time_sheet.finish(end_ns),
             near_miss_m=self._options.near_miss_m,
             near_misses=self._near_misses.finish(),
         )
 
     def _check_window(self) -> None:
-        bag, options = self._bag, self._options
+        bag = self._bag
+        options = self._options
         length_s = (bag.end_ns - bag.start_ns) / SECOND_NS
         if options.start_s > length_s:
             raise CellSceneError(
@@ -180,17 +188,19 @@ class Replay:
         routes = routes_for(feed.channels, bag.topics, options, unreadable)
         journal = self._our_topic(JOURNAL_TOPIC, JOURNAL_TYPE) if options.use_journal else {}
         if (beginning := self._journal_beginning(journal, has_inputs=bool(routes))) is not None:
-            self.origin_ns, is_whole = beginning
-            follower = JournalPlayer(self._new_feed, self._problems)
+            origin_ns, is_whole = beginning
+            self._prepare(origin_ns)
+            follower = JournalPlayer(self._new_feed, self._waits, self._problems)
             end_ns = NEVER if options.end_s is None else self.origin_ns + to_ns(options.end_s)
             batches = self._with_progress(bag.messages(journal))
             return follower, follower.play(batches, self.origin_ns, end_ns, self._opening(from_snapshot=not is_whole))
         self._problems += unreadable
-        self.origin_ns = bag.start_ns
+        self._prepare(bag.start_ns)
         end_ns = bag.end_ns if options.end_s is None else min(bag.end_ns, bag.start_ns + to_ns(options.end_s))
         start_ns = min(bag.start_ns + to_ns(options.start_s), end_ns)
         player = TopicPlayer(feed, routes.values(), options.period_s, start_ns, end_ns)
-        batches = self._with_progress(bag.messages(routes))
+        decisions = dict.fromkeys(self._our_topic(DECISIONS_TOPIC, DECISION_TYPE), self._waits)
+        batches = self._with_progress(bag.messages({**routes, **decisions}))
         return player, player.play(batches, bag.start_ns, self._opening(from_snapshot=bool(routes)))
 
     def _opening(self, *, from_snapshot: bool) -> Opening:

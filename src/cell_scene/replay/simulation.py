@@ -110,7 +110,8 @@ class _Repeated:
     """A message that is encoded once, stamped ``_BLANK_NS``, and sent again and again with the time filled in."""
 
     def __init__(self, topic: str, kind: Kind, raw: bytes) -> None:
-        self.topic, self.type_name = topic, TYPES[kind]
+        self.topic = topic
+        self.type_name = TYPES[kind]
         self._between_stamps = raw.split(_packed_stamp(_BLANK_NS))
 
     def at(self, stamp_ns: int) -> bytes:
@@ -125,7 +126,9 @@ class SimulatedPlant:
     """The offline scene plays the real cell: it knows where a part is once it has been put down."""
 
     def __init__(self, cell: Cell, start_ns: int) -> None:
-        self._cell, self._start_ns, self._steps = cell, start_ns, 0
+        self._cell = cell
+        self._start_ns = start_ns
+        self._steps = 0
         self._truth = OfflineScene(cell)
         self._positions = dict(zip(cell.kinematics.column, cell.initial_positions.tolist(), strict=True))
         self._drivers = _joint_drivers(cell)
@@ -176,7 +179,8 @@ class SimulatedPlant:
         visible = {name: pose for name, pose in poses.items() if pose is not None}
         rows = xyz_xyzw_from_pose(np.reshape([*visible.values()], (-1, 4, 4))).tolist()
         if (seen := dict(zip(visible, map(tuple, rows), strict=True))) != self._seen:
-            self._seen, self._pictures = seen, list(_pictures(self._cell, seen))
+            self._seen = seen
+            self._pictures = list(_pictures(self._cell, seen))
 
     def _report(self, status: Status) -> Sent:
         self._statuses[status.instance] = message = _status_message(self._cell, status)
@@ -215,8 +219,10 @@ def _status_message(cell: Cell, status: Status) -> _Repeated:
 
 
 def _pictures(cell: Cell, seen: dict[str, Row]) -> Iterator[_Repeated]:
-    topics, world = cell.topics, cell.world_frame
-    frames, detections = [], []
+    topics = cell.topics
+    world = cell.world_frame
+    frames = []
+    detections = []
     for name, row in seen.items():
         spec = cell.objects[name]
         sighting = Detection(_BLANK_NS, world, spec.entity_id, spec.pool or "", 1.0, row)

@@ -9,6 +9,7 @@ from cell_scene.replay.episodes import Episode, Episodes
 from cell_scene.replay.near_misses import HOUR_NS, NearMiss
 from cell_scene.replay.result import ReplayResult
 from cell_scene.replay.time_spent import Share
+from cell_scene.replay.waits import Wait
 from cell_scene.scene.summary import joints_json
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def describe(result: ReplayResult) -> Iterator[str]:
     yield from _section("Not checked", [reason.message for reason in result.unchecked])
     yield from _section("Problems with the bag", [str(problem) for problem in result.problems])
     yield from _time_spent(result)
+    yield from _section("Held back by the interlock", [_wait_words(result, wait) for wait in result.waits])
     yield from _episodes("Untrusted", result, result.untrusted)
     yield from _episodes("Notices", result, result.notices)
     ranges = [
@@ -75,7 +77,7 @@ def contact_words(entry: Entry) -> str:
 
 
 def _near_miss_words(result: ReplayResult, miss: NearMiss) -> str:
-    times = "once" if miss.count == 1 else f"{miss.count} times"
+    times = _times(miss.count)
     words = f"{miss.distance_m * 1e3:5.1f} mm at {result.seconds(miss.time_ns):.3f} s  {miss.a} and {miss.b}, {times}"
     if miss.change_m_per_h is None:
         return words
@@ -83,6 +85,16 @@ def _near_miss_words(result: ReplayResult, miss: NearMiss) -> str:
     if abs(change_m) < _STEADY_M:
         return f"{words}, steady"
     return f"{words}, {abs(change_m) * 1e3:.1f} mm {'nearer' if change_m < 0 else 'farther'} from first to last"
+
+
+def _wait_words(result: ReplayResult, wait: Wait) -> str:
+    longest = f"{wait.longest_s:.1f} s from {result.seconds(wait.longest_ns):.3f} s"
+    total = f"{wait.seconds:.1f} s  {wait.who} for {wait.for_whom}, {_times(wait.count)}"
+    return f"{total}; the longest, {longest}: {wait.why}"
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
 
 
 def _time_spent(result: ReplayResult) -> Iterator[str]:

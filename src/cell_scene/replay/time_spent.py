@@ -1,7 +1,7 @@
 """Where a recording's time went: how long the scene was untrusted and each robot stood, and for what cause."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,7 @@ _OTHER_CAUSES = "other causes"
 _MOST_CAUSES = 100
 _LOOK_NS = SECOND_NS // 10  # A robot stands between two samples if it does over this time before, or after.
 _BATCH = 4096
+_WORKING = AT_REST | RUNNING
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class TimeSheet:
     def __init__(self, robots: Iterable[str]) -> None:
         self._robots = {robot: _Standstills() for robot in robots}
         self._snapshot: CellSnapshot | None = None
+        self._waits: Sequence[tuple[str, str]] = ()
         self._since_ns = 0
         self._total_ns = 0
         self._untrusted_ns = 0
@@ -78,9 +80,12 @@ class TimeSheet:
             return
         self._book(time_ns)
         self._snapshot = snapshot
-        cause = _why_stand(snapshot)
-        for robot in self._robots.values():
-            robot.note_cause(time_ns, cause)
+        self._note_causes(time_ns)
+
+    def note_waits(self, time_ns: int, waits: Sequence[tuple[str, str]]) -> None:
+        """Whom the interlock holds back from now on, each with the one that it waits for."""
+        self._waits = waits
+        self._note_causes(time_ns)
 
     def add_motion(self, robot: str, times_ns: Nanoseconds, positions: Floats) -> None:
         self._robots[robot].add(times_ns, positions)
@@ -98,6 +103,12 @@ class TimeSheet:
                 waiting_s = _seconds(robot.waiting_by.total())
                 robots[name] = RobotTime(_seconds(robot.moving_ns), waiting_s, _shares(robot.waiting_by))
         return TimeSpent(_seconds(self._total_ns), _seconds(self._untrusted_ns), _shares(self._untrusted_by), robots)
+
+    def _note_causes(self, time_ns: int) -> None:
+        cause = NO_CAUSE if self._snapshot is None else _why_stand(self._snapshot)
+        for name, robot in self._robots.items():
+            others = " and ".join(for_whom for who, for_whom in self._waits if who == name)
+            robot.note_cause(time_ns, f"the interlock holds it back for {others}" if others else cause)
 
     def _book(self, time_ns: int) -> None:
         elapsed_ns = max(time_ns - self._since_ns, 0)  # A restarted provider's clock may begin anew.
@@ -179,9 +190,6 @@ def _why_stand(snapshot: CellSnapshot) -> str:
     halted = [f"{name} is {State(each.state).name}" for name, each in known.items() if each.state not in _WORKING]
     running = [f"{name} runs {each.running}" for name, each in known.items() if each.running and each.state in RUNNING]
     return " and ".join(halted or running) or NO_CAUSE
-
-
-_WORKING = AT_REST | RUNNING
 
 
 def _in_words(reason: Reason) -> str:

@@ -15,6 +15,7 @@ from cell_scene.replay.quiet_joints import QuietJoints, Unfed
 from cell_scene.replay.quiet_tf import EdgeNumbers, QuietTf
 from cell_scene.replay.robot_samples import SampleRun
 from cell_scene.replay.routing import Route
+from cell_scene.replay.waits import Waits
 from cell_scene.scene.snapshot import CellSnapshot, ModuleState
 from cell_scene.sources.channels import Kind
 from cell_scene.sources.feed import News, SceneFeed
@@ -109,6 +110,8 @@ class TopicPlayer:
                 self._samples.append(label.run)
             elif type(label) is Unfed:
                 yield from self._play(label.messages)
+            elif type(label) is Waits:
+                label.hear(raw, time_ns)
             elif label is GAP:
                 lose_all_reports(feed, time_ns)
                 yield self._tick(time_ns)

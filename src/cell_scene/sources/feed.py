@@ -12,7 +12,7 @@ from cell_scene.errors import CellSceneError
 from cell_scene.geometry.poses import Floats
 from cell_scene.messages.cdr import Malformed, Reader
 from cell_scene.messages.detections import decode_detections, decode_pose
-from cell_scene.messages.journal import Entry, EntryKind, Journal
+from cell_scene.messages.journal import EntryKind, Journal, JournalEntry
 from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.model.cell import Cell
 from cell_scene.scene.provider import CellProvider
@@ -52,13 +52,21 @@ class News(Enum):
 
 
 class SceneFeed:
-    """Times are nanoseconds on the receiving clock. It reads no clock and is not thread-safe.
+    """Keeps a cell's scene from its serialised messages. It reads no clock, needs no ROS, and is not thread-safe.
 
-    journal: Keep every input, command and tick until ``take_journal``.
-    buffer: Take transforms from a tf2 buffer, at each tick, and not from the TF topics.
-    deserializer: Needed for the PackML topics of other types that the cell file maps.
-    ros1: TF, joint states, poses and the clock come in ROS 1's encoding.
-    recorded: The messages come from a bag's topics, so stamps far from the receiving clock may run at any rate.
+    Every ``now_ns`` is a time in nanoseconds on the receiving clock.
+
+    Args:
+        cell: The cell.
+        epoch: That of the first snapshot.
+        journal: Keep every input, command and tick until ``take_journal``.
+        buffer: Take transforms from a tf2 buffer, at each tick, and not from the TF topics.
+        deserializer: Needed for the PackML topics of other types that the cell file maps.
+        ros1: TF, joint states, poses and the clock come in ROS 1's encoding.
+        recorded: The messages come from a bag's topics, so stamps far from the receiving clock may run at any rate.
+
+    Raises:
+        CellSceneError: The cell names one topic for two purposes, or a mapped topic has no ``deserializer``.
     """
 
     def __init__(
@@ -72,7 +80,10 @@ class SceneFeed:
         ros1: bool = False,
         recorded: bool = False,
     ) -> None:
-        self.cell, self._buffer, self._deserializer, self._ros1 = cell, buffer, deserializer, ros1
+        self.cell = cell
+        self._buffer = buffer
+        self._deserializer = deserializer
+        self._ros1 = ros1
         self._journal = Journal(epoch, cell.digest) if journal else None
         self.provider = provider = CellProvider(cell, epoch)
         self._reports = reports = Reports(provider)
@@ -96,17 +107,27 @@ class SceneFeed:
 
     @property
     def channels(self) -> list[Channel]:
+        """The topics that it wants, with their types."""
         polled = (Kind.TF, Kind.TF_STATIC) if self._buffer else ()
         return [channel for channel, _, _ in self._routes.values() if channel.kind not in polled]
 
     def feed(self, topic: str, raw: bytes, now_ns: int) -> bool:
-        """Returns True if a tick is due at once. Poses only wait for the next one, where the newest wins.
+        """Takes one message. Bad bytes raise nothing: the next snapshot reports them.
 
-        It never raises on bad bytes: the next snapshot reports them.
+        Args:
+            topic: One of ``channels``, as the cell file spells it.
+            raw: The serialised message.
+            now_ns: When it arrived.
+
+        Returns:
+            Whether a tick is due at once. Poses only wait for the next one, where the newest wins.
+
+        Raises:
+            KeyError: The topic is none of its channels.
         """
         channel, handle, urgent = self._routes[topic]
         if self._journal:
-            self._journal.add(Entry(EntryKind.INPUT, now_ns, topic, raw))
+            self._journal.add(JournalEntry(EntryKind.INPUT, now_ns, topic, raw))
         if now_ns < self._now_ns:
             self._begin_epoch("the receiving clock went back", now_ns)
         self._now_ns = now_ns
@@ -126,14 +147,21 @@ class SceneFeed:
     def note(self, topic: str, raw: bytes, now_ns: int) -> None:
         """Keeps in the journal a message that has no bearing on the scene, such as a decision of the interlock."""
         if self._journal:
-            self._journal.add(Entry(EntryKind.INPUT, now_ns, topic, raw))
+            self._journal.add(JournalEntry(EntryKind.INPUT, now_ns, topic, raw))
 
     def tick(self, now_ns: int) -> CellSnapshot:
-        """The same snapshot as before, unless something changed."""
+        """Works in all that has come, and all that has timed out.
+
+        Args:
+            now_ns: The present. If it goes back, a new epoch begins.
+
+        Returns:
+            The snapshot. It is the same object as before, unless something changed.
+        """
         if self._buffer:
             self._poll(self._buffer, now_ns)
         if self._journal:
-            self._journal.add(Entry(EntryKind.TICK, now_ns))
+            self._journal.add(JournalEntry(EntryKind.TICK, now_ns))
         self._catch_up(now_ns)
         self._reports.expire(now_ns)
         self._silence.judge(now_ns)
@@ -222,7 +250,8 @@ class SceneFeed:
         """
         message = SnapshotCodec(self.cell).read(raw_snapshot)
         placed = {name: spec.pose for name, spec in self.cell.objects.items() if spec.pose is not None}
-        doubted, replaced = [], []
+        doubted = []
+        replaced = []
         if previous_cell is not None:
             earlier = {name: spec.pose for name, spec in previous_cell.objects.items() if spec.pose is not None}
             replaced = [name for name, pose in placed.items() if not np.array_equal(pose, earlier.get(name, ()))]
@@ -238,7 +267,7 @@ class SceneFeed:
     def command(self, name: str, arguments: list[Any], now_ns: int) -> None:
         """A command in the form that the journal holds. One that is refused is journalled too, and replays as such."""
         if self._journal:
-            self._journal.add(Entry(EntryKind.COMMAND, now_ns, name, json.dumps(arguments).encode()))
+            self._journal.add(JournalEntry(EntryKind.COMMAND, now_ns, name, json.dumps(arguments).encode()))
         self._catch_up(now_ns)
         provider = self.provider
         provider.set_time(now_ns)
@@ -380,7 +409,8 @@ class SceneFeed:
 
 def _history_ns(cell: Cell) -> int:
     """Only detections look far into the past."""
-    specs, dynamic = cell.objects.values(), set(cell.registry.dynamic_collision_entity_ids)
+    specs = cell.objects.values()
+    dynamic = set(cell.registry.dynamic_collision_entity_ids)
     if any(not spec.frame and (spec.pose is None or spec.entity_id in dynamic) for spec in specs):
         return HISTORY_NS
     return min(HISTORY_NS, 2 * SECOND_NS + to_ns(max((spec.max_age_s for spec in specs), default=0.0)))

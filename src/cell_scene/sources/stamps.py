@@ -156,12 +156,14 @@ class StampWatch:
             self._judge_lag(self.allowed_lag_ns, 0)
 
     def admit(self, stamp_ns: int, now_ns: int) -> Order:
-        step_ns, elapsed_ns = stamp_ns - self.newest_ns, now_ns - self.fresh_ns
+        step_ns = stamp_ns - self.newest_ns
+        elapsed_ns = now_ns - self.fresh_ns
         if step_ns <= 0:
             return self._admit_old(stamp_ns, now_ns)
         if step_ns > elapsed_ns + JUMP_NS and self.fresh_ns != -NEVER and not self._accepts_leap(stamp_ns, now_ns):
             return Order.REJECTED
-        self.newest_ns, self.fresh_ns = stamp_ns, now_ns
+        self.newest_ns = stamp_ns
+        self.fresh_ns = now_ns
         self._leap_ns = self._behind_since_ns = NEVER
         if self.allowed_lag_ns is not None:
             self._judge_lag(self.allowed_lag_ns, elapsed_ns)
@@ -179,7 +181,9 @@ class StampWatch:
             return Order.OLDER
         if self.allowed_lag_ns is not None:
             raise TimeJumpedBack(f"{self.name} went from {_seconds(self.newest_ns)} back to {_seconds(stamp_ns)}")
-        self.newest_ns, self.fresh_ns, self._behind_since_ns = stamp_ns, now_ns, NEVER
+        self.newest_ns = stamp_ns
+        self.fresh_ns = now_ns
+        self._behind_since_ns = NEVER
         return Order.RESTARTED
 
     def _accepts_leap(self, stamp_ns: int, now_ns: int) -> bool:

@@ -129,7 +129,8 @@ class Bag:
         return first_ns
 
     def _open_files(self, files: list[Path]) -> None:
-        refusals, after_a_gap = [], False
+        refusals = []
+        after_a_gap = False
         for file in files:
             try:
                 storage = self._open(file)

@@ -38,11 +38,15 @@ def open_mcap(path: Path) -> Storage:
 
 class _Mcap:
     def __init__(self, path: Path) -> None:
-        self._path, self._size, self._storage = path, path.stat().st_size, Storage()
+        self._path = path
+        self._size = path.stat().st_size
+        self._storage = Storage()
         self._schemas: dict[int, tuple[str, str]] = {}
 
     def survey(self, file: BinaryIO) -> Storage:
-        storage, at, loose_from = self._storage, len(MAGIC), None
+        storage = self._storage
+        at = len(MAGIC)
+        loose_from = None
         in_summary = summary_has_channels = False
         indexed: set[int] = set()
         storage.is_cut_off = True
@@ -65,7 +69,8 @@ class _Mcap:
                 self._declare(opcode, file.read(length))
                 summary_has_channels |= in_summary and opcode == _CHANNEL
             in_summary |= opcode == _DATA_END
-            storage.is_cut_off, at = opcode != _FOOTER, end
+            storage.is_cut_off = opcode != _FOOTER
+            at = end
         if loose_from is not None:
             storage.add_by_reading(partial(self._load_loose, loose_from, at))
         if storage.is_cut_off or not summary_has_channels or not self._schemas:
@@ -103,7 +108,9 @@ class _Mcap:
     def _messages(self, data: bytes, labels: Mapping[int, Any]) -> tuple[list[Message], int]:
         """Also returns how many bytes the whole records take."""
         messages: list[Message] = []
-        at, size, unpack = 0, len(data), _MESSAGE_RECORD.unpack_from
+        at = 0
+        size = len(data)
+        unpack = _MESSAGE_RECORD.unpack_from
         while True:
             try:
                 opcode, length, channel, time_ns = unpack(data, at)

@@ -23,7 +23,11 @@ from cell_scene.timing import SECOND_NS
 
 MAGIC = b"#ROSBAG V2.0\n"
 
-_MESSAGE, _BAG_HEADER, _CHUNK, _CHUNK_INFO, _CONNECTION = b"\2", b"\3", b"\5", b"\6", b"\7"
+_MESSAGE = b"\2"
+_BAG_HEADER = b"\3"
+_CHUNK = b"\5"
+_CHUNK_INFO = b"\6"
+_CONNECTION = b"\7"
 _LENGTH = Struct("<I").unpack_from
 _TIME = Struct("<II").unpack_from
 _MESSAGE_HEADER_BYTES = 38
@@ -31,11 +35,15 @@ _LONGEST_HEADER = 2**20
 
 
 def open_ros1(path: Path) -> Storage:
-    storage, size = Storage(), path.stat().st_size
-    chunks, described, expected = {}, {}, -1
+    storage = Storage()
+    size = path.stat().st_size
+    chunks = {}
+    described = {}
+    expected = -1
     with path.open("rb") as file:
         for at, header, data_at, length in _records(file, size):
-            op, is_whole = header.get("op"), data_at + length <= size
+            op = header.get("op")
+            is_whole = data_at + length <= size
             if op == _BAG_HEADER:
                 if header.get("encryptor"):
                     raise BagRefused(f"{path} is encrypted. Decrypt it with `rosbag decrypt` first.")
@@ -75,7 +83,8 @@ def _records(file: BinaryIO, size: int) -> Iterator[tuple[int, dict[str, bytes],
         header_length = int.from_bytes(file.read(4), "little")
         if not 0 < header_length < _LONGEST_HEADER or (data_at := at + 8 + header_length) > size:
             return
-        header, length = _fields(file.read(header_length)), int.from_bytes(file.read(4), "little")
+        header = _fields(file.read(header_length))
+        length = int.from_bytes(file.read(4), "little")
         yield at, header, data_at, length
         at = data_at + length
 
@@ -85,12 +94,14 @@ def _load(
 ) -> list[Message]:
     data = decompress(read_range(path, start, length), method)
     messages: list[Message] = []
-    at, available = 0, len(data)
+    at = 0
+    available = len(data)
     while at + 4 <= available and (data_at := at + 8 + _LENGTH(data, at)[0]) <= available:
         if (end := data_at + _LENGTH(data, data_at - 4)[0]) > available:
             break
         # A message's header has three fields, in any order.
-        time_at, id_at = data.find(b"\r\0\0\0time=", at, data_at), data.find(b"\t\0\0\0conn=", at, data_at)
+        time_at = data.find(b"\r\0\0\0time=", at, data_at)
+        id_at = data.find(b"\t\0\0\0conn=", at, data_at)
         if data_at - at == 8 + _MESSAGE_HEADER_BYTES and time_at > 0 and id_at > 0:
             if (connection := _LENGTH(data, id_at + 9)[0]) in labels:
                 messages.append((_time(data, time_at + 9), labels[connection], data[data_at:end]))
@@ -116,11 +127,13 @@ def _declare(storage: Storage, header: dict[str, bytes], data: bytes) -> None:
 
 
 def _fields(header: bytes) -> dict[str, bytes]:
-    fields, at = {}, 0
+    fields = {}
+    at = 0
     while at + 4 <= len(header):
         end = at + 4 + _LENGTH(header, at)[0]
         name, _, value = header[at + 4 : end].partition(b"=")
-        fields[name.decode(errors="replace")], at = value, end
+        fields[name.decode(errors="replace")] = value
+        at = end
     return fields
 
 

@@ -28,7 +28,8 @@ def open_sqlite(path: Path, cleanup: ExitStack) -> Storage:
         # A killed recorder leaves its last messages in the log. Reading that writes, so it is done on a copy.
         folder = Path(cleanup.enter_context(TemporaryDirectory()))
         shutil.copyfile(log, folder / log.name)
-        path, options = Path(shutil.copyfile(path, folder / path.name)), ""
+        path = Path(shutil.copyfile(path, folder / path.name))
+        options = ""
     database = cleanup.enter_context(closing(sqlite3.connect(f"{path.resolve().as_uri()}?{options}", uri=True)))
     database.text_factory = partial(bytes.decode, errors="replace")
     database.set_authorizer(_deny_views)

@@ -55,11 +55,14 @@ class Pages:
 
     def _record(self, page: bytes, start: int, length: int) -> bytes:
         """A long record goes on in a chain of overflow pages. Raises IndexError if any of it is missing."""
-        local, most, least = length, self._usable - 35, (self._usable - 12) * 32 // 255 - 23
+        local = length
+        most = self._usable - 35
+        least = (self._usable - 12) * 32 // 255 - 23
         if length > most:
             local = least + (length - least) % (self._usable - 4)
             local = local if local <= most else least
-        record, following = bytearray(page[start : start + local]), page[start + local : start + local + 4]
+        record = bytearray(page[start : start + local])
+        following = page[start + local : start + local + 4]
         while len(record) < length <= len(self._data) and 0 < (number := int.from_bytes(following)) <= self._count:
             at = (number - 1) * self._size
             following = self._data[at : at + 4]

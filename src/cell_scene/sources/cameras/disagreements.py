@@ -53,7 +53,8 @@ class Disagreements:
 
     def with_own_source(self, spec: SceneObject, body: Body, claim: Claim) -> str | None:
         """A detection of an object that TF or a pose topic places must fit the volume that the snapshot gives it."""
-        name, row = spec.entity_id, self._cell.entity_row[spec.entity_id]
+        name = spec.entity_id
+        row = self._cell.entity_row[spec.entity_id]
         snapshot = self.snapshot
         if snapshot is None or snapshot.presence[row] != Presence.KNOWN or name in snapshot.attachments:
             return None

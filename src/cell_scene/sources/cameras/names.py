@@ -27,7 +27,8 @@ class DetectionNames:
 
         Beside a class, an ID is no class itself, and a mere number is a tracker's serial and names nothing.
         """
-        instance, label = detection.instance, detection.label
+        instance = detection.instance
+        label = detection.label
         if not label or (instance in self._cell.registry and not instance.isdecimal()):
             return self._look_up(instance)
         return self._look_up(label)

@@ -44,7 +44,8 @@ class Margins:
         return True
 
     def _levers(self, legs: Sequence[Leg]) -> list[tuple[int, float]]:
-        levers, reach_m = [], 0.0
+        levers = []
+        reach_m = 0.0
         for edge, is_inverted, static_m in legs:
             below_m = reach_m + static_m
             reach_m = below_m + hypot(*self._before[edge][0])

@@ -33,7 +33,9 @@ class Part:
     __slots__ = ("_all_stamps", "_pickers", "layout", "lone_row_at", "parents", "slots", "stamp_at")
 
     def __init__(self, layout: Layout, slots: list[Slot]) -> None:
-        self.layout, self.slots, self.stamp_at = layout, {slot.child: slot for slot in slots}, slots[0].stamp_at
+        self.layout = layout
+        self.slots = {slot.child: slot for slot in slots}
+        self.stamp_at = slots[0].stamp_at
         self.parents = {slot.child: slot.parent for slot in slots}
         self.lone_row_at = slots[0].row_at if len(slots) == 1 and layout.order == "<" else None
         self._all_stamps = sparse_form("<", [(slot.stamp_at, "q") for slot in slots]) if len(slots) > 1 else None
@@ -70,7 +72,9 @@ class Track:
     __slots__ = ("_messages", "_parts", "_stamps", "parents", "updates", "watch")
 
     def __init__(self, parents: dict[str, str], watch: StampWatch) -> None:
-        self.parents, self.watch, self.updates = parents, watch, 0
+        self.parents = parents
+        self.watch = watch
+        self.updates = 0
         # Three lists, since a tuple for each sample would keep the garbage collector busy.
         self._stamps: list[int] = []
         self._parts: list[Part] = []
@@ -79,14 +83,18 @@ class Track:
     def alone(self, child: str) -> "Track":
         """A copy for one of its edges."""
         track = Track({child: self.parents[child]}, copy(self.watch))
-        track._stamps, track._parts, track._messages = self._stamps.copy(), self._parts.copy(), self._messages.copy()
+        track._stamps = self._stamps.copy()
+        track._parts = self._parts.copy()
+        track._messages = self._messages.copy()
         return track
 
     def add(self, part: Part, raw: bytes, now_ns: int, history_ns: int) -> bool:
         """Returns whether an edge has a new parent."""
         seconds, nanoseconds = part.layout.read_stamp(raw, part.stamp_at)
         stamp_ns = seconds * SECOND_NS + nanoseconds
-        order, stamps, parts = self.watch.admit(stamp_ns, now_ns), self._stamps, self._parts
+        order = self.watch.admit(stamp_ns, now_ns)
+        stamps = self._stamps
+        parts = self._parts
         same_part = parts and parts[-1] is part
         if order is not _NEWER and not self._make_room(order, stamp_ns, part, raw):
             return False
@@ -109,14 +117,17 @@ class Track:
             self._drop(slice(-1, None))
         elif order is Order.OLDER and len(self._stamps) < MAX_SAMPLES:
             place = slice(bisect_left(self._stamps, stamp_ns), bisect_right(self._stamps, stamp_ns))
-            self._stamps[place], self._parts[place], self._messages[place] = [stamp_ns], [part], [raw]
+            self._stamps[place] = [stamp_ns]
+            self._parts[place] = [part]
+            self._messages[place] = [raw]
         return order in (Order.RESTARTED, Order.SAME)
 
     def _drop(self, samples: slice) -> None:
         del self._stamps[samples], self._parts[samples], self._messages[samples]
 
     def newest_rows(self, children: tuple[str, ...]) -> bytes:
-        part, raw = self._parts[-1], self._messages[-1]
+        part = self._parts[-1]
+        raw = self._messages[-1]
         if (at := part.lone_row_at) is not None:
             return raw[at : at + ROW_BYTES]
         return part.packed_rows(raw, children)
@@ -145,7 +156,8 @@ class Track:
 
     def _first_valid(self, child: str, indices: Iterable[int]) -> tuple[int, str, Row] | None:
         for index in indices:
-            part, raw = self._parts[index], self._messages[index]
+            part = self._parts[index]
+            raw = self._messages[index]
             slot = part.slots[child]
             if is_valid(row := part.layout.row(raw, slot)):
                 return self._stamps[index], slot.parent, row

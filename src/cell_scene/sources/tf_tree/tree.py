@@ -67,7 +67,8 @@ class TfTree:
                     self.news.add(track)
 
     def forget_moving(self) -> None:
-        self.tracks, self._bound = {}, {}
+        self.tracks = {}
+        self._bound = {}
         self.shape += 1
 
     def frames(self) -> set[str]:
@@ -143,7 +144,8 @@ class TfTree:
         return self.static[frame]
 
     def _chain(self, target: str, source: str, parent_of: Callable[[str], str | None]) -> tuple[list[str], list[str]]:
-        down, up = _ancestors(target, parent_of), _ancestors(source, parent_of)
+        down = _ancestors(target, parent_of)
+        up = _ancestors(source, parent_of)
         if down[-1] != up[-1]:
             raise TransformUnavailable(f"TF does not connect frame {source!r} to {target!r}")
         while down and up and down[-1] == up[-1]:
@@ -185,7 +187,8 @@ class TfTree:
             bound += [(self.tracks[slot.child], Part(layout, [slot])) for slot in slots]
         self._bound_transforms += len(layout.slots) + 1
         if self._bound_transforms > CACHED_TRANSFORMS:
-            self._bound, self._bound_transforms = {}, 0
+            self._bound = {}
+            self._bound_transforms = 0
         self._bound[layout] = _Binding(bound, [part for _, part in bound if len(part.slots) > 1])
         return self._bound[layout]
 
@@ -193,7 +196,8 @@ class TfTree:
         """A tracker that names a new frame for each thing it sees would otherwise fill the tree overnight."""
         if len(self.tracks) < _FEW_FRAMES or abs(now_ns - self._swept_ns) < self._history_ns:
             return
-        self._swept_ns, heard_by_ns = now_ns, now_ns - HISTORY_NS
+        self._swept_ns = now_ns
+        heard_by_ns = now_ns - HISTORY_NS
         self.tracks = {
             child: track
             for child, track in self.tracks.items()
@@ -214,5 +218,6 @@ def _ancestors(frame: str, parent_of: Callable[[str], str | None]) -> list[str]:
     """From the frame up to its root. A loop ends where it closes."""
     line = {frame: None}
     while (parent := parent_of(frame)) and parent not in line:
-        frame, line[parent] = parent, None
+        frame = parent
+        line[parent] = None
     return list(line)
