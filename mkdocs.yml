@@ -52,6 +52,7 @@ nav:
   - guides/use-a-planner.md
   - guides/add-a-back-end.md
   - guides/replay-a-recording.md
+  - guides/near-misses.md
   - guides/when-it-is-not-clear.md
 - glossary.md
 - Reference:

@@ -6,7 +6,7 @@ from support import messages
 from support.messages import row
 
 from cell_scene.messages.cdr import Malformed
-from cell_scene.messages.tf import Layout
+from cell_scene.messages.tf import TfLayout
 from cell_scene.messages.tf_columns import decode_columns, edge_keys
 
 
@@ -44,7 +44,7 @@ def test_a_spoilt_message_is_not_plain_or_reads_as_it_does_singly():
     assert 0.2 < columns.is_plain.mean() < 0.8
     for number in np.flatnonzero(columns.is_plain).tolist():
         try:
-            layout = Layout(raws[number], ros1=False)
+            layout = TfLayout(raws[number], ros1=False)
         except Malformed as error:  # A name that is no text is the name of no known edge.
             assert "string" in str(error)  # noqa: PT017
             continue

@@ -41,8 +41,8 @@ def test_the_kept_bag_replays_clear(tmp_path, capsys):
 
 
 def test_a_plan_with_targets_is_simulated_along_the_motion_that_verify_finds(tmp_path):
-    down = "lin: {frame: above, xyz_mm: [0, 0, -80], rpy_deg: [180, 0, 0]}"
-    steps = f"- {{module: robot1, ptp: {{frame: above, rpy_deg: [180, 0, 0]}}}}\n- {{module: robot1, {down}}}\n"
+    down = "lin: {frame: above, xyz_mm: [0, 0, -80], rpy_deg: [180, 0, 180]}"
+    steps = f"- {{module: robot1, ptp: {{frame: above, rpy_deg: [180, 0, 180]}}}}\n- {{module: robot1, {down}}}\n"
     path = copy_example(tmp_path)
     path.write_text(path.read_text() + steps + "frames: {above: {xyz_mm: [450, 0, 300]}}\n")
     cell = load_cell(path)

@@ -228,6 +228,14 @@ def rest_of(shift, folder, has_begun, *, with_snapshot):
     return write_bag(folder / f"bag_{with_snapshot}", recorded)
 
 
+def test_in_the_examples_cycle_each_handling_is_one_approach(tmp_path, shift):
+    """The part goes into the nest and out again. The open fingers pass it before each grip and after each release."""
+    bag = write_bag(tmp_path / "bag", [message for message, _ in shift[1]])
+    misses = replay(shift[0], bag, ReplayOptions(near_miss_m=0.01)).near_misses
+    counts = {(each.a, each.b): each.count for each in misses if "left" in each.a + each.b}
+    assert counts == {("gripper1__finger_left", "part"): 4, ("part", "nest1__jaw_left"): 2}
+
+
 def carries_the_part(snapshot):
     return "part" in snapshot.attachments and snapshot.modules["gripper1"].state == State.IDLE
 

@@ -13,11 +13,11 @@ from support.messages import row, seen
 from cell_scene.geometry.poses import pose_from_xyz_rpy, pose_from_xyz_xyzw, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Sphere
 from cell_scene.messages.detections import decode_detections
-from cell_scene.sources.cameras.evidence import Body
+from cell_scene.sources.cameras.evidence import BodyExtent
 
 SIZE = np.array([0.04, 0.04, 0.06])
 STANDING = pose_from_xyz_rpy((0, 0, 0.03))
-BLOCK = Body([Box(tuple(SIZE), body_from_shape=STANDING)])
+BLOCK = BodyExtent([Box(tuple(SIZE), body_from_shape=STANDING)])
 CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 CUBE = (0.1, 0.1, 0.1)
 UNKNOWN, COVERED = "SCENE_DETECTION_UNKNOWN", "SCENE_DETECTION_COVERED"
@@ -65,7 +65,7 @@ def test_a_box_along_the_bodys_axes_is_covered_to_its_corners_and_no_further():
 @pytest.mark.parametrize("shape", [Cylinder(0.025, 0.05), Sphere(0.025)])
 def test_a_round_body_is_no_wider_for_being_turned(shape):
     found = seen(row(1.0, yaw=np.pi / 4), box=row(1.0), size=(0.07, 0.05, 0.05))
-    assert placed(Body([shape]), found)[1] == pytest.approx(0.01, abs=1e-4)
+    assert placed(BodyExtent([shape]), found)[1] == pytest.approx(0.01, abs=1e-4)
 
 
 def test_a_size_without_a_centre_is_taken_about_the_bodys_own():
@@ -80,7 +80,7 @@ def test_a_box_alone_gives_the_middle_of_the_body_and_not_its_origin(height_m, e
 
 def test_a_box_alone_does_not_say_which_way_round_a_bracket_lies():
     upright = Box((0.01, 0.02, 0.06), body_from_shape=pose_from_xyz_rpy((-0.045, 0, 0.025)))
-    bracket = Body([Box((0.1, 0.02, 0.01)), upright])
+    bracket = BodyExtent([Box((0.1, 0.02, 0.01)), upright])
     assert placed(bracket, seen(row(), box=row(1.0), size=(0.1, 0.02, 0.06)))[1] == pytest.approx(0.05, abs=0.002)
 
 

@@ -14,10 +14,11 @@ from cell_scene.cell.load import load_cell
 from cell_scene.geometry.shapes import outline_of
 from cell_scene.messages.definitions import typestore
 from cell_scene.messages.detections import encode_detections
+from cell_scene.messages.journal import JOURNAL_TYPE
 from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.replay import replay
 from cell_scene.replay.bags.storage import absolute
-from cell_scene.replay.routing import JOURNAL_TYPE, SNAPSHOT_TYPE
+from cell_scene.replay.routing import SNAPSHOT_TYPE
 from cell_scene.replay.simulation import simulate_cycle
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.summary import entities_json, joints_json

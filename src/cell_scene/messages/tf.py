@@ -24,7 +24,7 @@ class Slot(NamedTuple):
     row_at: int
 
 
-class Layout:
+class TfLayout:
     """``unnamed`` has the transforms that tf2 refuses too: with an empty frame, or a frame as its own parent."""
 
     def __init__(self, raw: bytes, ros1: bool) -> None:
@@ -49,17 +49,17 @@ class Layout:
         return self._row(raw, slot.row_at)
 
 
-class Layouts:
+class TfLayouts:
     """Finds a message's layout by its length and its first child, then confirms every name."""
 
     def __init__(self, ros1: bool = False) -> None:
         self._ros1 = ros1
         self._gap_bits = 0 if ros1 else 3
-        self._known: dict[tuple[int, bytes], list[Layout]] = {}
+        self._known: dict[tuple[int, bytes], list[TfLayout]] = {}
         self._misses: dict[bytes, int] = {}
         self._transforms = 0
 
-    def read(self, raw: bytes) -> list[tuple[Layout, bytes]]:
+    def read(self, raw: bytes) -> list[tuple[TfLayout, bytes]]:
         """The message with its layout. If its publisher's frames come and go, a message for each transform instead."""
         try:  # The first parent's length lies at byte 16. In either byte order, its lowest byte will do for a key.
             at = 20 + raw[16] + raw[19]
@@ -72,12 +72,12 @@ class Layouts:
                 return [(layout, raw)]
         return self._read_unknown(raw, first_child)
 
-    def _read_unknown(self, raw: bytes, first_child: bytes) -> list[tuple[Layout, bytes]]:
+    def _read_unknown(self, raw: bytes, first_child: bytes) -> list[tuple[TfLayout, bytes]]:
         misses = self._misses.get(first_child, 0) + 1
         if misses > _STEADY_LAYOUTS and misses % _LEARN_EVERY and len(singles := _singles(raw, self._ros1)) > 1:
             self._misses[first_child] = misses
             return [self.read(single)[0] for single in singles]
-        layout = Layout(raw, self._ros1)
+        layout = TfLayout(raw, self._ros1)
         key = (len(raw), first_child)
         self._transforms += len(layout.slots) + len(layout.unnamed) + 1
         if self._transforms > CACHED_TRANSFORMS:

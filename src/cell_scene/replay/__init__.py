@@ -5,7 +5,7 @@ from cell_scene.replay.options import ReplayOptions
 from cell_scene.replay.result import ReplayResult
 from cell_scene.replay.run import Replay, replay
 from cell_scene.replay.time_spent import RobotTime, Share, TimeSpent
-from cell_scene.replay.waits import Wait
+from cell_scene.replay.waits import WaitTotal
 
 __all__ = [
     "NearMiss",
@@ -16,6 +16,6 @@ __all__ = [
     "Share",
     "TimeSpent",
     "TrendStep",
-    "Wait",
+    "WaitTotal",
     "replay",
 ]

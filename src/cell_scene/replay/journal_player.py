@@ -62,7 +62,9 @@ class JournalPlayer:
 
     def _new_entries(self, batch: Batch) -> list[JournalEntry]:
         if batch.run != self._run:
-            self._run, self._next_number, self.feed = batch.run, 0, self._new_feed(batch.run)
+            self._run = batch.run
+            self._next_number = 0
+            self.feed = self._new_feed(batch.run)
         missing = batch.first_number - self._next_number
         if missing > 0:
             lose_all_reports(self.feed, batch.entries[0].time_ns)

@@ -17,8 +17,8 @@ from cell_scene.sources.joint_states import NEW_EPOCH, Sample
 from cell_scene.timing import NEVER, SECOND_NS
 
 if TYPE_CHECKING:
-    from cell_scene.planners.checks import Entry, MotionAudit
     from cell_scene.planners.checks.approaches import Nearness
+    from cell_scene.planners.checks.audit import MotionAudit, RecordedContact
 
 START_UP_NS = SECOND_NS // 2
 """A recorder finds its topics one by one. The first joint states wait this long for the other sources to be heard."""
@@ -98,7 +98,7 @@ class RecordedMotion:
                 if snapshot.modules != before.modules and robot.checked_to and not robot.samples.is_overdue(time_ns):
                     robot.passed.append((time_ns, before))
 
-    def finish(self, end_ns: int) -> tuple[tuple[Entry, ...], list[Reason]]:
+    def finish(self, end_ns: int) -> tuple[tuple[RecordedContact, ...], list[Reason]]:
         """The contacts, and why some of the motion could not be judged."""
         for robot in self._robots:
             if self._snapshot is not None:

@@ -10,13 +10,13 @@ from cell_scene.geometry.poses import Floats
 from cell_scene.replay.episodes import Episode, Episodes
 from cell_scene.replay.near_misses import NearMiss
 from cell_scene.replay.time_spent import TimeSpent
-from cell_scene.replay.waits import Wait
+from cell_scene.replay.waits import WaitTotal
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.scene.summary import entities_json, joints_json
 from cell_scene.timing import SECOND_NS
 
 if TYPE_CHECKING:
-    from cell_scene.planners.checks import Entry
+    from cell_scene.planners.checks.audit import RecordedContact
     from cell_scene.replay.comparison import Comparison
 
 
@@ -50,14 +50,14 @@ class ReplayResult:
     versions: int
     snapshot: CellSnapshot
     last_seen: Mapping[str, Floats]
-    contacts: tuple[Entry, ...]
+    contacts: tuple[RecordedContact, ...]
     unchecked: list[Reason]
     untrusted: Episodes
     notices: Episodes
     problems: list[Reason]
     source: str
     comparison: Comparison | None
-    waits: tuple[Wait, ...]
+    waits: tuple[WaitTotal, ...]
     time_spent: TimeSpent
     near_miss_m: float | None
     near_misses: tuple[NearMiss, ...]
@@ -98,7 +98,7 @@ class ReplayResult:
             "near_misses": None if self.near_miss_m is None else list(map(self._near_miss_json, self.near_misses)),
         }
 
-    def _contact_json(self, entry: Entry) -> dict[str, object]:
+    def _contact_json(self, entry: RecordedContact) -> dict[str, object]:
         return {
             "a": entry.contact.a,
             "b": entry.contact.b,
@@ -113,7 +113,7 @@ class ReplayResult:
             "positions": dict(entry.contact.positions),
         }
 
-    def _wait_json(self, wait: Wait) -> dict[str, object]:
+    def _wait_json(self, wait: WaitTotal) -> dict[str, object]:
         fields = asdict(wait)
         fields["longest_at_s"] = self.seconds(fields.pop("longest_ns"))
         return fields

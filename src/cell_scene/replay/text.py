@@ -9,11 +9,11 @@ from cell_scene.replay.episodes import Episode, Episodes
 from cell_scene.replay.near_misses import HOUR_NS, NearMiss
 from cell_scene.replay.result import ReplayResult
 from cell_scene.replay.time_spent import Share
-from cell_scene.replay.waits import Wait
+from cell_scene.replay.waits import WaitTotal
 from cell_scene.scene.summary import joints_json
 
 if TYPE_CHECKING:
-    from cell_scene.planners.checks import Entry
+    from cell_scene.planners.checks.audit import RecordedContact
 
 _MOST_LINES = 12
 _MOST_SHARES = 5
@@ -65,7 +65,7 @@ def describe(result: ReplayResult) -> Iterator[str]:
         yield from _section(title, differences or ["none"], comparison.differences.left_out)
 
 
-def contact_words(entry: Entry) -> str:
+def contact_words(entry: RecordedContact) -> str:
     """Who met whom, and how."""
     a = entry.contact.a
     b = entry.contact.b
@@ -87,7 +87,7 @@ def _near_miss_words(result: ReplayResult, miss: NearMiss) -> str:
     return f"{words}, {abs(change_m) * 1e3:.1f} mm {'nearer' if change_m < 0 else 'farther'} from first to last"
 
 
-def _wait_words(result: ReplayResult, wait: Wait) -> str:
+def _wait_words(result: ReplayResult, wait: WaitTotal) -> str:
     longest = f"{wait.longest_s:.1f} s from {result.seconds(wait.longest_ns):.3f} s"
     total = f"{wait.seconds:.1f} s  {wait.who} for {wait.for_whom}, {_times(wait.count)}"
     return f"{total}; the longest, {longest}: {wait.why}"

@@ -15,7 +15,7 @@ _MOST_PAIRS = 1000
 
 
 @dataclass(frozen=True)
-class Wait:
+class WaitTotal:
     """All the times that the interlock held one motion back for another.
 
     Attributes:
@@ -44,14 +44,14 @@ class Waits:
         self._time_sheet = time_sheet
         self._start_ns = start_ns
         self._standing: dict[tuple[str, str], tuple[int, str]] = {}
-        self._totals: dict[tuple[str, str], Wait] = {}
+        self._totals: dict[tuple[str, str], WaitTotal] = {}
 
     def hear(self, raw: bytes, time_ns: int) -> None:
         with suppress(Malformed):  # The next decision says it all again.
             decision = decode_own(raw, DECISION_TYPE)
             self._update({(each.who, each.for_whom): each.why for each in decision.waits}, time_ns)
 
-    def finish(self, end_ns: int) -> tuple[Wait, ...]:
+    def finish(self, end_ns: int) -> tuple[WaitTotal, ...]:
         """The longest in sum first."""
         self._update({}, end_ns)
         return tuple(sorted(self._totals.values(), key=lambda wait: (-wait.seconds, wait.who, wait.for_whom)))
@@ -69,7 +69,7 @@ class Waits:
         seconds = (ended_ns - began_ns) / SECOND_NS
         if seconds <= 0 or (pair not in self._totals and len(self._totals) >= _MOST_PAIRS):
             return
-        total = self._totals.get(pair) or Wait(*pair, why, 0, 0.0, 0.0, began_ns)
+        total = self._totals.get(pair) or WaitTotal(*pair, why, 0, 0.0, 0.0, began_ns)
         if seconds > total.longest_s:
             total = replace(total, why=why, longest_s=seconds, longest_ns=began_ns)
         self._totals[pair] = replace(total, count=total.count + 1, seconds=round(total.seconds + seconds, 6))

@@ -47,12 +47,12 @@ class Approaches:
         self._group = group
         self._within_m = within_m
         self._on_near = on_near
-        self._approaching: set[frozenset[str]] = set()
+        self._approaching: dict[frozenset[str], tuple[CellSnapshot, int]] = {}  # In what scene, and when, last near.
 
     def follow(self, snapshot: CellSnapshot, record: Record, first: int, last: int) -> None:
         """The robot went from one sample to another while the snapshot held."""
         if record.path is not None and not self._near(snapshot, record.path.part(first, last, None, None)):
-            self._approaching.clear()
+            self._end_approaches([], snapshot, record.stamps_ns.item(last))
             return
         for start, end in record.steps(first, last, _STEP_NS):
             try:
@@ -64,6 +64,7 @@ class Approaches:
         self._approaching.clear()
 
     def _follow_step(self, snapshot: CellSnapshot, record: Record, first: int, last: int) -> None:
+        end_ns = record.stamps_ns.item(last)
         near = self._near(snapshot, record.part(first, last))
         for each in near:
             pair = frozenset((each.a, each.b))
@@ -71,10 +72,19 @@ class Approaches:
                 time_ns = record.stamp_at(min(max(each.waypoint, first), last))
                 is_new = pair not in self._approaching
                 self._on_near(Nearness(self._group.robot or "", each.a, each.b, each.distance_m, time_ns, is_new))
-                self._approaching.add(pair)
+                self._approaching[pair] = snapshot, end_ns
         if self._approaching and first != last:
             near = self._near(snapshot, record.part(last, last))
-        self._approaching &= {frozenset((each.a, each.b)) for each in near}
+        self._end_approaches(near, snapshot, end_ns)
+
+    def _end_approaches(self, near: list[Clearance], snapshot: CellSnapshot, time_ns: int) -> None:
+        """The way between two samples is judged in both the scenes of that time, so a new scene must last a while."""
+        still_near = {frozenset((each.a, each.b)) for each in near}
+        for pair, (scene, near_ns) in list(self._approaching.items()):
+            if pair in still_near:
+                self._approaching[pair] = snapshot, time_ns
+            elif scene is snapshot or time_ns - near_ns > _STEP_NS:
+                del self._approaching[pair]
 
     def _near(self, snapshot: CellSnapshot, path: Path) -> list[Clearance]:
         with self._context.lock:

@@ -27,7 +27,7 @@ _DEPTH_PROBES = 7
 
 
 @dataclass(frozen=True)
-class Entry:
+class RecordedContact:
     """One unbroken contact of one pair.
 
     Attributes:
@@ -48,6 +48,9 @@ class Entry:
     snapshot: CellSnapshot
     cause: str = "hit"
     depth_m: float = 0.0
+
+
+Entry = RecordedContact
 
 
 class MotionAudit:
@@ -81,7 +84,7 @@ class MotionAudit:
         """It is not known how the robot gets to its next sample."""
         self._tracks[robot].interrupt()
 
-    def finish(self) -> tuple[Entry, ...]:
+    def finish(self) -> tuple[RecordedContact, ...]:
         for track in self._tracks.values():
             track.interrupt()
         entries = (entry for track in self._tracks.values() for entry in track.entries)
@@ -126,7 +129,7 @@ class _Track:
         self._batch = _Batch()
         self._ongoing: set[frozenset[str]] = set()
         self._latest: dict[frozenset[str], int] = {}  # Each pair's last entry since the motion began.
-        self.entries: list[Entry] = []
+        self.entries: list[RecordedContact] = []
         self.unchecked: set[Reason] = set()
 
     def extend(self, snapshot: CellSnapshot, stamps_ns: Nanoseconds, positions: Floats) -> None:
@@ -196,7 +199,9 @@ class _Track:
             stamp_ns = record.stamp_at(max(contact.waypoint, first))
             if first == last:  # A scene that closes in on a robot between two of its samples does so when it is made.
                 stamp_ns = max(stamp_ns, snapshot.stamp_ns)
-            entry = Entry(stamp_ns, max(stamp_ns, int(record.stamps_ns[last])), self._robot, contact, snapshot)
+            entry = RecordedContact(
+                stamp_ns, max(stamp_ns, int(record.stamps_ns[last])), self._robot, contact, snapshot
+            )
             if pair in hits:
                 entry = replace(entry, depth_m=max(depths_m.get(pair, 0.0), -contact.distance_m, 0.0))
             else:
@@ -224,7 +229,7 @@ class _Track:
             spacing *= 2 / _DEPTH_PROBES
         return depths_m
 
-    def _note(self, entry: Entry) -> None:
+    def _note(self, entry: RecordedContact) -> None:
         """Begins an episode or prolongs one. An episode is given by its first known contact, if it has any."""
         pair = entry.contact.pair
         earlier = self.entries[self._latest[pair]] if pair in self._latest else None

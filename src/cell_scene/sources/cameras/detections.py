@@ -14,8 +14,8 @@ from cell_scene.messages.pose_rows import checked_poses
 from cell_scene.model.cell import Cell
 from cell_scene.scene.provider import CellProvider
 from cell_scene.sources.cameras.camera import Camera, Picture, ShownPool, Sighting
-from cell_scene.sources.cameras.disagreements import Claim, Disagreements
-from cell_scene.sources.cameras.evidence import Body
+from cell_scene.sources.cameras.disagreements import CameraClaim, Disagreements
+from cell_scene.sources.cameras.evidence import BodyExtent
 from cell_scene.sources.cameras.names import DetectionNames, Target, Unnamed
 from cell_scene.sources.cameras.silence import Silence
 from cell_scene.sources.cameras.unknown_obstacles import Ball, UnknownObstacles, ball_around
@@ -68,7 +68,7 @@ class Detections:
             if spec.pool is not None:
                 self._members[spec.pool].append(row)
         self._other_frames = {*link_frames(cell), *(spec.frame for spec in self._specs)}
-        self._bodies: dict[Target, list[Body]] = {}
+        self._bodies: dict[Target, list[BodyExtent]] = {}
         self._cameras: dict[tuple[str, str], Camera] = {}
         self._to_review: dict[Camera, None] = {}
         self.frames: set[str] = set()
@@ -291,7 +291,7 @@ class Detections:
             if isinstance(target, str):
                 by_pool[target].append(i)
                 continue
-            claim = Claim(camera, fresh_ns[i], picture.lag_ns, poses[i], errors_m[i])
+            claim = CameraClaim(camera, fresh_ns[i], picture.lag_ns, poses[i], errors_m[i])
             self._compare(picture.sender, target, claim, scores[i])
             if not self._is_second_opinion(camera, target):
                 singles.append(i)
@@ -339,13 +339,13 @@ class Detections:
         errors_m = [error_m + np.linalg.norm(each[:3, 3] - first[:3, 3]) for each, error_m in placed]
         return first, float(np.nan_to_num(max(errors_m)))
 
-    def _bodies_of(self, target: Target) -> list[Body]:
+    def _bodies_of(self, target: Target) -> list[BodyExtent]:
         if target not in self._bodies:
             shapes = [self._cell.shapes.get(self._specs[row].entity_id, ()) for row in self._rows_of(target)]
-            self._bodies[target] = [Body(each) for each in {digest_of(each): each for each in shapes}.values()]
+            self._bodies[target] = [BodyExtent(each) for each in {digest_of(each): each for each in shapes}.values()]
         return self._bodies[target]
 
-    def _compare(self, sender: Camera, row: int, claim: Claim, score: float) -> None:
+    def _compare(self, sender: Camera, row: int, claim: CameraClaim, score: float) -> None:
         spec = self._specs[row]
         if not self._is_second_opinion(claim.camera, row):
             text = self.disagreements.with_other_camera(spec, claim)

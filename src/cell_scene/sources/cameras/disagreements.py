@@ -9,13 +9,13 @@ from cell_scene.geometry.shapes import radius_of
 from cell_scene.model.cell import Cell, SceneObject
 from cell_scene.scene.snapshot import CellSnapshot, Presence
 from cell_scene.sources.cameras.camera import Camera
-from cell_scene.sources.cameras.evidence import Body
+from cell_scene.sources.cameras.evidence import BodyExtent
 from cell_scene.timing import SECOND_NS, to_ns
 
 _LEAST_DISAGREEMENT_M = 0.05
 
 
-class Claim(NamedTuple):
+class CameraClaim(NamedTuple):
     """Where a camera puts an object in the world, and how far off the message says that this may be."""
 
     camera: Camera
@@ -30,14 +30,14 @@ class Disagreements:
 
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
-        self._last_claim: dict[str, Claim] = {}
+        self._last_claim: dict[str, CameraClaim] = {}
         self.snapshot: CellSnapshot | None = None
 
     def forget(self) -> None:
         self._last_claim.clear()
         self.snapshot = None
 
-    def with_other_camera(self, spec: SceneObject, claim: Claim) -> str | None:
+    def with_other_camera(self, spec: SceneObject, claim: CameraClaim) -> str | None:
         """Two cameras may see one part. If they put it further apart than its own size, they see two."""
         other = self._last_claim.get(spec.entity_id, claim)
         self._last_claim[spec.entity_id] = claim
@@ -51,7 +51,7 @@ class Disagreements:
         text = f"{other.camera.name} and {claim.camera.name} put {spec.entity_id} {apart_m:.3f} m apart."
         return f"{text} Give each part an ID, or check the calibration."
 
-    def with_own_source(self, spec: SceneObject, body: Body, claim: Claim) -> str | None:
+    def with_own_source(self, spec: SceneObject, body: BodyExtent, claim: CameraClaim) -> str | None:
         """A detection of an object that TF or a pose topic places must fit the volume that the snapshot gives it."""
         name = spec.entity_id
         row = self._cell.entity_row[spec.entity_id]
@@ -70,5 +70,5 @@ class Disagreements:
         return f"{text} Check the calibration, or raise its pose_error_mm to that of the worse source."
 
 
-def _error_m(spec: SceneObject, claim: Claim) -> float:
+def _error_m(spec: SceneObject, claim: CameraClaim) -> float:
     return max(spec.pose_error_m, spec.sighting_error_m, claim.error_m)

@@ -21,7 +21,7 @@ _RIM = np.exp(2j * pi * np.arange(64) / 64)
 _SAME_LENGTH = 0.1  # Sides that differ by less than this share are not told apart by a detector's box.
 
 
-class Body:
+class BodyExtent:
     """An object's shapes, as far as boxes can be compared with them. Lengths are metres, in the body's frame."""
 
     def __init__(self, shapes: Sequence[Shape]) -> None:

@@ -7,7 +7,7 @@ from copy import copy
 from cell_scene.errors import CellSceneError
 from cell_scene.messages.cdr import compiled, sparse_form
 from cell_scene.messages.pose_rows import ROW_BYTES, Row, interpolate, is_valid
-from cell_scene.messages.tf import Layout, Slot
+from cell_scene.messages.tf import Slot, TfLayout
 from cell_scene.sources.stamps import Order, StampWatch
 from cell_scene.timing import SECOND_NS
 
@@ -27,12 +27,12 @@ class TransformUnavailable(CellSceneError):
         self.too_early = too_early
 
 
-class Part:
+class TrackSlots:
     """The transforms of one layout that belong to one track."""
 
     __slots__ = ("_all_stamps", "_pickers", "layout", "lone_row_at", "parents", "slots", "stamp_at")
 
-    def __init__(self, layout: Layout, slots: list[Slot]) -> None:
+    def __init__(self, layout: TfLayout, slots: list[Slot]) -> None:
         self.layout = layout
         self.slots = {slot.child: slot for slot in slots}
         self.stamp_at = slots[0].stamp_at
@@ -77,7 +77,7 @@ class Track:
         self.updates = 0
         # Three lists, since a tuple for each sample would keep the garbage collector busy.
         self._stamps: list[int] = []
-        self._parts: list[Part] = []
+        self._parts: list[TrackSlots] = []
         self._messages: list[bytes] = []
 
     def alone(self, child: str) -> "Track":
@@ -88,7 +88,7 @@ class Track:
         track._messages = self._messages.copy()
         return track
 
-    def add(self, part: Part, raw: bytes, now_ns: int, history_ns: int) -> bool:
+    def add(self, part: TrackSlots, raw: bytes, now_ns: int, history_ns: int) -> bool:
         """Returns whether an edge has a new parent."""
         seconds, nanoseconds = part.layout.read_stamp(raw, part.stamp_at)
         stamp_ns = seconds * SECOND_NS + nanoseconds
@@ -109,7 +109,7 @@ class Track:
         self.parents = {child: part.parents[child] for child in self.parents}
         return True
 
-    def _make_room(self, order: Order, stamp_ns: int, part: Part, raw: bytes) -> bool:
+    def _make_room(self, order: Order, stamp_ns: int, part: TrackSlots, raw: bytes) -> bool:
         """Returns whether the sample is to go last. Of two with one stamp, the later stands."""
         if order is Order.RESTARTED:
             self._drop(slice(None))

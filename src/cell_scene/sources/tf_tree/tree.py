@@ -14,10 +14,10 @@ from cell_scene.errors import did_you_mean
 from cell_scene.geometry.poses import IDENTITY, Floats, invert, pose_from_xyz_xyzw
 from cell_scene.messages.cdr import Malformed
 from cell_scene.messages.pose_rows import Row, is_valid
-from cell_scene.messages.tf import CACHED_TRANSFORMS, MAX_FRAMES, Layout, Layouts, Slot
+from cell_scene.messages.tf import CACHED_TRANSFORMS, MAX_FRAMES, Slot, TfLayout, TfLayouts
 from cell_scene.sources.reports import shortened
 from cell_scene.sources.stamps import StampWatch, Timebase
-from cell_scene.sources.tf_tree.tracks import Part, Track, TransformUnavailable
+from cell_scene.sources.tf_tree.tracks import Track, TrackSlots, TransformUnavailable
 from cell_scene.timing import SECOND_NS
 
 HISTORY_NS = 10 * SECOND_NS
@@ -28,8 +28,8 @@ _FEW_FRAMES = 1000
 class _Binding:
     """Where a layout's transforms go. It holds while each of the ``shared`` parts has one stamp."""
 
-    parts: list[tuple[Track, Part]]
-    shared: list[Part]
+    parts: list[tuple[Track, TrackSlots]]
+    shared: list[TrackSlots]
 
 
 class TfTree:
@@ -38,11 +38,11 @@ class TfTree:
     def __init__(self, timebase: Timebase, history_ns: int = HISTORY_NS, ros1: bool = False, topic: str = "") -> None:
         self._timebase = timebase
         self._history_ns = history_ns
-        self._layouts = Layouts(ros1)
+        self._layouts = TfLayouts(ros1)
         self._topic = topic
         self.static: dict[str, tuple[str, Row]] = {}
         self.tracks: dict[str, Track] = {}
-        self._bound: dict[Layout, _Binding] = {}
+        self._bound: dict[TfLayout, _Binding] = {}
         self.shape = self._swept_ns = self._bound_transforms = 0
         self.news: set[Track] = set()
         """The tracks that something relies on, and that have had a message. Whoever follows them empties it."""
@@ -152,7 +152,7 @@ class TfTree:
             del down[-1], up[-1]
         return down, up
 
-    def _admit_frames(self, layout: Layout, now_ns: int) -> None:
+    def _admit_frames(self, layout: TfLayout, now_ns: int) -> None:
         new = {slot.child for slot in layout.slots if slot.child not in self.tracks and slot.child not in self.static}
         if len(self.tracks) + len(self.static) + len(new) > MAX_FRAMES:
             raise Malformed(f"it takes the tree past its limit of {MAX_FRAMES} frames")
@@ -160,7 +160,7 @@ class TfTree:
             text = f"A transform from {shortened(slot.parent)!r} to {shortened(slot.child)!r} was dropped."
             self._timebase.reports.notice("SCENE_TF_INVALID", "", f"{text} Give it two different frames.", now_ns)
 
-    def _bind(self, layout: Layout, raw: bytes, now_ns: int) -> _Binding:
+    def _bind(self, layout: TfLayout, raw: bytes, now_ns: int) -> _Binding:
         """Sorts a layout's transforms into tracks, and splits each track whose edges have parted ways."""
         self._drop_silent_tracks(now_ns)
         self._admit_frames(layout, now_ns)
@@ -178,13 +178,13 @@ class TfTree:
             grouped[self.tracks[slot.child]].append(slot)
         bound = []
         for track, slots in grouped.items():
-            part = Part(layout, slots)
+            part = TrackSlots(layout, slots)
             if len(slots) == len(part.slots) == len(track.parents) and part.shares_a_stamp(raw):
                 bound.append((track, part))
                 continue
             if len(track.parents) > 1:
                 self._split(track)
-            bound += [(self.tracks[slot.child], Part(layout, [slot])) for slot in slots]
+            bound += [(self.tracks[slot.child], TrackSlots(layout, [slot])) for slot in slots]
         self._bound_transforms += len(layout.slots) + 1
         if self._bound_transforms > CACHED_TRANSFORMS:
             self._bound = {}
