@@ -114,7 +114,7 @@ def test_links_that_form_no_tree(tmp_path, elements, cause):
         (BOX.replace("collision", "hitbox"), "no planner looks"),
         (f"<visual>{BOX}</visual>", "no planner looks"),
         ('<geometry><box size="1 1 1"/></geometry>', "no planner looks"),
-        ("<collision/>", "holds no shape"),
+        ("<collision><material/></collision>", "holds no shape"),
         (BOX.replace("geometry", "geometery"), "Did you mean 'geometry'"),
         (BOX.replace("<geometry>", '<orgin xyz="1 0 0"/><geometry>'), "Did you mean 'origin'"),
         (BOX.replace("<geometry>", '<origin xzy="1 0 0"/><geometry>'), "Did you mean 'xyz'"),

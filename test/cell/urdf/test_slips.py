@@ -27,10 +27,11 @@ def jaw(body=BOX, joint_body=LIMIT):
         jaw(BOX.replace("<geometry>", '<orgin xyz="0 0 0"/><geometry>')),
         jaw(BOX.replace("<box", '<box name="lid"')),
         jaw(BOX + NOTHING),
+        jaw(BOX + "<collision><geometry/></collision>"),
         jaw(joint_body=LIMIT + LIMIT),
         jaw(joint_body=LIMIT.replace('lower="0"', "")),
     ],
-    ids=["misspelt zeros", "misspelt element of zeros", "a label", "no size", "twice", "one bound"],
+    ids=["misspelt zeros", "misspelt element of zeros", "a label", "no size", "no shape", "twice", "one bound"],
 )
 def test_a_harmless_slip_is_an_advisory_and_changes_nothing(tmp_path, text):
     clean, _ = read_text(tmp_path, jaw())

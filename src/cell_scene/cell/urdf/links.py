@@ -68,9 +68,10 @@ class LinkReader:
         return Link(name, tuple(shapes), bool(visuals), has_collision, self._report.place(element))
 
     def _is_placeholder(self, collision: Element) -> bool:
-        if is_placeholder := _has_no_size(collision):
-            cause = "A <collision> has a size of 0, so it is no body."
-            self._report.advise(SLIP, collision, cause, "Give its true size, or remove it.")
+        is_empty = all(inner.tag in ("origin", "geometry") for inner in collision.iterdescendants())
+        if is_placeholder := is_empty or _has_no_size(collision):
+            cause = f"A <collision> {'holds no shape' if is_empty else 'has a size of 0'}, so it is no body."
+            self._report.advise(SLIP, collision, cause, "Give its true shape, or remove it.")
         return is_placeholder
 
     def _collision(self, collision: Element) -> list[Shape]:
