@@ -11,6 +11,7 @@ from oracle.arms import REAL_ARMS
 from oracle.judge import Judge
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "seed"), scenes_to_judge())
 def test_verdicts_contacts_and_clearance_agree_with_the_oracle(kind, seed, tmp_path, record_property):
     if kind in REAL_ARMS:

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cell_scene.geometry.poses import Mask
-from cell_scene.geometry.poses import rigid as rigid
 from cell_scene.registry.state import FloatArray
 
 DEFAULT_TRANSLATION_THRESHOLD_M = 1e-4
@@ -48,7 +47,8 @@ class MotionThresholds:
         gaps *= gaps
         sums = gaps.reshape(-1, 16).dot(_SUMS).reshape(*gaps.shape[:-2], 2)
         beyond = ~(sums <= (self.squared_limits if gaps.ndim == 3 else self._limits_by_row))
-        return beyond[..., 0] | beyond[..., 1]
+        moved: Mask = beyond[..., 0] | beyond[..., 1]
+        return moved
 
     def padding_m(self, radius_m: ArrayLike) -> FloatArray:
         """How far a point `radius_m` from each entity's origin can be from where a snapshot of this revision put it.

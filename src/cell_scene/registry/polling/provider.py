@@ -16,7 +16,7 @@ from cell_scene.registry.polling.baselines import Baselines
 from cell_scene.registry.polling.faults import INVALID_POSE_MESSAGE, FaultKind, SceneFault, faults_where
 from cell_scene.registry.polling.geometry_watch import GeometryWatch
 from cell_scene.registry.polling.joints import JointTracker
-from cell_scene.registry.polling.reading import PoseReader, Reading
+from cell_scene.registry.polling.reading import PoseReader, PoseReading
 from cell_scene.registry.polling.snapshot import SceneSnapshot
 from cell_scene.registry.polling.watches import QualityWatch, SharedWatch, StaticWatch
 from cell_scene.registry.state import EnvIds, FloatArray
@@ -202,7 +202,7 @@ class RegistrySceneProvider:
             faults=tuple(faults),
         )
 
-    def _keep_last_good(self, reading: Reading, invalid: Mask, previous: SceneSnapshot | None) -> list[SceneFault]:
+    def _keep_last_good(self, reading: PoseReading, invalid: Mask, previous: SceneSnapshot | None) -> list[SceneFault]:
         reading.poses[invalid] = np.nan if previous is None else previous.poses[invalid]
         invalid[[self._index[fault.entity_id] for fault in reading.faults]] = False  # Their cause is known.
         return faults_where(invalid, self._entity_ids, FaultKind.INVALID_POSE, INVALID_POSE_MESSAGE)

@@ -16,7 +16,7 @@ from cell_scene.registry.state import EntityState, EntityStateBatch, EnvIds, Flo
 _NOTHING = EntityState(np.full((4, 4), np.nan, dtype=np.float32), 0.0)
 
 
-class Reading(NamedTuple):
+class PoseReading(NamedTuple):
     """New arrays that nothing else refers to. An entity with a fault has a NaN pose."""
 
     poses: FloatArray
@@ -38,7 +38,7 @@ class _Callbacks:
         self._world_frame = world_frame
         self._sources = tuple(sources)
 
-    def read(self, timestamp: float, env_ids: EnvIds) -> Reading:
+    def read(self, timestamp: float, env_ids: EnvIds) -> PoseReading:
         states: list[EntityState] = []
         faults = []
         for source in self._sources:
@@ -51,7 +51,7 @@ class _Callbacks:
         if [s for s in states if type(s) is not EntityState or s.observed_at is not None or s.frame is not None]:
             faults += self._reject_strangers(states)
             observed_at = np.array([state.observed_at for state in states], dtype=np.float64)
-        return Reading(
+        return PoseReading(
             self._stack([state.pose for state in states], "pose", (4, 4), len(env_ids)),
             self._stack([state.confidence for state in states], "confidence", (), len(env_ids)),
             observed_at,
@@ -94,7 +94,7 @@ class _Batch:
         self._world_frame = world_frame
         self._certain: FloatArray = np.ones(len(entity_ids))
 
-    def read(self, timestamp: float, env_ids: EnvIds) -> Reading:
+    def read(self, timestamp: float, env_ids: EnvIds) -> PoseReading:
         entity_ids = self._entity_ids
         try:
             batch = self._source.observe_batch(entity_ids=entity_ids, timestamp=timestamp, env_ids=env_ids)
@@ -113,7 +113,7 @@ class _Batch:
             confidences = self._copy(batch.confidences, "confidences", (count,), (count, envs))
         if batch.observed_at is not None:
             observed_at = np.full(count, self._copy(batch.observed_at, "observed_at", (), (count,)))
-        return Reading(poses, confidences, observed_at, [])
+        return PoseReading(poses, confidences, observed_at, [])
 
     def _copy(self, array: FloatArray, what: str, *allowed: tuple[int, ...]) -> FloatArray:
         if array.shape not in allowed:
@@ -123,8 +123,8 @@ class _Batch:
             )
         return array.copy()
 
-    def _nothing(self, faults: list[SceneFault]) -> Reading:
-        return Reading(np.tile(_NOTHING.pose, (len(faults), 1, 1)), np.zeros(len(faults)), None, faults)
+    def _nothing(self, faults: list[SceneFault]) -> PoseReading:
+        return PoseReading(np.tile(_NOTHING.pose, (len(faults), 1, 1)), np.zeros(len(faults)), None, faults)
 
 
 class PoseReader:
@@ -153,16 +153,16 @@ class PoseReader:
         self._world_axes = np.flatnonzero([item.relative_frame == "world_axes" for item in derived])
         self._one_group = len(self._groups) == 1 and not derived
 
-    def read(self, timestamp: float, env_ids: EnvIds) -> Reading:
+    def read(self, timestamp: float, env_ids: EnvIds) -> PoseReading:
         """Poses come back as (entities, envs, 4, 4)."""
         if not self._one_group:
             return self._merge([group.read(timestamp, env_ids) for group in self._groups], len(env_ids))
         reading = self._groups[0].read(timestamp, env_ids)
         if reading.poses.ndim == 4:
             return reading
-        return Reading(reading.poses[:, None].repeat(len(env_ids), axis=1), *reading[1:])
+        return PoseReading(reading.poses[:, None].repeat(len(env_ids), axis=1), *reading[1:])
 
-    def _merge(self, parts: list[Reading], envs: int) -> Reading:
+    def _merge(self, parts: list[PoseReading], envs: int) -> PoseReading:
         poses = np.empty((self._count, envs, 4, 4), np.result_type(np.float32, *{p.poses.dtype for p in parts}))
         by_row = any(part.confidences.ndim == 2 for part in parts)
         confidences = np.empty((self._count, envs if by_row else 1))
@@ -177,7 +177,7 @@ class PoseReader:
                 poses[self._derived] = placed_on_parents(poses[self._parents], self._offsets, self._world_axes)
             confidences[self._derived] = confidences[self._parents]
             observed_at[self._derived] = observed_at[self._parents]
-        return Reading(
+        return PoseReading(
             poses,
             confidences if by_row else confidences[:, 0],
             observed_at if any(part.observed_at is not None for part in parts) else None,
