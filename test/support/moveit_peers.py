@@ -206,7 +206,8 @@ class RealMoveGroup(MoveGroup):
 class StandInMoveGroup(MoveGroup):
     def _start(self):
         self.stand_in = StandInScene(self.urdf, self.srdf)
-        node = Node("move_group", namespace=self.namespace, context=self.node.context, start_parameter_services=False)
+        node = Node("move_group", namespace=self.namespace, context=self.node.context)
+        node.declare_parameter("robot_description", self.urdf.read_text())
         node.create_service(srv.ApplyPlanningScene, "apply_planning_scene", self._apply)
         node.create_service(srv.GetPlanningScene, "get_planning_scene", self._get)
         node.create_subscription(JointState, "joint_states", self.stand_in.hear, 10)

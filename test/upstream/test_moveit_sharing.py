@@ -247,7 +247,7 @@ def test_a_model_with_native_names_and_its_own_root(moveit, tmp_path):
 
 def test_another_robot_is_refused(moveit, tmp_path):
     peer = moveit(workcell())
-    with pytest.raises(ContractBroken, match=r"no collision geometry for \['base', 'carriage', 'tool'\]"):
+    with pytest.raises(ContractBroken, match=r"lacks the links \['base', 'carriage', 'tool'\]"):
         filled(peer, load_cell(write_cell(tmp_path)))
     assert not peer.objects()
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from moveit_msgs.msg import PlanningSceneComponents
 
 from cell_scene.geometry.poses import IDENTITY, Floats, invert, pose_from_xyz_rpy
-from cell_scene.geometry.shapes import Sphere
+from cell_scene.geometry.shapes import Shape, Sphere
 from cell_scene.model.cell import Cell, Planner
 from cell_scene.planners.backend import Backend, HeldBody, Holding
 from cell_scene.planners.contract import ContractBroken
@@ -59,6 +59,10 @@ class MoveItBackend(Backend):
     def _fetch(self) -> Any:
         """MoveIt's PlanningScene message, with at least COMPONENTS."""
 
+    def _link_shapes(self) -> Mapping[str, tuple[Shape, ...]]:
+        """The collision geometry of MoveIt's links, by its names for them, if there is a way to see it."""
+        return {}
+
     def close(self) -> None:
         self._fixture_joints.close()
 
@@ -69,7 +73,7 @@ class MoveItBackend(Backend):
                 return
         # MoveIt is new to us, was restarted or was meddled with: it may even have another robot model now.
         held = self._read()
-        model = RobotModel(world, self.planner, held, self._locate)
+        model = RobotModel(world, self.planner, held, self._locate, self._link_shapes())
         if (left := self._reconcile(world, model, held, _ROUNDS)) is not None:
             raise ContractBroken(self.planner, [left])
 

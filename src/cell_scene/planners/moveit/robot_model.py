@@ -6,13 +6,17 @@ import numpy as np
 
 from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import IDENTITY, Floats, invert
+from cell_scene.geometry.shapes import Shape, digest_of
 from cell_scene.model.cell import Cell, Planner
 from cell_scene.planners.contract import ContractBroken
+from cell_scene.planners.moveit.dimensions import misplaced_joints
 from cell_scene.planners.moveit.items import HeldScene
 from cell_scene.world.world import World
 
 type Locate = Callable[[Collection[str]], Mapping[str, Floats]]
 """Gives the poses of the model's links in the planning frame, leaving out those that it lacks."""
+type LinkShapes = Mapping[str, tuple[Shape, ...]]
+"""The collision geometry of the model's links, by its names for them, as far as it can be seen."""
 
 _SAME_PLACE = 1e-3
 
@@ -22,17 +26,20 @@ class RobotModel:
 
     twins: For bodies that are not the robot's own links, the model's link that is the same part. Such a link stands at
         one joint value, so the body is still sent as an object, which can cover a range.
+    covered_links: The robot's links that have other geometry in the model than in the cell, or none. The cell's is
+        sent as an attached object.
     fixture_joints: The model's joints that are no robot's axes, with their columns in the cell's kinematics.
     """
 
-    def __init__(self, world: World, planner: Planner, held: HeldScene, locate: Locate) -> None:
+    def __init__(
+        self, world: World, planner: Planner, held: HeldScene, locate: Locate, link_shapes: LinkShapes
+    ) -> None:
         self._cell = world.cell
         self._planner = planner
         self.held = held
         cell = self._cell
         kinematics = self._cell.kinematics
         self._by_id = planner.robot is not None and any(link in held.solid_links for link in world.links)
-        self._require_links(world)
         self.require_full_size(held)
         joints = {name: cell.joint_names[name] for name in held.joint_positions if name in cell.joint_names}
         joints |= {name: joint for name, joint in self._robot_joints().items() if name in held.joint_positions}
@@ -45,7 +52,12 @@ class RobotModel:
         world_from |= zip(kinematics.link_ids, kinematics.forward(positions), strict=True)
         candidates = self._candidates(world, world_from)
         fixtures = {name for link, name in candidates if link in world.obstacles}
-        found = locate(fixtures if world.base is None else {self.link_name(world.base), *fixtures})
+        carrying = self._carrying_links(world)
+        found = locate({*map(self.link_name, carrying), *fixtures})
+        self.covered_links = {link for link in world.links if self._differs(link, link_shapes)}
+        self._require_links(world, found)
+        poses = {link: found[name] for link in carrying if (name := self.link_name(link)) in found}
+        self._refuse_other_robot(list(misplaced_joints(kinematics.joints, poses)))
         planning_from_world = self._placement(world, found, world_from)
         self._root = _root_above(cell, world.base, set(joints.values()))
         self._planning_from_root = planning_from_world @ (IDENTITY if self._root is None else world_from[self._root])
@@ -85,15 +97,35 @@ class RobotModel:
     def _robot_joints(self) -> Mapping[str, str]:
         return {} if self._planner.robot is None else self._cell.instances[self._planner.robot].joints
 
-    def _require_links(self, world: World) -> None:
-        if missing := [name for name in map(self.link_name, world.links) if name not in self.held.solid_links]:
-            raise ContractBroken(
-                self._planner,
-                [
-                    f"MoveIt's robot has no collision geometry for {missing}; it has {sorted(self.held.solid_links)}. "
-                    f"Give MoveIt the URDF of {self._planner.robot}"
-                ],
+    def _carrying_links(self, world: World) -> set[str]:
+        """The robot's base, its solid links, and those between them."""
+        kinematics = self._cell.kinematics
+        own = set(self._robot_links())
+        carrying = {*world.links, *([] if world.base is None else [world.base])}
+        for joint in reversed(kinematics.joints):
+            if joint.child in carrying and joint.child != world.base and joint.parent in own:
+                carrying.add(joint.parent)
+        return carrying
+
+    def _require_links(self, world: World, found: Collection[str]) -> None:
+        if missing := [name for name in map(self.link_name, world.links) if name not in found]:
+            problem = (
+                f"MoveIt's robot lacks the links {missing}; it has {sorted(self.held.solid_links)}. "
+                f"Give MoveIt the URDF of {self._planner.robot}"
             )
+            raise ContractBroken(self._planner, [problem])
+
+    def _differs(self, link: str, link_shapes: LinkShapes) -> bool:
+        name = self.link_name(link)
+        if name not in self.held.solid_links:
+            return True
+        return name in link_shapes and digest_of(link_shapes[name]) != digest_of(self._cell.shapes[link])
+
+    def _refuse_other_robot(self, differences: list[str]) -> None:
+        if differences:
+            remedy = f"Give MoveIt and the module of {self._planner.robot} the same URDF, with the same calibration"
+            problem = f"MoveIt's robot has other dimensions than the cell's: {', '.join(differences[:5])}. {remedy}"
+            raise ContractBroken(self._planner, [problem])
 
     def _candidates(self, world: World, placed: Collection[str]) -> list[tuple[str, str]]:
         """Links and fixed objects of the cell, each with a link of the model that has its ID or its native name."""

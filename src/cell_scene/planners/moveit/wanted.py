@@ -44,7 +44,8 @@ class WantedScene:
 
 def wanted_scene(world: World, model: RobotModel, earlier: WantedScene | None) -> WantedScene:
     """What is as it was ``earlier`` keeps its item, which has worked out its shapes' poses."""
-    known, earlier_items = (earlier.geometries, earlier.items) if earlier else ({}, {})
+    known = earlier.geometries if earlier else {}
+    earlier_items = earlier.items if earlier else {}
     bodies = dict(world)
     planning_from_bodies = model.planning_from_world(world) @ world.poses
     resting = [pair for pair in world.resting - world.exempt if _can_meet(pair, bodies)]
@@ -52,7 +53,7 @@ def wanted_scene(world: World, model: RobotModel, earlier: WantedScene | None) -
     items: dict[str, Item] = {}
     geometries: Geometries = {}
     names = {link: [model.link_name(link)] for link in world.links}
-    cores = {link: model.link_name(link) for link in world.links}
+    cores = {link: model.link_name(link) for link in world.links if link not in model.covered_links}
 
     def add(name: str, body: Body, padding_m: float) -> None:
         key = body.key, padding_m
@@ -67,8 +68,10 @@ def wanted_scene(world: World, model: RobotModel, earlier: WantedScene | None) -
         names.setdefault(body.entity_id, []).append(name)
 
     for entity_id, body in bodies.items():
-        if entity_id not in world.links or body.padding_m:
-            add(entity_id + COVER if entity_id in model.held.solid_links else entity_id, body, body.padding_m)
+        is_covered = entity_id in model.covered_links
+        if entity_id not in world.links or body.padding_m or is_covered:
+            is_taken = is_covered or entity_id in model.held.solid_links
+            add(entity_id + COVER if is_taken else entity_id, body, body.padding_m)
     for entity_id in {entity_id for pair in resting for entity_id in pair} - cores.keys():
         cores[entity_id] = entity_id + CORE
         add(cores[entity_id], bodies[entity_id], -_CORE_INSET_M)
@@ -89,6 +92,11 @@ def _can_meet(pair: frozenset[str], bodies: dict[str, Body]) -> bool:
 def _exempt_names(world: World, model: RobotModel, names: dict[str, list[str]]) -> Iterator[frozenset[str]]:
     for first, second in (pair for pair in world.exempt if pair <= names.keys()):
         yield from map(frozenset, product(names[first], names[second]))
+    # A cover must not meet what the model's own SRDF lets its link meet.
+    link_ids = {model.link_name(link): link for link in world.links}
+    for pair in model.held.allowed if model.covered_links else ():
+        if pair <= model.held.solid_links and not model.covered_links.isdisjoint(map(link_ids.get, pair)):
+            yield from map(frozenset, product(*(names.get(link_ids.get(name, ""), [name]) for name in pair)))
     for same_body in names.values():
         yield from map(frozenset, combinations(same_body, 2))
     # MoveIt takes a fixture in the model for a part of the robot, which would collide with whatever stands on it.
