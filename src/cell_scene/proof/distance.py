@@ -27,6 +27,7 @@ from cell_scene.proof.vectors import (
 from cell_scene.proof.winding import LONGEST_INWARD, holds_part_of, lies_on_mesh
 
 _WAITING_HULL_M = 2e-3
+_OVERLAP_M = 1e-6
 
 
 @inlined
@@ -76,6 +77,58 @@ def _is_real(shapes: Shapes, scratch: Scratch, number: int, point: Vector) -> bo
     return node.left == NONE or (node.kind == HULL and lies_on_mesh(shapes, scratch, number, point))
 
 
+@inlined
+def _not_given_m(node: Node, shrink_m: float, are_leaves: bool) -> float:
+    """What a node cannot give of its body's share of the depth, in a body that shrinks by that share."""
+    if node.left == NONE and node.kind != TRIANGLE:
+        return max(shrink_m - float(node.room_m), 0.0)
+    if are_leaves:  # The triangle has shrunk already.
+        return shrink_m
+    return (1 + LONGEST_INWARD) * shrink_m  # What is below it may have shrunk out of its bounds.
+
+
+@inlined
+def _contact_point(a: Node, b: Node, on_a: Vector, on_b: Vector) -> Vector:
+    """Midway between the nodes' surfaces, from the nearest points of their cores."""
+    between = minus(on_a, on_b)
+    return moved(on_b, between, 0.5 + (b.radius_m - a.radius_m) / max(2 * length(between), _OVERLAP_M))
+
+
+@inlined
+def _open(shapes: Shapes, scratch: Scratch, waiting: int, opens_a: bool, b_from_a: Pose) -> int:
+    """Replaces the pair at this height of the stack by those of one node's children, the nearer on top."""
+    stack = scratch.stack
+    number_a = stack[waiting, 0]
+    number_b = stack[waiting, 1]
+    if opens_a:
+        opened = shapes.nodes[number_a]
+        target = placed_back(b_from_a, vector_of(shapes.nodes[number_b].centre))
+    else:
+        opened = shapes.nodes[number_b]
+        target = placed(b_from_a, vector_of(shapes.nodes[number_a].centre))
+    to_left = minus(vector_of(shapes.nodes[opened.left].centre), target)
+    to_right = minus(vector_of(shapes.nodes[opened.right].centre), target)
+    left_first = dot(to_left, to_left) < dot(to_right, to_right)
+    for child in (opened.right, opened.left) if left_first else (opened.left, opened.right):
+        stack[waiting, 0] = child if opens_a else number_a
+        stack[waiting, 1] = number_b if opens_a else child
+        waiting += 1
+    return waiting
+
+
+@inlined
+def _kept_normal(scratch: Scratch, pair: int, otherwise: Vector) -> Vector:
+    normals = scratch.normals
+    kept = normals[pair, 0], normals[pair, 1], normals[pair, 2]
+    return kept if dot(kept, kept) > 0 else otherwise
+
+
+@inlined
+def _keep_normal(scratch: Scratch, pair: int) -> None:
+    normals = scratch.normals
+    normals[pair, 0], normals[pair, 1], normals[pair, 2] = vector_of(scratch.normal)
+
+
 @kernel
 def least_distance(
     shapes: Shapes,
@@ -101,12 +154,10 @@ def least_distance(
     Returns:
         Also whether a root was opened. If none was, neither body can lie within the other.
     """
-    exact = floor_m < inf
     share_a_m, share_b_m = _shares_of_depth(a, b, gap_m)
     shrink_a_m = share_a_m if a.has_mesh else 0.0
     shrink_b_m = share_b_m if b.has_mesh else 0.0
-    normals = scratch.normals
-    kept = (a.number * 37 + b.number + b.root) % KEPT_NORMALS
+    pair = (a.number * 37 + b.number + b.root) % KEPT_NORMALS
     stack = scratch.stack
     stack[0, 0] = a.root
     stack[0, 1] = b.root
@@ -124,64 +175,44 @@ def least_distance(
         enough_m = min(gap_m + slack_m, least_m)
         passage = Passage(start, end, is_swept, 0.0, 0.0)
         if is_opened and shrink_a_m + shrink_b_m > 0:
-            # What has shrunk cannot take any more of the depth, and may have left its bounds.
-            for node, shrink_m in ((node_a, shrink_a_m), (node_b, shrink_b_m)):
-                if node.left != NONE:
-                    enough_m += (1 + LONGEST_INWARD) * shrink_m
-                elif node.kind == TRIANGLE:
-                    enough_m += shrink_m if are_leaves else (1 + LONGEST_INWARD) * shrink_m
-                else:
-                    enough_m += max(shrink_m - node.room_m, 0.0)
+            enough_m += _not_given_m(node_a, shrink_a_m, are_leaves) + _not_given_m(node_b, shrink_b_m, are_leaves)
             if are_leaves:
                 passage = Passage(start, end, is_swept, shrink_a_m, shrink_b_m)
         bounds_gap_m, normal = _gap_of_bounds(node_a, node_b, passage)
         if bounds_gap_m - LONGEST_INWARD * (passage.shrink_a_m + passage.shrink_b_m) > enough_m:
             continue
-        if not is_opened and abs(normals[kept, 0]) + abs(normals[kept, 1]) + abs(normals[kept, 2]) > 0:
-            normal = normals[kept, 0], normals[kept, 1], normals[kept, 2]
-        elif is_opened and enough_m < 0:
+        if not is_opened:
+            normal = _kept_normal(scratch, pair, normal)
+        elif enough_m < 0:
             normal = vector_of(scratch.normal)  # Bodies that touch mostly go on touching in the same plane.
+
+        # Boxes within a tree need only a yes or a no. Roots and leaves may have to be measured.
+        is_tight = are_leaves or not is_opened
+        measures = is_tight and floor_m < inf
+        found_m = distance(shapes, scratch, node_a, node_b, passage, normal, enough_m, measures)
+        overlaps = found_m + node_a.radius_m + node_b.radius_m < _OVERLAP_M
         size_a = _size(node_a, is_opened and number_a == a.root)
         size_b = _size(node_b, is_opened and number_b == b.root)
-        measures = exact and (are_leaves or not is_opened)
-        found_m = distance(shapes, scratch, node_a, node_b, passage, normal, enough_m, measures)
-        if not is_opened:
-            normals[kept, 0], normals[kept, 1], normals[kept, 2] = vector_of(scratch.normal)
-        if found_m == inf:
-            continue
-        overlaps = found_m + node_a.radius_m + node_b.radius_m < 1e-6
         is_final = max(size_a, size_b) <= finest_m
-        if measures:
+        if measures and found_m < inf:
             on_a, on_b = nearest_points(scratch)
+            point = on_b if overlaps else _contact_point(node_a, node_b, on_a, on_b)
             if not is_final and not overlaps and _is_real(shapes, scratch, number_b, on_b):
                 is_final = _is_real(shapes, scratch, number_a, placed_back(end, on_a))
-            if not overlaps:
-                on_b = moved(on_b, minus(on_a, on_b), (node_b.radius_m - node_a.radius_m) / length(minus(on_a, on_b)))
-            point = scaled(moved(on_a, on_b, 1.0), 0.5)
-        if overlaps and min(enough_m, floor_m) < 0 and (are_leaves or not is_opened):
+        if is_tight and overlaps and min(enough_m, floor_m) < 0:
             found_m = signed_distance(shapes, scratch, node_a, node_b, passage, enough_m, measures)
-            if not is_opened:
-                normals[kept, 0], normals[kept, 1], normals[kept, 2] = vector_of(scratch.normal)
-            if found_m == inf:
-                continue
-        if measures and is_final and found_m < least_m:
-            store_vector(scratch.point, point)
-        if is_final:
-            least_m = min(least_m, found_m)
+        if not is_opened:
+            _keep_normal(scratch, pair)
+
+        if found_m < inf and not is_final:
+            is_opened = True
+            waiting = _open(shapes, scratch, waiting, size_a > size_b, end)
+        elif found_m < least_m:
+            least_m = found_m
+            if measures:
+                store_vector(scratch.point, point)
             if least_m <= floor_m:
                 break
-            continue
-        is_opened = True
-        opens_a = size_a > size_b
-        opened = node_a if opens_a else node_b
-        target = placed_back(end, vector_of(node_b.centre)) if opens_a else placed(end, vector_of(node_a.centre))
-        to_left = minus(vector_of(shapes.nodes[opened.left].centre), target)
-        to_right = minus(vector_of(shapes.nodes[opened.right].centre), target)
-        left_first = dot(to_left, to_left) < dot(to_right, to_right)
-        for child in (opened.right, opened.left) if left_first else (opened.left, opened.right):
-            stack[waiting, 0] = child if opens_a else number_a
-            stack[waiting, 1] = number_b if opens_a else child
-            waiting += 1
     return least_m, is_opened
 
 

@@ -233,16 +233,23 @@ def _settle_pair(
     may_halve = scratch.tests_left > 0 and knot < MOST_KNOTS - 1
     if may_halve and slack_m > RESOLUTION_M and scratch.lower_m > gap_m:  # Only the slack is too much.
         return False
+    is_untested = far.is_new or slack_m <= _COARSE_SLACK_M
     if shapes.nodes[a.root].left != NONE or shapes.nodes[b.root].left != NONE:
         # Halving is cheaper than opening a root, and is enough wherever the roots themselves are apart.
         is_coarse = may_halve and slack_m > RESOLUTION_M
         if is_coarse and least_distance(shapes, scratch, a, b, end, end, False, gap_m, 0.0, inf, inf)[0] == inf:
             return False
+        # A hull that is in a convex shape mostly means a contact, which saves the walk along the interval.
+        if is_untested and question == FIRST_FINDING and shapes.nodes[b.root].left == NONE:
+            _test_knot(job, question, number_a, number_b, far.place, end, False)
+            is_untested = False
+            if scratch.findings:
+                return True
         if least_distance(shapes, scratch, a, b, start, end, True, gap_m, slack_m, 2 * slack_m, inf)[0] == inf:
             if nests and is_nested(shapes, scratch, a, b, start, gap_m):
                 _note(job.findings, job.latest, scratch, question, number_a, number_b, near.place, 0.0)
             return True
-    if far.is_new or slack_m <= _COARSE_SLACK_M:
+    if is_untested:
         _test_knot(job, question, number_a, number_b, far.place, end, False)
     if not may_halve:
         _note(job.findings, job.latest, scratch, question, number_a, number_b, inf, 0.0)
