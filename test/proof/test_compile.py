@@ -19,7 +19,7 @@ with event.install_recorder("numba:compile") as compiled:
     cell = load_cell(EXAMPLE_CELL)
     checker, snapshot = Checker(cell), OfflineScene(cell).snapshot
     checker.check_state(snapshot)
-    checker.clearance(snapshot, PROBE_JOINTS, PROBE_PATH, times_s=[9, 19, 29][: len(PROBE_PATH)])
+    checker.clearance(snapshot, PROBE_JOINTS, PROBE_PATH, times_s=range(0, 9 * len(PROBE_PATH), 9))
     print(checker.check_trajectory(snapshot, PROBE_JOINTS, PROBE_PATH).verdict, len(compiled.buffer))
 """
 FOLDER = "from cell_scene.proof import compile as c; c._import_kernels(); print(c._folder().name)"

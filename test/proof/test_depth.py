@@ -33,9 +33,7 @@ PARTS = {
 def test_a_part_in_a_pocket(ground, part, depth_m):
     library = Library()
     volumes = library.volume("part", [PARTS[part]]), library.volume("ground", [GROUNDS[ground]])
-    # A mesh shrinks by no more than the height of its side wall's lowest triangles.
-    kept_m = min(depth_m - 1e-4, 0.002) if part == "fine arch" else depth_m - 1e-4
-    for sunk_m, is_kept in ((0, True), (kept_m, True), (depth_m + 1e-4, False), (0.015, False)):
+    for sunk_m, is_kept in ((0, True), (depth_m - 1e-4, True), (depth_m + 1e-4, False), (0.015, False)):
         pose = at((0.003, 0.001, 0.02 - sunk_m), (0, 0, 0.3))
         assert keep_gap(library, *volumes, pose, -depth_m) is is_kept, sunk_m
 

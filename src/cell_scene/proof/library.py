@@ -32,6 +32,9 @@ from cell_scene.proof.records import (
 from cell_scene.proof.tree import BoxTree
 from cell_scene.proof.winding import LONGEST_INWARD, measure_rooms
 
+_SHORT_EDGE_M = 4e-3
+_EDGES_AWAY = 3
+_NEIGHBOUR_WEIGHT = 0.02
 _CORE_SHARE = 0.5
 """Of the radius of the largest ball in a convex piece: how deep a mesh may enter it."""
 
@@ -221,15 +224,26 @@ class Library:
 
 
 def _inward(vertices: Floats, faces: Faces) -> Floats:
-    """(V, 3): for each vertex, the move that comes nearest to sinking each of its triangles by one unit."""
+    """(V, 3): for each vertex, the move that comes nearest to sinking each of its triangles by one unit.
+
+    Triangles a few short edges away count a little too. So the foot of a finely cut wall rises with the floor that it
+    ends at, and is not left standing out of it.
+    """
     vectors = area_vectors(vertices[faces])
     areas = np.linalg.norm(vectors, axis=1, keepdims=True)
     normals = vectors / np.maximum(areas, 1e-30) * (areas > 1e-12)
-    squares = np.tile(np.eye(3) * 1e-3, (len(vertices), 1, 1))
-    sums = np.zeros((len(vertices), 3))
-    for corners in faces.T:
-        np.add.at(squares, corners, normals[:, :, None] * normals[:, None, :])
-        np.add.at(sums, corners, normals)
-    outward = np.linalg.solve(squares, sums[..., None])[..., 0]
+    # For least squares: each normal times itself, and as a last column the normal.
+    of_faces = (normals[:, :, None] * np.hstack([normals, np.ones_like(areas)])[:, None, :]).reshape(-1, 12)
+    equations = _summed(np.repeat(of_faces, 3, axis=0), faces.ravel(), len(vertices))
+    edges = np.column_stack([faces.ravel(), faces[:, (1, 2, 0)].ravel()])
+    near, far = edges[np.linalg.norm(vertices[edges[:, 0]] - vertices[edges[:, 1]], axis=1) < _SHORT_EDGE_M].T
+    for _ in range(_EDGES_AWAY):
+        equations += _NEIGHBOUR_WEIGHT * _summed(equations[far], near, len(vertices))
+    equations = equations.reshape(-1, 3, 4)
+    outward = np.linalg.solve(equations[..., :3] + 1e-5 * np.eye(3), equations[..., 3:])[..., 0]
     inward: Floats = -outward / np.maximum(np.linalg.norm(outward, axis=1, keepdims=True) / LONGEST_INWARD, 1.0)
     return inward
+
+
+def _summed(rows: Floats, groups: Indices, count: int) -> Floats:
+    return np.column_stack([np.bincount(groups, column, count) for column in rows.T]).astype(np.float64)
