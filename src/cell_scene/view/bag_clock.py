@@ -9,7 +9,7 @@ from cell_scene.timing import SECOND_NS
 from cell_scene.view.moments import Moment, posed
 
 if TYPE_CHECKING:
-    from cell_scene.planners.checks import Entry
+    from cell_scene.planners.checks import RecordedContact
     from cell_scene.replay import Replay
     from cell_scene.replay.result import ReplayResult
 
@@ -40,7 +40,7 @@ class BagClock:
     def end_s(self, result: ReplayResult) -> float:
         return max(self._now_s, self.seconds(result.end_ns, result.snapshot.epoch))
 
-    def at_contact(self, entry: Entry) -> tuple[float, Moment]:
+    def at_contact(self, entry: RecordedContact) -> tuple[float, Moment]:
         """The scene in which it began, with the robot where it then was."""
         snapshot = posed(entry.snapshot, entry.contact.positions)
         caption = f"{self._recorded_s(entry.stamp_ns):.3f} s"

@@ -1,6 +1,6 @@
 """Is this trajectory, this stroke, this state clear? One implementation for the library, the CLI, nodes and replay."""
 
-from cell_scene.planners.checks.audit import Entry, MotionAudit, RecordedContact
+from cell_scene.planners.checks.audit import MotionAudit, RecordedContact
 from cell_scene.planners.checks.checker import Checker
 from cell_scene.planners.checks.results import CheckRefused, Clearance, Contact, Result, Verdict
 from cell_scene.planners.checks.timing import Start
@@ -11,8 +11,8 @@ __all__ = [
     "Checker",
     "Clearance",
     "Contact",
-    "Entry",
     "MotionAudit",
+    "RecordedContact",
     "Result",
     "Start",
     "Verdict",

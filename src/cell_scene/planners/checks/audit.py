@@ -50,9 +50,6 @@ class RecordedContact:
     depth_m: float = 0.0
 
 
-Entry = RecordedContact
-
-
 class MotionAudit:
     """Checks the recorded motion of a cell's planned robots.
 

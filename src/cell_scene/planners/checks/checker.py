@@ -170,6 +170,9 @@ class Checker:
             instance: The module's name in the cell file, such as "nest1".
             capability: One of its capabilities, such as "clamp".
 
+        Returns:
+            The verdict and any contacts. An untrusted snapshot never gives "clear".
+
         Raises:
             CheckRefused: The cell has no such instance or capability.
         """
@@ -178,7 +181,17 @@ class Checker:
         return self._strokes[instance, capability].update(as_seen(snapshot))
 
     def check_state(self, snapshot: CellSnapshot) -> Result:
-        """Checks whether any body overlaps another, or any robot stands within a padding."""
+        """Checks whether any body overlaps another, or any robot stands within a padding.
+
+        Args:
+            snapshot: The state of the cell.
+
+        Returns:
+            The verdict and any contacts. A robot without fresh joint states makes it "unknown".
+
+        Raises:
+            CheckRefused: The snapshot is of another cell.
+        """
         results = [Watch(self.context, _AtRest(self.context)).update(snapshot)]
         for robot, joints in self.context.linkage.planned.items():
             if joints and robot not in snapshot.stale_robots:

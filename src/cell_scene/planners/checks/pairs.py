@@ -7,9 +7,9 @@
    to its supports.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
-from cell_scene.geometry.poses import Mask
 from cell_scene.geometry.tolerances import FIT_M, TOUCH_M
 from cell_scene.model.cell import Capability, Cell
 from cell_scene.planners.checks.designed_contacts import DesignedContacts, Fit
@@ -35,16 +35,25 @@ class Rules:
     """For a robot's path."""
 
     def __init__(
-        self, world: World, linkage: Linkage, designed: DesignedContacts, resting: Pairs = frozenset()
+        self,
+        world: World,
+        linkage: Linkage,
+        designed: DesignedContacts,
+        driven: Collection[str] = (),
+        resting: Pairs = frozenset(),
     ) -> None:
-        """``resting``: more pairs that may touch at the ends of the motion."""
+        """
+        Args:
+            driven: The joints whose motion is checked. What the snapshot says of them does not count.
+            resting: More pairs that may touch at the ends of the motion.
+        """
         self._cell = world.cell
         self._linkage = linkage
         self._designed = designed
         self._exempt = world.exempt
         self._working = resting
         self._on_robot = frozenset((*world.links, *world.mounted))
-        self._driven: Mask | None = None
+        self._driven = world.cell.kinematics.driven_by(driven)
 
     def exempts(self, a: str, b: str) -> bool:
         pair = frozenset((a, b))
@@ -156,9 +165,8 @@ class StrokeRules(Rules):
     """For a stroke. It may close on the parts that its capability names."""
 
     def __init__(self, world: World, linkage: Linkage, designed: DesignedContacts, capability: Capability) -> None:
-        super().__init__(world, linkage, designed)
+        super().__init__(world, linkage, designed, capability.targets)
         self._closes_on = frozenset((*capability.touches, *capability.attaches))
-        self._driven = world.cell.kinematics.driven_by(capability.targets)
 
     def exempts(self, a: str, b: str) -> bool:
         return (a in self._cell.kinematics.link_row and b in self._closes_on) or super().exempts(a, b)

@@ -17,6 +17,8 @@ class CheckRefused(CellSceneError):
 
 
 class Verdict(StrEnum):
+    """``clear`` is proven in a trusted snapshot, ``blocked`` has a contact, and ``unknown`` has a reason for doubt."""
+
     CLEAR = "clear"
     BLOCKED = "blocked"
     UNKNOWN = "unknown"

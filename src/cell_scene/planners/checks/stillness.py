@@ -13,9 +13,7 @@ _STILL_LINKS_M = 2e-3
 _STILL_JOINT = 1e-3
 
 
-def joints_move_between(
-    a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot, padding_m: float, driven: Mask | None
-) -> bool:
+def joints_move_between(a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot, padding_m: float, driven: Mask) -> bool:
     """Whether a joint between the two is seen to move, other than the ``driven`` ones (J,).
 
     ``padding_m`` is all the padding between them, without the margin.
@@ -24,9 +22,7 @@ def joints_move_between(
     if padding_m - own_m <= _STILL_LINKS_M:
         return False
     low, high = snapshot.joint_ranges.T
-    loose = snapshot.seen_joint_stray + high - low > _STILL_JOINT
-    if driven is not None:
-        loose &= ~driven
+    loose = (snapshot.seen_joint_stray + high - low > _STILL_JOINT) & ~driven
     return bool((loose & (_carriers(a, snapshot) != _carriers(b, snapshot))).any())
 
 

@@ -25,7 +25,7 @@ from cell_scene.proof.records import Curve
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.world.world import Body, World, world_of
 
-type MakeRules = Callable[[World, Linkage, DesignedContacts], Rules]
+type MakeRules = Callable[[World, Linkage, DesignedContacts, Sequence[str]], Rules]
 
 
 class JointGroup:
@@ -138,7 +138,7 @@ class JointGroup:
         held = [snapshot.cell.kinematics.column[name] for name in self._held]
         spread = np.abs(snapshot.joint_ranges[held] - snapshot.joint_positions[held, None]).max(axis=1)
         doubts = dict(zip(self._held, (spread + snapshot.joint_stray[held]).tolist(), strict=True))
-        rules = self._rules(world, self._context.linkage, self._context.designed)
+        rules = self._rules(world, self._context.linkage, self._context.designed, self.named)
         return MovingBodies(
             obstacles.store, snapshot, self.named, self._bodies(world), rules, doubts, self._clearances_m
         )

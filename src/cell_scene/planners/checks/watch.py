@@ -47,7 +47,11 @@ class _Outcome(NamedTuple):
 
 
 class Watch:
-    """``result`` is the latest answer; None before the first update."""
+    """One check, to be repeated on each new snapshot. `Checker.watch` makes it.
+
+    Attributes:
+        result: The latest answer; None before the first update.
+    """
 
     def __init__(self, context: CheckContext, question: Question) -> None:
         self._context = context
