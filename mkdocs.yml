@@ -48,6 +48,8 @@ nav:
   - guides/trajectories.md
   - guides/connect-a-camera.md
   - guides/connect-a-plc.md
+  - guides/plc.md
+  - guides/zones.md
   - guides/run-a-live-cell.md
   - guides/use-a-planner.md
   - guides/add-a-back-end.md

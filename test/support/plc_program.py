@@ -1,4 +1,4 @@
-"""The PLC's side of the permit word, line for line as the manual gives it in Structured Text."""
+"""The PLC's side of the permit word, step for step as the manual gives it in Structured Text."""
 
 from math import inf
 
