@@ -150,7 +150,10 @@ def test_a_goal_that_waits_can_be_canceled(cell):
 
 @pytest.mark.parametrize(
     ("goal", "reason"),
-    [(Goal(["door__lift"], [[0.1]], [1]), "not a planned joint of arm"), (Goal(["x"], [[9]], [9]), "outside its limits")],
+    [
+        (Goal(["door__lift"], [[0.1]], [1]), "not a planned joint of arm"),
+        (Goal(["x"], [[9]], [9]), "outside its limits"),
+    ],
 )
 def test_a_goal_that_makes_no_sense_is_aborted(cell, goal, reason):
     cell.controllers["arm"].gate.submit("bad", goal, cell.now_s)

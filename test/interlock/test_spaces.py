@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.interpolate import BPoly
 from scipy.optimize import linprog
 from scipy.spatial.transform import Rotation
 
@@ -83,8 +84,6 @@ def test_boxes_that_share_a_point_meet_and_most_others_do_not():
 
 @pytest.mark.parametrize("degree", [1, 3, 5])
 def test_a_robot_on_the_controllers_curve_is_in_the_middle_of_its_tube(carrying, degree):
-    from scipy.interpolate import BPoly
-
     rng = np.random.default_rng(degree)
     router = Router(carrying.cell, GateSettings("gate", "robot1", "controller"))
     router.follow(carrying)
@@ -98,5 +97,5 @@ def test_a_robot_on_the_controllers_curve_is_in_the_middle_of_its_tube(carrying,
         progress, off_m = route.locate(curve(time_s), progress)
         assert off_m <= router.tube_m
         assert route.remaining_s(progress) >= 3 - time_s - 1e-9
-    assert progress >= len(rows) - 3
+    assert router.distance_m(rows[progress + 1], rows[-1]) <= 2 * router.tube_m
     assert route.locate(curve(3) + 0.01, progress)[1] > router.tube_m

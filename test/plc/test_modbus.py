@@ -43,7 +43,13 @@ def test_a_stroke_is_followed_until_the_server_goes(capability_at):
         clients, jaw_in = follow(server, capability=f"holding/{capability_at}", numbers={1: "clamp", 2: "unclamp"})
         with clients:
             jaw_in(4)
-            for number, state, jaw in ((2, 6, WHOLE), (2, 17, (0, 0)), (2, 4, (0, 0)), (1, 6, STROKE), (1, 17, CLAMPED)):
+            for number, state, jaw in (
+                (2, 6, WHOLE),
+                (2, 17, (0, 0)),
+                (2, 4, (0, 0)),
+                (1, 6, STROKE),
+                (1, 17, CLAMPED),
+            ):
                 server.set(capability_at, number)
                 server.set(10, state)
                 assert jaw_in(state) == (jaw, "")

@@ -35,7 +35,19 @@ def gantry_cell(folder, second_robot=False, gate=(), **keys):
         modules.append(placed("other", gantry, joint_state={"x": 0.5, "y": -1.0}))
         gates.append({"robot": "other", "controller": "other_controller", "name": "other_gate"})
     zone = {"name": "inside", "geometry": [box((600, 600, 600), (1500, 0, 0))], "required_by": ["door.machine"]}
-    return load_cell(files.cell(**{"modules": modules, "gates": gates, "zones": [zone], "plc_outputs": [OUTPUT]} | keys))
+    return load_cell(
+        files.cell(**{"modules": modules, "gates": gates, "zones": [zone], "plc_outputs": [OUTPUT]} | keys)
+    )
+
+
+class TimedScene(OfflineScene):
+    """Its parts and fixtures begin as the cell file has them, and time passes."""
+
+    now_ns = 0
+
+    @property
+    def snapshot(self):
+        return self.tick(self.now_ns)
 
 
 class Controller:
@@ -64,7 +76,7 @@ class Interlocked:
     def __init__(self, cell):
         self.cell = cell
         self.now_s = 0.0
-        self.provider = OfflineScene(cell)
+        self.provider = TimedScene(cell)
         self.arbiter = Arbiter(cell, 1, self.now_s)
         self.controllers = {settings.robot: Controller(cell, settings) for settings in cell.gates}
         self.plc = PlcProgram()
@@ -121,13 +133,16 @@ class Interlocked:
 
     def tick(self):
         self.now_s += TICK_S
+        self.provider.now_ns = to_ns(self.now_s)
         self._run_plc()
         for controller in self.controllers.values():
             if (goal_id := controller.move(self.now_s)) is not None:
                 self.ended.setdefault(goal_id, "succeeded")
                 controller.gate.finished(goal_id, self.now_s)
             self.provider.observe_joints(controller.columns, controller.position, to_ns(self.now_s))
-            controller.gate.measure(dict(zip(controller.gate.joints, controller.position, strict=True)), self.now_s)
+            positions = dict(zip(controller.gate.joints, controller.position.tolist(), strict=True))
+            self.provider.move(positions)
+            controller.gate.measure(positions, self.now_s)
         self.snapshot = self.provider.tick(to_ns(self.now_s))
         self.decision = self.arbiter.decide(self.snapshot, self.now_s, self.subscribed)
         if self._bits:

@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+from cell_scene.cell.build.plc_sources import plc_source_of
 from cell_scene.cell.files.packml_sources import PackMLSource
 from cell_scene.scene.provider import CellProvider
 from cell_scene.sources.packml import mapped_topics
@@ -21,7 +22,7 @@ def plc_cell(*sources):
     draft.link("nest__table", "nest__base", at((0, 0, 0.2)), box((0.01,) * 3), kind=SLIDES, limits=WHOLE)
     draft.verb("nest", "raise", {"nest__table_joint": 0.006})
     draft.verb("nest", "lower", {"nest__table_joint": 0.0})
-    return draft.cell(packml_sources=tuple(map(PackMLSource.model_validate, sources)))
+    return draft.cell(packml_sources=tuple(plc_source_of(PackMLSource.model_validate(each)) for each in sources))
 
 
 class TopicPlc:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import tau
+from math import comb, tau
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ _CHORD_SHARE = 0.05
 """Of the tracking error: how far the straight lines that stand for a curve may be from it."""
 _ROW_STEP_M = 0.04
 _MAX_ROWS_FOR_LENGTH = 2000
+_BEZIER_FROM_POWERS = np.array([[comb(point, power) / comb(5, power) for point in range(6)] for power in range(1, 6)])
 
 
 @dataclass(frozen=True)
@@ -176,8 +177,9 @@ def _straight_lines(path: Path, levers_m: Floats, tolerance_m: float) -> tuple[F
         coefficients = bends.view(np.float64).reshape(*bends.shape, -1)[..., :5]
     else:
         coefficients = np.diff(points, axis=0)[..., None] * (powers == 1)
-    lengths_m = np.abs(coefficients).sum(axis=2) @ levers_m
-    curvatures_m = np.abs(coefficients) @ (powers * (powers - 1)) @ levers_m
+    control_points = coefficients @ _BEZIER_FROM_POWERS  # They bound the curve's length and how much it bends.
+    lengths_m = np.abs(np.diff(control_points)).sum(axis=2) @ levers_m
+    curvatures_m = 5 * 4 * np.abs(np.diff(control_points, 2)).max(axis=2) @ levers_m
     step_m = max(_ROW_STEP_M, lengths_m.sum() / _MAX_ROWS_FOR_LENGTH)
     counts = np.ceil(np.maximum(np.sqrt(curvatures_m / (8 * tolerance_m)), np.maximum(lengths_m / step_m, 1))).astype(
         int

@@ -6,7 +6,6 @@ from cell_scene.actuation.packml import Status
 from cell_scene.model.cell import Cell
 from cell_scene.plc.connecting import Background
 from cell_scene.plc.follower import Follower
-from cell_scene.sources.packml import plc_sources
 
 
 class PlcClients(Background):
@@ -22,5 +21,5 @@ class PlcClients(Background):
     """
 
     def __init__(self, cell: Cell, report: Callable[[Status, float, bool], None]) -> None:
-        followers = [Follower(source, cell.instances, report) for source in plc_sources(cell) if source.server]
+        followers = [Follower(source, cell.instances, report) for source in cell.packml_sources if source.server]
         super().__init__("plc sources", [follower.follow for follower in followers])

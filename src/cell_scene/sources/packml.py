@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from cell_scene.actuation.mapping import Translator, Unreadable
-from cell_scene.cell.build.plc_sources import plc_source_of
 from cell_scene.errors import near_matches
 from cell_scene.model.cell import Cell
 from cell_scene.model.plc import PlcSource
@@ -56,8 +55,4 @@ def _steps_of(address: str) -> list[Callable[[Any], Any]]:
 
 
 def mapped_topics(cell: Cell) -> list[MappedTopic]:
-    return [MappedTopic(source, cell) for source in plc_sources(cell) if source.topic]
-
-
-def plc_sources(cell: Cell) -> list[PlcSource]:
-    return [each if isinstance(each, PlcSource) else plc_source_of(each) for each in cell.packml_sources]
+    return [MappedTopic(source, cell) for source in cell.packml_sources if source.topic]
