@@ -240,7 +240,7 @@ class Prover:
         self._job = None
 
     def _finding(self, number: int) -> PairResult:
-        fields: tuple[Any, ...] = self._findings.item(number)
+        fields: Any = self._findings.item(number)
         place, distance_m, point_m, a, b, _ = fields
         return PairResult((a, b), place, distance_m, point_m)
 
