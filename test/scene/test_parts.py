@@ -128,6 +128,13 @@ def test_fingers_centre_a_part_and_turn_it_flat(files, seed):
     assert padding_m(gripped) == pytest.approx(0, abs=1e-9)
 
 
+def test_a_part_between_jaws_whose_controller_is_lost_is_padded_for_the_push_that_may_have_come(files):
+    nest = placed("nest1", files.nest(), capabilities={"clamp": {"touches": ["part"]}})
+    scene = OfflineScene(files.load(modules=[nest], scene_binding=binding(rigid_object("part", pose=pose((4, 0, 40))))))
+    scene.source_lost("nest1")
+    assert padding_m(scene.snapshot) == pytest.approx(0.004, abs=1e-5)
+
+
 def test_a_vice_pushes_a_part_against_its_fixed_jaw(files):
     structure = [box((100, 200, 20), (0, 0, -10)), box((100, 20, 20), (0, 40, 10))]
     structure.append(box((100, 20, 20), (0, -50, 10), link="jaw"))
@@ -161,13 +168,15 @@ def test_a_part_that_is_let_go_settles_or_falls(files, height_mm, verdict):
         assert why(release.after) == ["SCENE_PART_DROPPED"]
 
 
-def test_a_part_with_a_region_may_be_dropped_in_it(files):
+@pytest.mark.parametrize(("x", "verdict", "kind"), [(0.6, "clear", "region"), (0.3, "unknown", "stale")])
+def test_a_part_with_a_region_may_be_dropped_in_it(files, x, verdict, kind):
     part = rigid_object("part", (40, 40, 60), pose=pose((200, 0, 30)), rests_on="__base__")
-    part["region"] = [box((600, 200, 400), (300, 0, 199))]
-    plan = [move((0.2, 0.3), (0.2, 0.08)), op("hand1", "grip"), move((0.2, 0.3)), op("hand1", "release")]
+    part["region"] = [box((200, 200, 400), (600, 0, 199))]
+    plan = [move((0.2, 0.3), (0.2, 0.08)), op("hand1", "grip"), move((0.2, 0.3), (x, 0.3))]
+    plan.append(op("hand1", "release"))
     result = verify_plan(picking_cell(files, part, plan=plan))
-    assert result.verdict == "clear"
-    assert world_of(result.steps[-1].after)["part"].kind == "region"
+    assert result.verdict == verdict
+    assert world_of(result.steps[-1].after)["part"].kind == kind
 
 
 @pytest.mark.parametrize("key", ["touches", "attaches"])

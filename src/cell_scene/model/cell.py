@@ -13,7 +13,7 @@ from typing import Any
 
 from cell_scene.geometry.kinematics import Kinematics
 from cell_scene.geometry.poses import Floats, frozen
-from cell_scene.geometry.shapes import Shape
+from cell_scene.geometry.shapes import Shape, outline_of
 from cell_scene.model.findings import Finding
 from cell_scene.model.interlock import GateSettings, Zone
 from cell_scene.model.parts import Slot, Successor, Tray
@@ -187,6 +187,12 @@ class SceneObject:
     slot: Slot | None = None
     successor: Successor | None = None
     tool: str | None = None
+
+    def is_in_region(self, pose: Floats) -> bool:
+        """Whether its origin is within the box around its region, at this pose (4, 4) in the world."""
+        corners = outline_of(self.region)
+        xyz = pose[:3, 3]
+        return bool(self.region) and bool((corners.min(axis=0) <= xyz).all() and (xyz <= corners.max(axis=0)).all())
 
 
 @dataclass(frozen=True)

@@ -115,6 +115,8 @@ def check_region(entry: BodyEntry, tracked: SceneObject, shapes: tuple[Shape, ..
     pose = tracked.nominal_pose if tracked.pose is None else tracked.pose
     if pose is None or not tracked.region:
         return
+    if tracked.pose is not None and not tracked.is_in_region(pose):
+        return  # It is a bin, in which the part is dropped later.
     from cell_scene.geometry.containment import Enclosure
     from cell_scene.geometry.solids import NotASolid
 

@@ -114,7 +114,8 @@ def _drops(snapshot: CellSnapshot, instance: Instance, capability: Capability) -
     """The parts that a stroke would let go with nothing under them. One with a region may fall within that."""
     cell = snapshot.cell
     for name in _let_go_by(snapshot, instance, capability):
-        if cell.objects[name].region or _holders(snapshot, name) - {instance.name} or name not in cell.shapes:
+        may_fall = cell.objects[name].is_in_region(snapshot.link_pose(name))
+        if may_fall or _holders(snapshot, name) - {instance.name} or name not in cell.shapes:
             continue
         ground = ground_of(cell)
         among = (~ground.on_robot | ground.supports_of(name)) & (snapshot.presence <= Presence.STALE)

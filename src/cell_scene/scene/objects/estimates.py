@@ -42,11 +42,6 @@ class Estimates:
         self._count = np.ones(count, dtype=np.int64)
         self._peak_m = np.zeros(count)
 
-    @property
-    def sure_scatter_m(self) -> Floats:
-        """The scatter that shows an error. Between a few sightings, the errors of two add up."""
-        return np.where(self._count < _WEIGHT_OF_A_PLACEMENT, self.scatter_m / 2, self.scatter_m)
-
     def put(self, rows: Indices | int, poses: Floats) -> None:
         """These bodies are at rest here, as the file or the mechanics tell."""
         self._begin(rows, poses)

@@ -92,12 +92,9 @@ class Padding:
         self.covered_lag_ns[unfit] = np.ceil(lag_ns[unfit] / step_ns) * step_ns
         return True
 
-    def add_up(self, own_m: Floats, shown_m: Floats, scatter_m: Floats, speed_m_s: Floats, moving: Mask) -> Paddings:
-        """Takes what holds for each object by itself, and adds what its supports do. It alters the last two.
-
-        ``own_m`` is the stated error, and ``shown_m`` the error that the scatter shows.
-        """
-        error_m = np.maximum(own_m, shown_m) + self.slip_m
+    def add_up(self, own_m: Floats, scatter_m: Floats, speed_m_s: Floats, moving: Mask) -> Paddings:
+        """Takes what holds for each object by itself, and adds what its supports do. It alters the last two."""
+        error_m = np.maximum(own_m, scatter_m / 2) + self.slip_m  # In a scatter, the errors of two poses add up.
         motion_m = SPEED_TOLERANCE * speed_m_s * (self._max_age_ns + self.covered_lag_ns) / SECOND_NS
         padding_m = own_m + scatter_m + self.slip_m + motion_m
         for row, (support, lever, is_carried) in self.loads.items():

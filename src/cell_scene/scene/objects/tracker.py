@@ -350,8 +350,7 @@ class ObjectTracker:
         moving = (speed_m_s > 0) & (self.estimates.is_moving | self._speeds.has_lock)
         moving[list(self._speeds.too_fast)] = True
         is_free = ~self.held
-        shown_m = self.estimates.sure_scatter_m * is_free
-        return self.padding.add_up(own_m, shown_m, self.estimates.scatter_m * is_free, speed_m_s, moving & is_free)
+        return self.padding.add_up(own_m, self.estimates.scatter_m * is_free, speed_m_s, moving & is_free)
 
     def _reasons(self) -> Iterator[Reason]:
         is_unsure = (self.presence == Presence.STALE) | (self.presence == Presence.UNSEEN)

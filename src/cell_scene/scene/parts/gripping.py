@@ -35,6 +35,9 @@ class Gripping:
         capability = event.capability
         if event.happened is not Happened.MAY_HAVE_RUN:
             self._slips.end(instance.name, now_ns, has_finished=event.happened is Happened.FINISHED)
+        if event.happened in (Happened.MAY_HAVE_RUN, Happened.LOST_TRACK):
+            for unseen in [capability] if capability else instance.capabilities.values():
+                self.holds.may_have_closed(instance, unseen, now_ns)
         match event.happened:
             case Happened.BEGAN if capability:
                 self.holds.loosen(instance.name, _undone_by(instance, capability), now_ns)

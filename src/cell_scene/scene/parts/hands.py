@@ -136,7 +136,9 @@ class Hands:
         for name, doubt in self._doubts.items():
             text = f"It is not known what {name} holds: {doubt.why}."
             yield Reason(
-                "SCENE_ATTACHMENT_UNKNOWN", name, f"{text} Release it, or use confirm_state, attach or detach."
+                "SCENE_ATTACHMENT_UNKNOWN",
+                name,
+                f"{text} Say what it holds with confirm_state, attach or detach, or run its release without a permit.",
             )
 
     def _compare(self, instance: Instance, capability: Capability) -> _Signals:

@@ -75,6 +75,16 @@ class Holds:
             hold.is_closed = True
         self._list()
 
+    def may_have_closed(self, instance: Instance, capability: Capability, now_ns: int) -> None:
+        """Jaws that we did not see close may have pushed the part between them."""
+        names = list(dict.fromkeys(capability.attaches + capability.touches))
+        if not names or not capability.targets:
+            return
+        for name in self._reach.at_hand(self._reach.grip(instance, capability), names, now_ns):
+            row = self._objects.index[name]
+            if push := self._push(instance, capability, name, now_ns):
+                self._objects.set_slip(row, max(self._objects.padding.slip_m[row], push.moved_m))
+
     def take_stops(self) -> dict[str, dict[str, Range]]:
         """By instance, where joints have stopped on a part since the last call."""
         stops = self._stops
