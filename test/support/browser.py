@@ -16,7 +16,7 @@ from PIL import Image
 
 PATIENCE_S = 120
 HOSTILE = "<img src=x onerror=alert(1)>&amp;**b**</svg>"
-WITHOUT_NOTICES = "[role=alert] { display: none }"  # Viser's own, about software rendering, is orange.
+WITHOUT_NOTICES = "[role=alert], #strip { display: none }"  # These have colours that the 3D view has too.
 
 _FLAGS = [
     "--disable-quic",

@@ -3,7 +3,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from cell_scene.view.report.lanes import MOST_SPANS, Lane
+from cell_scene.view.lanes import MOST_SPANS, Lane
 
 
 def lane_of(changes, end):

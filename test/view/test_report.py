@@ -11,8 +11,8 @@ from support.views import crashing_gantry, record
 
 from cell_scene.cli.main import main
 from cell_scene.example import EXAMPLE_CELL
+from cell_scene.view import lanes
 from cell_scene.view.figures import Look
-from cell_scene.view.report import lanes
 
 
 def report(folder, *words, exits=1):

@@ -67,7 +67,7 @@ def test_a_plan_is_drawn_along_its_steps(tmp_path):
     assert jaws == [(0, 0), (0, 0.006), (0.006, 0.006)]
     assert figures_of(track.moment_at(0.5).snapshot, "robot1")["nest1__jaw_left"].look is Look.SWEEP
     assert track.moment_at(1.5).snapshot.range_of("robot1", "z") == pytest.approx((0.115, 0.115))
-    place, moment = track.contacts[0]
+    place, _, moment = track.contacts[0]
     assert place == pytest.approx(1 + 0.14 / 0.17, abs=0.01)
     assert figures_of(moment.snapshot, "robot1")["robot1__probe"].outline[:, 2].min() == pytest.approx(0.06, abs=1e-3)
 
@@ -93,7 +93,7 @@ def test_a_contact_on_the_way_to_a_feature_lies_where_the_slider_shows_it(tmp_pa
         plan=[{"module": "pin", "op": "poke", "at": "part.features.hole"}],
     )
     track = PlanTrack(verify_plan(cell))
-    place, moment = track.contacts[0]
+    place, _, moment = track.contacts[0]
     assert moment.snapshot.range_of("robot1", "z")[0] == pytest.approx(0.161, abs=1e-3)
     assert track.moment_at(place).snapshot.joint_positions == pytest.approx(moment.snapshot.joint_positions)
     assert track.moment_at(0.5).snapshot.modules["pin"].running == "poke"
@@ -133,12 +133,12 @@ def test_a_stale_body_is_marked_with_its_source_and_age(track):
     assert figures_of(moment.snapshot, "robot1")["pallet"].look is Look.STALE
     told = facts("pallet", moment)
     assert (told["Source"], told["Age"]) == ("TF frame pallet_link", "1.00 s")
-    assert figures_of(track.moment_at(3.5).snapshot, "robot1")["pallet"].look is Look.DYNAMIC
+    assert figures_of(track.moment_at(3.5).snapshot, "robot1")["pallet"].look is Look.PART
 
 
 def test_each_kind_of_body_names_its_source(track):
     moment = track.moment_at(6.0)
-    assert facts("part", moment).items() >= {"Aliases": "block", "Source": "detections on detections"}.items()
+    assert facts("part", moment).items() >= {"Aliases": "block", "Source": "a camera, on the topic detections"}.items()
     assert facts("part", track.moment_at(4.0))["Source"] == "held by gripper1__body"
     jaw = facts("nest1__jaw_left", moment)
     assert (jaw["Source"], jaw["Joint"]) == ("PackML of nest1 on packml (clamp runs)", "0 to 6 mm")

@@ -1,12 +1,13 @@
 """`cell-scene view` as a process, in headless Chromium."""
 
+import re
 import socket
 import subprocess
 import sys
 
 import pytest
 from support.browser import HOSTILE, choose, chromium, page_at, viewer, wait_for_colour, wait_for_text
-from support.cells import CellFiles, binding, edit, placed, pose, rigid_object
+from support.cells import CellFiles, binding, copy_example, edit, placed, pose, rigid_object
 from support.views import crashing_gantry, protruding_cell, record
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -14,6 +15,8 @@ from websockets.sync.client import connect
 from cell_scene.cli.main import main
 from cell_scene.example import EXAMPLE_CELL
 from cell_scene.view.figures import Look
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +41,7 @@ def test_a_button_shows_the_sweep_and_a_click_names_the_body(browser, tmp_path):
         page.get_by_role("button", name="nest1.clamp").click()
         assert "STARTING clamp" in wait_for_text(page, "#status", "during nest1.clamp")
         wait_for_colour(page, Look.SWEEP.colour)
-        row, column = wait_for_colour(page, Look.DYNAMIC.colour).mean(axis=0)
+        row, column = wait_for_colour(page, Look.PART.colour).mean(axis=0)
         page.mouse.click(column, row)
         told = wait_for_text(page, "#facts", HOSTILE)
         assert all(fact in told for fact in ("<i>block", "TF frame tag", "no time passes"))
@@ -62,7 +65,7 @@ def test_a_bag_shows_a_stale_body_with_its_age(browser, tmp_path):
     cell = crashing_gantry(tmp_path)
     bag = record(cell, tmp_path / "bag", keep=lambda time_s, topic: topic != "/tf" or time_s < 0.15)
     with viewer(cell, bag, "--end", 1.5) as url, page_at(browser, url) as page:
-        wait_for_text(page, "#status", "0.00 s")
+        wait_for_text(page, "#status", "part has not been seen")
         slide_to(page, 0.62)
         assert "part has not been seen" in wait_for_text(page, "#status", "0.62 s")
         wait_for_colour(page, Look.STALE.colour)
@@ -114,3 +117,58 @@ def test_without_the_extra_it_says_how_to_get_it():
     done = subprocess.run([sys.executable, "-c", program, "view", EXAMPLE_CELL], capture_output=True, text=True)
     assert done.returncode == 1
     assert "pip install 'cell-scene[view]'" in done.stderr
+
+
+def test_in_a_gap_of_joint_states_the_arm_stands_where_it_was_last_seen(browser, tmp_path):
+    bag = record(EXAMPLE_CELL, tmp_path / "bag", keep=lambda s, topic: topic != "joint_states" or not 2 < s < 3)
+    with viewer(EXAMPLE_CELL, bag, "--end", 4) as url, page_at(browser, url, width=1100) as page:
+        choose(page, "Body", "gripper1__body")
+        slide_to(page, 2.3)
+        wait_for_text(page, "#status", "2.30 s")
+        (last_seen,) = re.findall("x, y, z.*", wait_for_text(page, "#facts", "x, y, z"))
+        slide_to(page, 2.9)
+        status = wait_for_text(page, "#status", "2.90 s")
+        assert "robot1 has no fresh joint states. It is drawn where it was last seen" in status
+        assert "\ntrusted" not in status
+        assert last_seen in wait_for_text(page, "#facts", "x, y, z")
+        wait_for_colour(page, Look.STALE.colour)
+
+
+def test_the_timeline_is_wide_and_its_strokes_and_contacts_can_be_clicked(browser, tmp_path):
+    cell = crashing_gantry(tmp_path)
+    with viewer(cell, record(cell, tmp_path / "bag")) as url, page_at(browser, url, width=1200) as page:
+        assert wait_for_text(page, "#verdict", "blocked")
+        assert page.locator("#strip").bounding_box()["width"] > 600
+        page.locator("#strip [title=clamp]").first.click()
+        assert "jaw_left 0 to 6 mm" in wait_for_text(page, "#status", "clamp")
+        page.locator("#strip .contact").last.click()
+        status = wait_for_text(page, "#status", "robot1__probe meets nest1__jaw")
+        assert re.search("(IDLE|COMPLETE); jaw_left 6 mm", status)
+        slide_to(page, 1000)
+        page.get_by_label("Play").click()
+        page.locator("#status", has_text=re.compile(r"^0\.\d\d s")).wait_for()
+
+
+def test_a_plan_that_is_unknown_opens_at_its_cause(browser, tmp_path):
+    cell = edit(copy_example(tmp_path), "- {module: nest1, op: unclamp}", "- {module: nest1, op: clamp}")
+    cell.write_text(cell.read_text().partition("- {step: reach into")[0])
+    with viewer(cell, "--plan") as url, page_at(browser, url) as page:
+        assert "needs nest1.clamped == false" in wait_for_text(page, "#status", "step 7")
+        assert wait_for_text(page, "#verdict", "unknown")
+        choose(page, "Body", "part")
+        facts = wait_for_text(page, "#facts", "x, y, z 450, -200, 70 mm")
+        assert "nest1__plate, on which it rests; nest1 holds it too" in facts
+
+
+def test_a_capability_that_has_already_run_says_so(browser):
+    with viewer(EXAMPLE_CELL) as url, page_at(browser, url) as page:
+        page.get_by_role("button", name="nest1.unclamp").click()
+        assert "jaw_left 0 mm" in wait_for_text(page, "#status", "nothing would move")
+
+
+def test_a_bag_that_is_cut_off_says_so_on_the_page(browser, tmp_path):
+    bag = record(EXAMPLE_CELL, tmp_path / "bag")
+    (file,) = bag.glob("*.mcap")
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    with viewer(EXAMPLE_CELL, bag) as url, page_at(browser, url) as page:
+        assert file.name in wait_for_text(page, "#verdict", "cut")

@@ -23,8 +23,8 @@ from cell_scene.replay.text import describe
 from cell_scene.view.protrusions import load_for_drawing, protrusions_of
 
 if TYPE_CHECKING:
-    from cell_scene.view.controls import Controls
     from cell_scene.view.viewer import Viewer
+    from cell_scene.view.window import Controls
 
 type _Source = tuple[Cell, Callable[[Viewer], Controls]]
 
@@ -88,8 +88,8 @@ def _check_usage(args: argparse.Namespace) -> None:
 
 def _plan(args: argparse.Namespace) -> _Source:
     from cell_scene.programs import verify_plan
-    from cell_scene.view.controls import Slider
     from cell_scene.view.plan_track import PlanTrack
+    from cell_scene.view.slider import Slider
 
     cell = load_cell(args.cell)
     if not cell.plan:
@@ -100,7 +100,7 @@ def _plan(args: argparse.Namespace) -> _Source:
 
 def _bag(args: argparse.Namespace, stack: ExitStack) -> _Source:
     from cell_scene.view.bag_track import BagTrack
-    from cell_scene.view.controls import Slider
+    from cell_scene.view.slider import Slider
 
     options, cell = replay_options(args), load_cell(args.cell)
     if options.period_s is None:  # The robot would otherwise move in jumps.

@@ -18,8 +18,10 @@ class BagClock:
     """Seconds since the bag began. Where the recorded time jumps back, these run on."""
 
     def __init__(self, replay: Replay, start_s: float) -> None:
-        self._replay, self.start_s = replay, start_s
-        self._now_s, self._lost_s = start_s, 0.0
+        self._replay = replay
+        self.start_s = start_s
+        self._now_s = start_s
+        self._lost_s = 0.0
         self._lost_by_epoch: dict[int, float] = {}
 
     @property

@@ -1,15 +1,17 @@
-"""What a click on a body tells: its ID, aliases, source and age."""
+"""What a click on a body tells: its ID, pose, carrier, source and age."""
 
 from collections.abc import Iterator
+from math import asin, atan2, degrees
 
 from cell_scene.geometry.kinematics import Joint, JointKind
+from cell_scene.geometry.poses import Floats
 from cell_scene.model.cell import Cell, Instance, SceneObject
 from cell_scene.scene.snapshot import CellSnapshot, Presence
-from cell_scene.view.moments import Moment
+from cell_scene.view.moments import Moment, state_text
 from cell_scene.world.robot import leader_of
 from cell_scene.world.world import Body
 
-_HELD_AS = {
+_DRAWN_AS = {
     "exact": "its own shape",
     "sweep": "a sweep over its joints' ranges",
     "stale": "its shape where it was last seen",
@@ -19,7 +21,8 @@ _HELD_AS = {
 
 def facts_about(entity_id: str, moment: Moment, body: Body | None) -> dict[str, str]:
     """``body`` is None for an object that is absent or was never seen."""
-    snapshot, cell = moment.snapshot, moment.snapshot.cell
+    snapshot = moment.snapshot
+    cell = moment.snapshot.cell
     entry = next(each for each in cell.registry.entity_metadata if each.ref.entity_id == entity_id)
     sources = dict(_sources(entity_id, snapshot))
     facts = {
@@ -28,13 +31,16 @@ def facts_about(entity_id: str, moment: Moment, body: Body | None) -> dict[str, 
         "Source": "; ".join(dict.fromkeys(sources.values())) or "the cell file",
         "Age": _age(list(sources), moment),
     }
-    if support := snapshot.supports.get(entity_id):
-        rider = snapshot.riders.get(entity_id)
-        facts["Rests on"] = f"{support}, and moves with {rider.link}" if rider else support
+    if (pose := snapshot.pose_of(entity_id)) is not None:
+        facts["Pose"] = _pose_text(pose)
+    if entity_id in cell.objects and pose is not None:
+        facts["Carried by"] = _carrier_text(entity_id, snapshot)
+    if (instance := cell.instance_of_link.get(entity_id)) and instance.capabilities:
+        facts["State"] = f"{instance.name} is {state_text(snapshot.modules[instance.name])}"
     if body is None:
         is_absent = snapshot.presence[cell.entity_row[entity_id]] == Presence.ABSENT
-        return facts | {"Held as": f"nothing: it {'is absent' if is_absent else 'was never seen'}"}
-    facts |= {"Held as": _HELD_AS[body.kind], "Padding": f"{body.padding_m * 1000:.1f} mm"}
+        return facts | {"Drawn as": f"nothing: it {'is absent' if is_absent else 'was never seen'}"}
+    facts |= {"Drawn as": _DRAWN_AS[body.kind], "Padding": f"{body.padding_m * 1000:.1f} mm"}
     link_row = cell.kinematics.link_row.get(entity_id)
     if link_row is not None and (joint := cell.kinematics.joints[link_row]).kind is not JointKind.FIXED:
         facts["Joint"] = range_text(joint, *snapshot.joint_ranges[cell.kinematics.column[joint.name]])
@@ -45,6 +51,27 @@ def range_text(joint: Joint, low: float, high: float) -> str:
     factor, unit = (1000.0, "mm") if joint.kind is JointKind.PRISMATIC else (1.0, "rad")
     ends = dict.fromkeys(f"{round(end * factor, 3) + 0.0:g}" for end in (low, high))
     return f"{' to '.join(ends)} {unit}"
+
+
+def _pose_text(pose: Floats) -> str:
+    angles = atan2(pose[2, 1], pose[2, 2]), asin(min(max(-pose[2, 0], -1.0), 1.0)), atan2(pose[1, 0], pose[0, 0])
+    xyz = ", ".join(f"{round(value * 1000, 1) + 0.0:g}" for value in pose[:3, 3].tolist())
+    rpy = ", ".join(f"{round(degrees(angle), 1) + 0.0:g}" for angle in angles)
+    return f"x, y, z {xyz} mm; roll, pitch, yaw {rpy}°"
+
+
+def _carrier_text(name: str, snapshot: CellSnapshot) -> str:
+    cell = snapshot.cell
+    holders = {cell.instance_of_link[link].name for pair in snapshot.engaged if name in pair for link in pair - {name}}
+    if grip := snapshot.attachments.get(name):
+        carrier = cell.instance_of_link[grip.link].name
+        text = f"{carrier}, which holds it"
+        holders.discard(carrier)
+    elif support := snapshot.supports.get(name):
+        text = f"{support}, on which it rests"
+    else:
+        text = "nothing that the cell describes"
+    return f"{text}; {' and '.join(sorted(holders))} holds it too" if holders else text
 
 
 def _sources(entity_id: str, snapshot: CellSnapshot) -> Iterator[tuple[str, str]]:
@@ -64,11 +91,13 @@ def _sources(entity_id: str, snapshot: CellSnapshot) -> Iterator[tuple[str, str]
 
 
 def _link_sources(link: str, snapshot: CellSnapshot) -> Iterator[tuple[str, str]]:
-    cell, kinematics = snapshot.cell, snapshot.cell.kinematics
+    cell = snapshot.cell
+    kinematics = snapshot.cell.kinematics
     for column in kinematics.moved_by[kinematics.link_row[link]].nonzero()[0][::-1]:
         joint = kinematics.movable[column]
-        leader, instance = leader_of(joint).leader, cell.instance_of_link[joint.child]
-        if any(leader in verb.targets for verb in instance.capabilities.values()):
+        leader = leader_of(joint).leader
+        instance = cell.instance_of_link[joint.child]
+        if any(leader in each.targets for each in instance.capabilities.values()):
             yield instance.name, f"{_controller_of(instance, cell)} ({snapshot.modules[instance.name].basis})"
         else:
             topics = (each for each in cell.topics.joint_states if leader in cell.joint_names_on(each))
@@ -85,7 +114,8 @@ def _observer_of(spec: SceneObject, cell: Cell) -> str:
         return f"TF frame {spec.frame}"
     if spec.pose_topic:
         return f"poses on {spec.pose_topic}"
-    return f"detections{f' of class {spec.pool}' if spec.pool else ''} on {', '.join(cell.topics.detections)}"
+    topics = ", ".join(cell.topics.detections)
+    return f"a camera{f' that sees the class {spec.pool}' if spec.pool else ''}, on the topic {topics}"
 
 
 def _age(sources: list[str], moment: Moment) -> str:

@@ -19,7 +19,8 @@ type Colour = tuple[int, int, int]
 class Look(Enum):
     BASE = "base", (186, 191, 198), 1.0
     STATIC = "static", (112, 119, 128), 1.0
-    DYNAMIC = "dynamic", (16, 140, 120), 1.0
+    DYNAMIC = "moving link", (16, 140, 120), 1.0
+    PART = "part", (150, 175, 20), 1.0
     ROBOT = "robot", (50, 110, 210), 1.0
     SWEEP = "sweep", (255, 150, 0), 0.6
     STALE = "stale", (140, 60, 210), 0.8
@@ -29,7 +30,9 @@ class Look(Enum):
     OUTSIDE = "sticks out", (255, 0, 200), 1.0
 
     def __init__(self, label: str, colour: Colour, opacity: float) -> None:
-        self.label, self.colour, self.opacity = label, colour, opacity
+        self.label = label
+        self.colour = colour
+        self.opacity = opacity
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,23 +56,30 @@ def _figures(snapshot: CellSnapshot, robot: str | None) -> Iterator[Figure]:
     row = snapshot.cell.entity_row
     for body in world_of(snapshot, robot).values():
         pose = body.pose if body.carrier is None else snapshot.poses[row[body.carrier]] @ body.pose
-        yield Figure(body, pose, _look_of(body, snapshot, robot))
+        yield Figure(body, pose, _look_of(body, snapshot))
 
 
-def _look_of(body: Body, snapshot: CellSnapshot, robot: str | None) -> Look:
+def _look_of(body: Body, snapshot: CellSnapshot) -> Look:
     is_stale = snapshot.presence[snapshot.cell.entity_row[body.entity_id]] == Presence.STALE
     if body.kind is BodyKind.SWEEP:
         return Look.SWEEP
     if body.kind is BodyKind.REGION:
         return Look.REGION
-    if is_stale or (body.carrier is not None and robot in snapshot.stale_robots):
+    if is_stale or _is_on_a_stale_robot(body.entity_id, snapshot):
         return Look.STALE
     if body.carrier == body.entity_id:
         return Look.ROBOT
     if body.dynamic:
-        return Look.DYNAMIC
+        return Look.PART if body.entity_id in snapshot.cell.objects else Look.DYNAMIC
     instance = snapshot.cell.instance_of_link.get(body.entity_id)
     return Look.BASE if instance and instance.kind == "base" else Look.STATIC
+
+
+def _is_on_a_stale_robot(name: str, snapshot: CellSnapshot) -> bool:
+    cell = snapshot.cell
+    row = cell.kinematics.link_row.get(snapshot.riders[name].link if name in snapshot.riders else name)
+    columns = [column for robot in snapshot.stale_robots for column in cell.columns_of(robot)]
+    return row is not None and bool(cell.kinematics.moved_by[row, columns].any())
 
 
 def bounds_of(outlines: list[Floats]) -> tuple[Floats, float]:

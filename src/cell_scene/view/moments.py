@@ -31,10 +31,14 @@ class Moment:
 
 def posed(snapshot: CellSnapshot, positions: Mapping[str, float]) -> CellSnapshot:
     """The snapshot with these joints, and all that they carry, at exactly these values."""
-    cell, kinematics = snapshot.cell, snapshot.cell.kinematics
-    values, ranges, poses = snapshot.joint_positions.copy(), snapshot.joint_ranges.copy(), snapshot.poses.copy()
+    cell = snapshot.cell
+    kinematics = snapshot.cell.kinematics
+    values = snapshot.joint_positions.copy()
+    ranges = snapshot.joint_ranges.copy()
+    poses = snapshot.poses.copy()
     values[[kinematics.column[joint] for joint in positions]] = list(positions.values())
-    values, driven = kinematics.with_followers(values), kinematics.driven_by(positions)
+    values = kinematics.with_followers(values)
+    driven = kinematics.driven_by(positions)
     ranges[driven] = values[driven, None]
     poses[: len(kinematics.link_ids)] = kinematics.forward(values)
     for name, rider in snapshot.riders.items():

@@ -1,33 +1,54 @@
 """The words beside the 3D view."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
+from cell_scene.scene.snapshot import CellSnapshot
+from cell_scene.view.facts import range_text
 from cell_scene.view.figures import Look, css_colour
 from cell_scene.view.markup import Child, html_of, swatch, table, tag
 from cell_scene.view.moments import Moment, contact_text, packml_instances, state_text
 from cell_scene.view.protrusions import Protruding
 
 _MOST_LINES = 6
-_GOOD, _BAD, _DOUBTFUL = "#187a3c", css_colour(Look.CONTACT.colour), "#9a5b00"
+_GOOD = "#187a3c"
+_BAD = css_colour(Look.CONTACT.colour)
+_DOUBTFUL = "#9a5b00"
+_VERDICT_COLOURS = {"clear": _GOOD, "blocked": _BAD, "unknown": _DOUBTFUL}
+_ADVICE_ON_SERVICES = re.compile(r"(?<=\. )[^.]*\b(confirm_state|set it (absent|present))\b[^.]*\.")
+
+
+def verdict_html(verdict: str, problems: Sequence[str]) -> str:
+    """Of a whole plan or bag."""
+    style = f"background:{_VERDICT_COLOURS[verdict]};color:#fff;padding:.15em .6em;border-radius:.25em;font-size:1.3em"
+    return _block("verdict", tag("b", verdict, style=style), *_lines(problems, _BAD))
 
 
 def status_html(moment: Moment, protrusions: Sequence[Protruding]) -> str:
     snapshot = moment.snapshot
-    trust, colour = ("trusted", _GOOD) if snapshot.trusted else ("not trusted", _BAD)
-    if protrusions:
-        trust, colour = "refused", _BAD
+    trust, colour = _trust(snapshot, protrusions)
     causes = dict.fromkeys(f"{each.link}: {each.finding.cause}" for each in protrusions)
-    states = {name: state_text(snapshot.modules[name]) for name in packml_instances(snapshot.cell)}
+    unseen = [
+        f"{robot} has no fresh joint states. It is drawn where it was last seen, or else as the cell file has it."
+        for robot in sorted(snapshot.stale_robots)
+    ]
+    remarks = [each for each in moment.remarks if each.code != "SCENE_ROBOT_STALE" or not unseen]
+    reasons = [plain(reason.message) for reason in (*snapshot.reasons, *remarks, *snapshot.notices)]
     return _block(
         "status",
         tag("div", tag("b", moment.caption)),
         tag("div", tag("b", trust, style=f"color:{colour}"), f", revision {snapshot.revision}"),
         *_lines(list(causes), _BAD),
         *_lines([contact_text(contact) for contact in moment.contacts], _BAD),
-        *_lines([reason.message for reason in (*snapshot.reasons, *moment.remarks, *snapshot.notices)], _DOUBTFUL),
-        _pairs(states),
+        *_lines([*unseen, *reasons], _DOUBTFUL),
+        _pairs({name: _module_text(name, snapshot) for name in packml_instances(snapshot.cell)}),
     )
+
+
+def plain(message: str) -> str:
+    """Without the advice to call a service, which this page cannot do."""
+    return _ADVICE_ON_SERVICES.sub("", message).strip()
 
 
 def facts_html(facts: Mapping[str, str]) -> str:
@@ -36,6 +57,30 @@ def facts_html(facts: Mapping[str, str]) -> str:
 
 def legend_html() -> str:
     return _block("legend", *(swatch(css_colour(look.colour), look.label) for look in Look))
+
+
+def _trust(snapshot: CellSnapshot, protrusions: Sequence[Protruding]) -> tuple[str, str]:
+    """A word and its colour."""
+    if protrusions:
+        return "refused", _BAD
+    if not snapshot.trusted:
+        return "not trusted", _BAD
+    if snapshot.stale_robots:
+        return "the robot's place is unknown", _DOUBTFUL
+    return "trusted", _GOOD
+
+
+def _module_text(name: str, snapshot: CellSnapshot) -> str:
+    """Its state, and where the joints that it drives can be."""
+    instance = snapshot.cell.instances[name]
+    kinematics = snapshot.cell.kinematics
+    driven = {joint for each in instance.capabilities.values() for joint in each.targets}
+    ranges = [
+        f"{local} {range_text(kinematics.movable[kinematics.column[joint]], *snapshot.range_of(name, local))}"
+        for local, joint in instance.joints.items()
+        if joint in driven
+    ]
+    return "; ".join([state_text(snapshot.modules[name]), *ranges])
 
 
 def _lines(texts: Sequence[str], colour: str) -> Iterable[Element]:

@@ -2,29 +2,50 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cell_scene.geometry.poses import Floats
-from cell_scene.scene.snapshot import CellSnapshot
-from cell_scene.view.moments import Moment, posed
+from cell_scene.scene.snapshot import CellSnapshot, Reason
+from cell_scene.view.lanes import Lanes
+from cell_scene.view.moments import Moment, contact_text, posed
+from cell_scene.view.panel import plain
+from cell_scene.view.tracks import Landmark
 
 if TYPE_CHECKING:
     from cell_scene.planners.checks import Contact
     from cell_scene.programs import PlanResult, StepResult
 
+_SAMPLES = 400
+
 
 class PlanTrack:
     """Moves have no timing, so every step is equally long."""
 
-    label, start, resolution = "Step", 0.0, 0.02
+    label = "Step"
+    start = 0.0
+    resolution = 0.02
 
     def __init__(self, result: PlanResult) -> None:
         self._steps = result.steps
-        self.end, self.verdict = float(len(result.steps) - 1), str(result.verdict)
+        self.end = float(len(result.steps) - 1)
+        self.verdict = str(result.verdict)
         self.contacts = [_at_contact(step, contact) for step in result.steps for contact in step.result.contacts]
+        self.doubts = [self._at_doubt(step, reason) for step, reason in result.first_reasons()]
+        self.problems: list[str] = []
+        self._cell = result.cell
+
+    @cached_property
+    def lanes(self) -> Lanes:
+        lanes = Lanes(self._cell)
+        samples = max(_SAMPLES // len(self._steps), 6)
+        for number in range(int(self.end) * samples or 1):
+            lanes.add(number / samples, self.moment_at(min((number + 1) / samples, self.end)).snapshot)
+        lanes.close(max(self.end, 1.0))
+        return lanes
 
     def moment_at(self, place: float) -> Moment:
         """It marks all the contacts of its step."""
@@ -32,6 +53,10 @@ class PlanTrack:
         snapshot = _scene_at(step, place - step.number + 1)
         remarks = tuple(reason for reason in step.result.reasons if reason not in snapshot.reasons)
         return Moment(snapshot, _caption(step), step.result.contacts, remarks=remarks)
+
+    def _at_doubt(self, step: StepResult, reason: Reason) -> Landmark:
+        place = max(step.number - 0.5, 0.0)
+        return Landmark(place, plain(reason.message), self.moment_at(place))
 
 
 def _caption(step: StepResult) -> str:
@@ -70,12 +95,14 @@ def _turning_point(step: StepResult) -> int:
     return int(np.abs(step.waypoints - step.during.joint_positions[columns]).sum(axis=1).argmin())
 
 
-def _at_contact(step: StepResult, contact: Contact) -> tuple[float, Moment]:
+def _at_contact(step: StepResult, contact: Contact) -> Landmark:
     on_path = not contact.positions.keys().isdisjoint(step.joints)
     if not on_path:
-        done, snapshot = 0.5, step.during if contact.possible else posed(step.during, contact.positions)
+        done = 0.5
+        snapshot = step.during if contact.possible else posed(step.during, contact.positions)
     elif step.during is step.before:
-        done, snapshot = contact.fraction, posed(step.before, contact.positions)
+        done = contact.fraction
+        snapshot = posed(step.before, contact.positions)
     else:
         turn = _turning_point(step)
         leaves = contact.waypoint > turn
@@ -83,4 +110,4 @@ def _at_contact(step: StepResult, contact: Contact) -> tuple[float, Moment]:
         done = (2 * leaves + float(np.interp(contact.waypoint - turn * leaves, np.arange(len(shares)), shares))) / 3
         snapshot = posed(step.after if leaves else step.before, contact.positions)
     place = max(step.number - 1 + max(done, PlanTrack.resolution), 0.0)
-    return place, Moment(snapshot, _caption(step), (contact,))
+    return Landmark(place, contact_text(contact), Moment(snapshot, _caption(step), (contact,)))

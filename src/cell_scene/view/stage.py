@@ -38,7 +38,9 @@ class Stage:
     """``on_click`` is told a body's ID, on one of viser's threads."""
 
     def __init__(self, server: ViserServer, protrusions: Sequence[Protruding], on_click: Callable[[str], None]) -> None:
-        self._server, self._protrusions, self._on_click = server, protrusions, on_click
+        self._server = server
+        self._protrusions = protrusions
+        self._on_click = on_click
         self._shown: dict[Hashable, tuple[_Prop, MeshHandle]] = {}
         self._numbers = count()  # Viser reads a slash in a node's name as a path, so IDs cannot be names.
         server.scene.configure_environment_map(environment_intensity=0.45)
@@ -53,19 +55,25 @@ class Stage:
             for key, prop in props.items():
                 self._shown[key] = prop, self._updated(prop, *self._shown.get(key, (None, None)))
 
-    def look_at(self, centre: Floats, radius_m: float) -> None:
-        """Turns every browser's camera, and that of browsers to come, to show this ball."""
-        position = centre + _VIEW_DIRECTION * 1.1 * radius_m / np.sin(_FIELD_OF_VIEW_RAD / 2)
-        self._server.initial_camera.position, self._server.initial_camera.look_at = position, centre
+    def look_at(self, centre: Floats, radius_m: float, outward: Floats | None) -> None:
+        """Turns every browser's camera, and that of browsers to come, to show this ball from the ``outward`` side."""
+        direction = _VIEW_DIRECTION
+        if outward is not None:
+            direction = np.where(outward * _VIEW_DIRECTION < -0.2 * np.abs(outward).max(), -1, 1) * _VIEW_DIRECTION
+        position = centre + direction * 1.1 * radius_m / np.sin(_FIELD_OF_VIEW_RAD / 2)
+        self._server.initial_camera.position = position
+        self._server.initial_camera.look_at = centre
         for client in self._server.get_clients().values():
             with client.atomic():
-                client.camera.position, client.camera.look_at = position, centre
+                client.camera.position = position
+                client.camera.look_at = centre
 
     def _marks(self, moment: Moment) -> Iterator[tuple[Hashable, _Prop]]:
         for number, contact in enumerate(moment.contacts):
             yield ("contact", number), _crosshair_at(contact.point_m)
         for number, (link, outside, _) in enumerate(self._protrusions):
-            pose, colour = moment.snapshot.poses[moment.snapshot.cell.entity_row[link]], Look.OUTSIDE.colour
+            pose = moment.snapshot.poses[moment.snapshot.cell.entity_row[link]]
+            colour = Look.OUTSIDE.colour
             yield ("piece", number), _Prop("piece", partial(one_mesh, [outside.piece]), pose, colour, 1.0, link)
             yield ("pointer", number), _crosshair_at(transform_points(pose, outside.piece.outline).mean(axis=0))
 
@@ -80,7 +88,8 @@ class Stage:
         return handle
 
     def _added(self, prop: _Prop) -> MeshHandle:
-        mesh, (position, wxyz) = prop.mesh(), _position_and_wxyz(prop.pose)
+        mesh = prop.mesh()
+        (position, wxyz) = _position_and_wxyz(prop.pose)
         handle = self._server.scene.add_mesh_simple(
             f"/mesh{next(self._numbers)}",
             mesh.vertices_m,
@@ -104,12 +113,15 @@ def _bodies(
 ) -> Iterator[tuple[Hashable, _Prop]]:
     touching = {name for contact in moment.contacts for name in contact.pair}
     for name, figure in figures.items():
-        body, pose, look = figure.body, figure.world_from_body, figure.look
+        body = figure.body
+        pose = figure.world_from_body
+        look = figure.look
         colour = Look.CONTACT.colour if name in touching else look.colour
         colour = _darker(colour) if name == selected else colour
         yield ("body", name), _Prop(body.key, partial(mesh_of, body), pose, colour, look.opacity, name)
         if padding and body.padding_m >= _LEAST_PADDING_M:
-            form, grown = (body.key, body.padding_m), partial(mesh_of, body, padded=True)
+            form = (body.key, body.padding_m)
+            grown = partial(mesh_of, body, padded=True)
             yield ("padding", name), _Prop(form, grown, pose, Look.PADDING.colour, Look.PADDING.opacity)
 
 

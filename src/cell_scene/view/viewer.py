@@ -7,7 +7,7 @@ from queue import Empty, SimpleQueue
 from typing import NoReturn
 
 from cell_scene.geometry.poses import Floats, transform_points
-from cell_scene.view.controls import Controls, set_value
+from cell_scene.geometry.shapes import outline_of
 from cell_scene.view.facts import facts_about
 from cell_scene.view.figures import Figure, bounds_of, figures_of
 from cell_scene.view.moments import Moment
@@ -15,6 +15,7 @@ from cell_scene.view.panel import facts_html, legend_html, status_html
 from cell_scene.view.protrusions import Protruding
 from cell_scene.view.server import PrivateServer
 from cell_scene.view.stage import Stage
+from cell_scene.view.window import Controls, set_value
 
 _PERIOD_S = 0.05
 _NOTHING = " "  # No ID is blank.
@@ -28,7 +29,8 @@ class Viewer:
         with redirect_stdout(io.StringIO()):
             self._server = PrivateServer(host, port, title)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._server.get_port()}"
-        self.gui, self._protrusions = self._server.gui, protrusions
+        self.gui = self._server.gui
+        self._protrusions = protrusions
         self.gui.configure_theme(
             control_layout="fixed", control_width="large", show_logo=False, show_share_button=False
         )
@@ -46,13 +48,14 @@ class Viewer:
         """A callback for viser's threads, which leaves the action to ``run``."""
         return lambda _: self._requests.put(action)
 
-    def look_at(self, centre: Floats, radius_m: float) -> None:
-        self._stage.look_at(centre, max(radius_m, _LEAST_RADIUS_M))
+    def look_at(self, centre: Floats, radius_m: float, outward: Floats | None = None) -> None:
+        self._stage.look_at(centre, max(radius_m, _LEAST_RADIUS_M), outward)
         self._is_aimed = True
 
     def start(self, controls: Controls) -> None:
         """Completes the panel and draws the first moment."""
-        self._controls, gui = controls, self.gui
+        self._controls = controls
+        gui = self.gui
         gui.add_divider()
         self._status = gui.add_html("")  # Below the controls, which would otherwise jump as it grows.
         gui.add_divider()
@@ -70,7 +73,8 @@ class Viewer:
             link, outside, _ = self._protrusions[0]
             pose = moment.snapshot.poses[moment.snapshot.cell.entity_row[link]]
             centre, radius_m = bounds_of([transform_points(pose, outside.piece.outline)])
-            self.look_at(centre, 3 * radius_m)
+            middle, _ = bounds_of([transform_points(pose, outline_of(moment.snapshot.cell.shapes[link]))])
+            self.look_at(centre, 3 * radius_m, centre - middle)
         if not self._is_aimed:
             self._zoom_out()
 
@@ -86,10 +90,13 @@ class Viewer:
             self._selected.options = [_NOTHING, *cell.shapes]
             self._robot.options = list(dict.fromkeys(planner.robot or _NOTHING for planner in cell.planners))
             self._robot.visible = len(self._robot.options) > 1
-        selected, robot, padding = self._selected.value, self._robot.value, self._padding.value
+        selected = self._selected.value
+        robot = self._robot.value
+        padding = self._padding.value
         if (wanted := (cell, moment, selected, robot, padding)) == self._drawn:
             return
-        self._drawn, self._figures = wanted, figures_of(moment.snapshot, None if robot == _NOTHING else robot)
+        self._drawn = wanted
+        self._figures = figures_of(moment.snapshot, None if robot == _NOTHING else robot)
         self._stage.show(moment, self._figures, selected, padding=padding)
         self._status.content = status_html(moment, self._protrusions)
         body = self._figures[selected].body if selected in self._figures else None

@@ -16,8 +16,11 @@ from cell_scene.view.markup import swatch, tag
 from cell_scene.view.moments import Moment, contact_text
 from cell_scene.view.report.raster import Camera, Layer, draw
 
-_WIDTH, _HEIGHT, _OVERSAMPLING = 440, 360, 2
-_MOVER, _OTHERS = Look.ROBOT.colour, (232, 235, 240)
+_WIDTH = 440
+_HEIGHT = 360
+_OVERSAMPLING = 2
+_MOVER = Look.ROBOT.colour
+_OTHERS = (232, 235, 240)
 _KINDS = {Look.SWEEP: " (its sweep)", Look.STALE: " (where it was last seen)", Look.REGION: " (its region)"}
 _TURNS = np.radians(np.arange(12) * 30 - 70)
 _DIRECTIONS = frozen(np.column_stack([0.9 * np.cos(_TURNS), 0.9 * np.sin(_TURNS), np.full(12, 0.19**0.5)]))
@@ -38,8 +41,10 @@ class _Scene:
 
 def contact_figure(moment: Moment, robot: str | None) -> Element:
     """Of the moment's one contact."""
-    (contact,), figures = moment.contacts, figures_of(moment.snapshot, robot)
-    a, b = figures[contact.a], figures[contact.b]
+    (contact,) = moment.contacts
+    figures = figures_of(moment.snapshot, robot)
+    a = figures[contact.a]
+    b = figures[contact.b]
     colours = _colour(a, _MOVER), _colour(b, Look.CONTACT.colour)
     colours = (_MOVER, colours[1]) if colours[0] == colours[1] else colours
     near_m = float(np.clip(4 * min(_radius_m(a), _radius_m(b)), *_NEAR_M))
@@ -99,7 +104,8 @@ def _legibility(scene: _Scene, toward: Floats, height_m: float) -> float:
 def _view(scene: _Scene, title: str, centre: Floats, toward: Floats, height_m: float) -> Element:
     camera = Camera(centre, toward, height_m, _WIDTH * _OVERSAMPLING, _HEIGHT * _OVERSAMPLING)
     cut_m = height_m / 2 if centre is scene.point else np.inf
-    image, file = Image.fromarray(_paint(scene, camera, cut_m).astype(np.uint8)), BytesIO()
+    image = Image.fromarray(_paint(scene, camera, cut_m).astype(np.uint8))
+    file = BytesIO()
     image.reduce(_OVERSAMPLING).quantize(128, Image.Quantize.FASTOCTREE).save(file, "PNG")
     x, y, _ = camera.project(scene.point) / _OVERSAMPLING
     bar_m = 10.0 ** floor(log10(height_m / 2))
@@ -118,7 +124,9 @@ def _view(scene: _Scene, title: str, centre: Floats, toward: Floats, height_m: f
 
 def _paint(scene: _Scene, camera: Camera, cut_m: float) -> Floats:
     """(H, W, 3). The two bodies show through whatever hides them, and through each other."""
-    a, b, others = draw(scene.a, camera), draw(scene.b, camera), draw(scene.others, camera, cut_m)
+    a = draw(scene.a, camera)
+    b = draw(scene.b, camera)
+    others = draw(scene.others, camera, cut_m)
     picture = np.full((camera.height, camera.width, 3), 255.0)
     picture[others.covered] = others.brightness[others.covered, None] ** 0.6 * _OTHERS
     picture[_edges(others)] = 120

@@ -65,7 +65,8 @@ def draw(triangles: Floats, camera: Camera, nearest_m: float = np.inf) -> Layer:
     size = np.array([camera.width, camera.height])
     low = np.clip(np.ceil(corners[..., :2].min(axis=1) - 0.5), 0, size)
     high = np.clip(np.ceil(corners[..., :2].max(axis=1) - 0.5), 0, size)
-    normals, areas = area_vectors(corners), (high - low).prod(axis=1)
+    normals = area_vectors(corners)
+    areas = (high - low).prod(axis=1)
     seen = np.flatnonzero((areas > 0) & (np.abs(normals[:, 2]) > 1e-6))
     keys = np.full(camera.width * camera.height, _NOTHING)
     for part in np.split(seen, np.flatnonzero(np.diff(np.cumsum(areas[seen]) // _PIXELS_AT_ONCE)) + 1):
@@ -84,12 +85,15 @@ def draw(triangles: Floats, camera: Camera, nearest_m: float = np.inf) -> Layer:
 def _pixels(corners: Floats, top: Floats, bottom: Floats, width: int) -> tuple[Indices, Indices, Indices]:
     """The triangle, column and row of each pixel whose centre a triangle covers."""
     triangle, y = _runs(top, bottom)
-    start, end, level = corners[triangle], np.roll(corners, 1, axis=1)[triangle], y[:, None] + 0.5
+    start = corners[triangle]
+    end = np.roll(corners, 1, axis=1)[triangle]
+    level = y[:, None] + 0.5
     crosses = (start[..., 1] < level) != (end[..., 1] < level)
     crosses |= ((start[..., 1] == level) | (end[..., 1] == level)) & (start[..., 1] != end[..., 1])
     share = (level - start[..., 1]) / np.where(crosses, end[..., 1] - start[..., 1], 1.0)
     crossings = start[..., 0] + share * (end[..., 0] - start[..., 0]) - 0.5
-    left, right = np.where(crosses, crossings, np.inf).min(axis=1), np.where(crosses, crossings, -np.inf).max(axis=1)
+    left = np.where(crosses, crossings, np.inf).min(axis=1)
+    right = np.where(crosses, crossings, -np.inf).max(axis=1)
     row, x = _runs(np.clip(np.ceil(left), 0, width), np.clip(np.ceil(right), 0, width))
     return triangle[row], x, y[row]
 

@@ -10,10 +10,11 @@ from xml.etree.ElementTree import Element
 from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.view.bag_clock import BagClock
+from cell_scene.view.lanes import Lanes
 from cell_scene.view.markup import table, tag
 from cell_scene.view.moments import Moment, contact_text
 from cell_scene.view.plan_track import PlanTrack
-from cell_scene.view.report.lanes import Lanes
+from cell_scene.view.report.near_misses import near_miss_figures
 from cell_scene.view.report.page import page, section
 from cell_scene.view.report.timeline import Axis, legend, timeline
 
@@ -24,15 +25,16 @@ if TYPE_CHECKING:
     from cell_scene.replay.result import ReplayResult
 
 MOST_PICTURES = 40
-_SAMPLES_FOR_A_PLAN = 400
 
 
 class ReplayReport:
     """Give it each of the replay's snapshots, then ask for the page."""
 
     def __init__(self, replay: Replay, bag: Path, start_s: float = 0.0) -> None:
-        self._cell, self._bag = replay.cell, bag
-        self._clock, self._lanes = BagClock(replay, start_s), Lanes(replay.cell)
+        self._cell = replay.cell
+        self._bag = bag
+        self._clock = BagClock(replay, start_s)
+        self._lanes = Lanes(replay.cell)
 
     def add(self, snapshot: CellSnapshot) -> None:
         self._lanes.add(self._clock.advance(snapshot), snapshot)
@@ -51,31 +53,34 @@ class ReplayReport:
         return page(
             f"{self._cell.name}, replayed from {self._bag.resolve().name}",
             result.verdict,
-            [headline, counts],
+            [headline, counts, *(each.message for each in result.problems)],
             section("Timeline", timeline(self._lanes, axis, marks), legend(), *jumps),
+            *_near_misses(result),
             *_pictures(shown, len(firsts)),
             section("Details", tag("pre", "\n".join([*details, "", _origin(self._cell)]).strip())),
         )
 
 
 def plan_page(result: PlanResult) -> str:
-    cell, track = result.cell, PlanTrack(result)
-    lanes, axis = Lanes(cell), Axis(0.0, max(track.end, 1.0), steps=track.end > 0)
-    samples = max(_SAMPLES_FOR_A_PLAN // len(result.steps), 6)
-    for number in range(int(track.end) * samples or 1):
-        lanes.add(number / samples, track.moment_at(min((number + 1) / samples, track.end)).snapshot)
-    lanes.close(axis.end)
-    marks = [(place, contact_text(moment.contacts[0])) for place, moment in track.contacts]
-    firsts = [track.contacts[index][1] for index in _firsts([moment.contacts[0] for _, moment in track.contacts])]
+    cell = result.cell
+    track = PlanTrack(result)
+    axis = Axis(0.0, max(track.end, 1.0), steps=track.end > 0)
+    marks = [(each.place, each.text) for each in track.contacts]
+    firsts = [track.contacts[index].moment for index in _firsts([each.moment.contacts[0] for each in track.contacts])]
     faulty = sum(step.result.verdict != "clear" for step in result.steps)
     return page(
         f"The plan of {cell.name}",
         track.verdict,
         [f"Steps after the initial state: {len(result.steps) - 1}. Not clear: {faulty}. Contacts: {len(marks)}."],
-        section("Timeline", timeline(lanes, axis, marks), legend()),
+        section("Timeline", timeline(track.lanes, axis, marks), legend()),
         *_pictures([(moment, cell.planners[0].robot) for moment in firsts[:MOST_PICTURES]], len(firsts)),
         section("Steps", _steps(result), tag("p", _origin(cell), class_="note")),
     )
+
+
+def _near_misses(result: ReplayResult) -> Iterator[Element]:
+    if result.near_miss_m is not None:
+        yield section("Near misses", *near_miss_figures(result, result.near_miss_m))
 
 
 def _firsts(contacts: Sequence[Contact]) -> list[int]:

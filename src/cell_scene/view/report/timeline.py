@@ -8,15 +8,25 @@ from xml.etree.ElementTree import Element
 from cell_scene.actuation.packml import ENDED, PAUSED, RUNNING, State
 from cell_scene.view.facts import range_text
 from cell_scene.view.figures import Look, css_colour
+from cell_scene.view.lanes import TRUSTED, Band, Lane, Lanes, Span
 from cell_scene.view.markup import swatch, tag
-from cell_scene.view.report.lanes import TRUSTED, Band, Lane, Lanes, Span
 
-_WIDTH, _LEFT, _RIGHT = 1040, 190, 16
-_AXIS_HEIGHT, _ROW_HEIGHT, _BAR_HEIGHT = 34, 34, 26
-_LETTER_WIDTH, _LONGEST_NAME = 6.6, 26
+_WIDTH = 1040
+_LEFT = 190
+_RIGHT = 16
+_AXIS_HEIGHT = 34
+_ROW_HEIGHT = 34
+_BAR_HEIGHT = 26
+_LETTER_WIDTH = 6.6
+_LONGEST_NAME = 26
 _LEAST_SIZE = 1.5
 
-_RED, _GREY, _VIOLET, _AMBER, _GREEN, _PALE = "#f08c8c", "#b4bac2", "#d9a6f0", "#ffcf70", "#a6dcb4", "#e3eaf2"
+_RED = "#f08c8c"
+_GREY = "#b4bac2"
+_VIOLET = "#d9a6f0"
+_AMBER = "#ffcf70"
+_GREEN = "#a6dcb4"
+_PALE = "#e3eaf2"
 _WORST_FIRST = (_RED, _GREY, _VIOLET, _AMBER, _GREEN, _PALE)
 _STATE_COLOURS = {
     **dict.fromkeys((state.name for state in State), _PALE),
@@ -71,7 +81,8 @@ def timeline(lanes: Lanes, axis: Axis, contacts: Sequence[tuple[float, str]]) ->
     for number, row in enumerate(rows):
         row.set("transform", f"translate(0 {_AXIS_HEIGHT + number * _ROW_HEIGHT})")
     height = _AXIS_HEIGHT + len(rows) * _ROW_HEIGHT
-    return tag("svg", *_grid(axis, height), *rows, id="timeline", viewBox=f"0 0 {_WIDTH} {height}", role="img")
+    chart = tag("svg", *_grid(axis, height), *rows, id="timeline", viewBox=f"0 0 {_WIDTH} {height}", role="img")
+    return tag("div", chart, class_="scrolls")
 
 
 def legend() -> Element:
@@ -118,7 +129,8 @@ def _bars(lane: Lane[frozenset[str]], axis: Axis, colour_of: Callable[[str], str
         return min(_WORST_FIRST.index(colour_of(word)) for word in span.value)
 
     for span in sorted(lane.spans, key=rank, reverse=True):
-        x, words = axis.x(span.start), sorted(span.value)
+        x = axis.x(span.start)
+        words = sorted(span.value)
         width = max(axis.x(span.end) - x, _LEAST_SIZE)
         title = tag("title", f"{axis.text(span.start, span.end)}: {', '.join(words)}")
         yield tag("rect", title, x=x, width=width, height=_BAR_HEIGHT, fill=_WORST_FIRST[rank(span)])

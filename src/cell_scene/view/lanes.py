@@ -32,7 +32,8 @@ class Lane[T]:
 
     def __init__(self, join: Callable[[T, T], T]) -> None:
         self.spans: list[Span[T]] = []
-        self._join, self._grain = join, 0.0
+        self._join = join
+        self._grain = 0.0
         self._open: tuple[float, T] | None = None
 
     def set(self, time: float, value: T) -> None:
@@ -45,7 +46,8 @@ class Lane[T]:
             self._append(Span(self._open[0], time, self._open[1]))
             self._open = None
         if len(self.spans) > MOST_SPANS:
-            spans, self.spans = self.spans, []
+            spans = self.spans
+            self.spans = []
             self._grain = 4 * (time - spans[0].start) / MOST_SPANS
             for span in spans:
                 self._append(span)
@@ -61,10 +63,12 @@ class Lanes:
     """Followers have no lane. ``trust`` holds TRUSTED or the codes of the reasons."""
 
     def __init__(self, cell: Cell) -> None:
-        self.cell, movable = cell, cell.kinematics.movable
+        self.cell = cell
+        movable = cell.kinematics.movable
         self.states = {name: _lane_of_words() for name in packml_instances(cell)}
         self.joints = {column: Lane(_widest) for column, joint in enumerate(movable) if joint.mimic is None}
-        self.revision, self.trust = Lane(_widest), _lane_of_words()
+        self.revision = Lane(_widest)
+        self.trust = _lane_of_words()
         self._ranges = np.full((len(movable), 2), np.nan)
 
     def add(self, time: float, snapshot: CellSnapshot) -> None:
