@@ -1,8 +1,9 @@
-"""The example cell that ships with the package."""
+"""The example cells that ship with the package."""
 
 from cell_scene.package_data import CONFIG_DIR
 
 EXAMPLE_CELL = CONFIG_DIR / "cell.yaml"
+TENDING_CELL = CONFIG_DIR / "tending.yaml"
 
 PROBE_JOINTS = tuple(f"robot1__joint{number}" for number in range(1, 7))
 PROBE_PATH = (
