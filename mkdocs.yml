@@ -45,6 +45,8 @@ nav:
   - guides/parts.md
   - guides/check-a-motion.md
   - guides/write-a-program.md
+  - guides/tend-a-machine.md
+  - guides/tool-changers.md
   - guides/trajectories.md
   - guides/connect-a-camera.md
   - guides/connect-a-plc.md

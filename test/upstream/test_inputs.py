@@ -39,8 +39,8 @@ def test_a_real_buffer_gives_the_scene_that_our_tree_gives(tmp_path):
         for fed in (ours, theirs):
             fed.at(now_s).see(*[seen(row(0.2), "part")] * (now_s > 0.1), frame="camera", stamp_s=WALL_S + now_s - 0.125)
         if now_s < 1:
-            publish("/tf", (ours.now_ns, "belt", "pallet_link", row(now_s)))
-        publish("/tf", (ns(WALL_S) + ns(now_s), "world", "wrist", row(now_s, z=1.0, yaw=now_s)))
+            publish("/tf", (ours.now_ns, "belt", "pallet_link", row(now_s / 10)))
+        publish("/tf", (ns(WALL_S) + ns(now_s), "world", "wrist", row(now_s / 10, z=1.0, yaw=now_s / 10)))
         expected, found = ours.tick(), theirs.tick()
         np.testing.assert_allclose(found.poses, expected.poses, atol=1e-6)
         assert found.reasons == expected.reasons

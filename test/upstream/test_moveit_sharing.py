@@ -58,7 +58,8 @@ def test_other_peoples_objects_joints_and_pairs_survive(moveit):
     at_rest = peer.allowed()
     contract.sync(scene.run("hand", "close"))
     assert {"hand__left/core", "part/core"} not in at_rest
-    assert {"hand__left", "part"} in peer.allowed() >= theirs
+    assert "hand__left" in peer.attached()["part"].touch_links
+    assert peer.allowed() >= theirs
     contract.sync(scene.run("hand", "open"))
     assert peer.allowed() == at_rest >= theirs
     assert (peer.objects()["lamp"], peer.attached()["camera"], peer.positions()) == before
@@ -286,13 +287,14 @@ def test_random_histories_end_as_a_fresh_fill_does(moveit):
 
     random, peer = np.random.default_rng(7), moveit(cell := gripping_cell(), ("arm", "hand"))
     scene, contract = filled(peer, cell)
+    held = at((0, 0, 0.1))
     steps = [
         lambda: scene.begin("nest", random.choice(["clamp", "unclamp"]).item()),
         lambda: scene.run("hand", random.choice(["close", "open"]).item()),
         lambda: sight(
             scene, "pallet", at(random.uniform(-0.1, 0.1, 3) + np.array([0, 0.45, 0.2]), (0, 0, random.random()))
         ),
-        lambda: scene.detach("part") if scene.snapshot.attachments else scene.attach("part", "hand__palm"),
+        lambda: scene.detach("part") if scene.snapshot.attachments else scene.attach("part", "hand__palm", held),
     ]
     for index in random.integers(len(steps), size=16):
         steps[index]()

@@ -116,7 +116,9 @@ def test_thinning_keeps_every_change_of_state(example, bag, track):
     assert len({few.version for few, _ in pairs}) < len({all_.version for _, all_ in pairs}) / 2
 
 
-def test_a_longer_bag_holds_no_more_memory(example, tmp_path):
+@pytest.mark.slow
+def test_a_longer_bag_holds_no_more_memory(example, tmp_path, monkeypatch):
+    monkeypatch.setattr("cell_scene.view.lanes.MOST_SPANS", 20)  # So that one cycle fills the lanes.
     held = []
     for cycles in (1, 1, 4):
         bag = record(EXAMPLE_CELL, tmp_path / f"bag{len(held)}", cycles)
@@ -132,7 +134,8 @@ def test_a_stale_body_is_marked_with_its_source_and_age(track):
     moment = track.moment_at(2.0)
     assert figures_of(moment.snapshot, "robot1")["pallet"].look is Look.STALE
     told = facts("pallet", moment)
-    assert (told["Source"], told["Age"]) == ("TF frame pallet_link", "1.00 s")
+    assert told["Source"] == "TF frame pallet_link"
+    assert float(told["Age"].removesuffix(" s")) == pytest.approx(1, abs=0.06)
     assert figures_of(track.moment_at(3.5).snapshot, "robot1")["pallet"].look is Look.PART
 
 

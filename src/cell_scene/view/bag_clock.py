@@ -9,7 +9,7 @@ from cell_scene.timing import SECOND_NS
 from cell_scene.view.moments import Moment, posed
 
 if TYPE_CHECKING:
-    from cell_scene.planners.checks import RecordedContact
+    from cell_scene.planners.checks.audit import RecordedContact
     from cell_scene.replay import Replay
     from cell_scene.replay.result import ReplayResult
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from cell_scene.messages.snapshot import SnapshotCodec
-from cell_scene.planners.checks import Entry
+from cell_scene.planners.checks.audit import RecordedContact
 from cell_scene.planners.checks.linkage import stale_robot
 from cell_scene.replay import Replay
 from cell_scene.replay.result import ReplayResult
@@ -68,7 +68,7 @@ class BagTrack:
         contacts = (contact for start, end, contact in self._episodes if start <= place <= end + self.resolution)
         return Moment(snapshot, f"{place:.2f} s, in the snapshot of {time_s:.2f} s", tuple(contacts), ages_s)
 
-    def _at_contact(self, entry: Entry) -> Landmark:
+    def _at_contact(self, entry: RecordedContact) -> Landmark:
         """The scene and the states of that moment, with the robot exactly where it then was."""
         time_s, moment = self._clock.at_contact(entry)
         _, snapshot, ages_s = self._row_at(time_s)

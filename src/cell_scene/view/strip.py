@@ -1,6 +1,7 @@
 """The wide timeline under the 3D view: contacts, trust and each module's strokes, to click on."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from xml.etree.ElementTree import Element
 
 from cell_scene.actuation.packml import RUNNING
@@ -15,7 +16,9 @@ GO_TO = "Go to"
 _ON_CLICK = f"""
 const box = this.getBoundingClientRect(), start = Number(this.dataset.start);
 const place = start + (event.clientX - box.left) / box.width * (Number(this.dataset.end) - start);
-const field = [...document.querySelectorAll('label')].find(label => label.textContent === '{GO_TO}').control;
+let row = [...document.querySelectorAll('label')].find(label => label.textContent === '{GO_TO}');
+while (!row.querySelector('input')) row = row.parentElement;
+const field = row.querySelector('input');
 const type = Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, 'value').set;
 type.call(field, event.target.dataset.goTo || place.toFixed(2));
 field.dispatchEvent(new Event('input', {{bubbles: true}}));
@@ -73,10 +76,17 @@ def _untrusted(track: Track) -> Iterator[Element]:
 
 
 def _strokes(track: Track, lane: Lane[frozenset[str]]) -> Iterator[Element]:
-    for start, end, states in lane.spans:
-        names = sorted({state.partition(" ")[2] for state in states if state.partition(" ")[0] in _RUNNING})
+    for names, group in groupby(lane.spans, lambda span: _running(span.value)):
+        spans = list(group)
+        start = spans[0].start
+        end = spans[-1].end
         if names and end > start:
-            yield _bar(track, start, end, _AMBER, ", ".join(names), _within(track, start, end), says=True)
+            yield _bar(track, start, end, _AMBER, names, f"{(start + end) / 2:.3f}", says=True)
+
+
+def _running(states: frozenset[str]) -> str:
+    words = (state.partition(" ") for state in states)
+    return ", ".join(sorted({capability for state, _, capability in words if state in _RUNNING}))
 
 
 def _bar(track: Track, start: float, end: float, colour: str, title: str, go_to: str, *, says: bool = False) -> Element:
