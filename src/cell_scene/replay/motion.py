@@ -192,7 +192,8 @@ class RecordedMotion:
         """A sweep that ends between two samples still stood during the first part of the way."""
         assert robot.checked_to is not None
         last_ns, position = robot.checked_to
-        for end_ns, snapshot in robot.passed:
+        has_moved = (next_position != position).any()
+        for end_ns, snapshot in robot.passed if has_moved else ():
             if last_ns < end_ns <= next_ns:
                 reached = position + (next_position - position) * (end_ns - last_ns) / (next_ns - last_ns)
                 self._audit.extend(snapshot, robot.name, np.array([end_ns]), reached[None])

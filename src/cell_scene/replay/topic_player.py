@@ -26,7 +26,6 @@ type Tick = tuple[int, CellSnapshot]
 
 _ROBOT_PERIOD_NS = 2 * SECOND_NS
 _FILLING_PERIOD_NS = SECOND_NS // 100  # As live. A tick for each first sighting would cost the square of their number.
-_MANY_TRACKS = 16  # With fewer histories in TF, feeding every message costs less than sorting them out.
 _FIRST_BATCH = 4
 _LONGEST_BATCH = 16_384
 _LARGEST_BATCH_BYTES = 2**21
@@ -87,7 +86,7 @@ class TopicPlayer:
 
     def _play_batch(self, batch: list[Message]) -> Iterator[Tick]:
         # Where a camera stood is looked up in TF's history, so its frame must be known before any of that is left out.
-        if self._period_ns and self._cameras <= self.feed.topics_heard and self.feed.tf_bounds(_MANY_TRACKS):
+        if self._period_ns and self._cameras <= self.feed.topics_heard and self.feed.tf_bounds():
             return self._play_without_quiet_tf(batch)
         return self._play(batch)
 
@@ -144,7 +143,7 @@ class TopicPlayer:
             yield from self._ticks_before(time_ns)
             next_tick_ns = self._ticked_ns + self._period_ns
             until_ns = min(self._due_ns, next_tick_ns if time_ns <= next_tick_ns else time_ns + self._period_ns)
-            bounds = self.feed.tf_bounds(_MANY_TRACKS)
+            bounds = self.feed.tf_bounds()
             window = quiet_tf.window(place, until_ns, bounds) if bounds else None
             if window is None:  # A search costs as much as many messages, so the next is not made at once.
                 end = quiet_tf.place_after(place, self._period_ns // 20)

@@ -191,10 +191,10 @@ class SceneFeed:
         is_covered = not self._reports.has_news and self.provider.covers_sightings()
         return News.COVERED if is_covered else News.URGENT
 
-    def tf_bounds(self, fewest_tracks: int) -> EdgeBounds | None:
-        """How far each TF edge may move and be no `news`. None if that is not known, or the tree has few histories."""
+    def tf_bounds(self) -> EdgeBounds | None:
+        """How far each TF edge may move and be no `news`. None if that is not known, or not worth knowing."""
         tree = self._tree
-        if len(set(tree.tracks.values())) < fewest_tracks or self._mounts.has_news:
+        if not self.frame_cover.is_crowded or self._mounts.has_news:
             return None
         above_cameras = {frame for camera in self._detections.frames for frame in tree.ancestors(camera)}
         above_world = tree.ancestors(self.cell.world_frame.removeprefix("/"))

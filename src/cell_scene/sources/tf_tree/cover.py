@@ -20,6 +20,7 @@ from cell_scene.sources.tf_tree.tracks import TransformUnavailable
 from cell_scene.sources.tf_tree.tree import TfTree
 
 _MANY_REASONS = 32
+_MANY_TRACKS = 16
 
 
 class EdgeBounds(NamedTuple):
@@ -95,6 +96,12 @@ class FrameCover:
         self._margins: dict[ChainGroup, Margins | None] = {}
         self._edges: tuple[object, _Edges] | None = None
         self._awaited: tuple[CellSnapshot | None, list[str]] = None, []
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether TF has so many histories, or objects, that `bounds` saves more than it costs."""
+        tracks = self._tree.tracks
+        return len(set(tracks.values())) >= _MANY_TRACKS or min(len(tracks), len(self._follower.frames)) > MOST_EDGES
 
     def note_tick(self) -> None:
         self._is_measured = False
