@@ -81,6 +81,7 @@ def test_a_clean_cycle_ends_clear_and_trusted(tmp_path, cli, storage):
     assert 0 < result["collision_revisions"][0] < result["versions"]
 
 
+@pytest.mark.slow
 def test_two_processes_print_the_same(tmp_path, cell):
     bag = write_bag(tmp_path / "bag", recording(path=[(2.5, 0.4, 0.3), (3.0, 0.4, 0.05)], pallet_until_s=3.2))
     command = [sys.executable, "-m", "cell_scene", "replay", cell.path, bag, "--json"]
@@ -378,6 +379,7 @@ def test_a_mapped_packml_topic_is_read_by_the_bags_definition(tmp_path, cli):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
+@pytest.mark.slow
 def test_flipped_bytes_in_a_bag_end_in_a_result_or_a_refusal(tmp_path, cell, cli, storage):
     file = storage_file(write_bag(tmp_path / "bag", live_run(cell)[0][:60], storage))
     whole, rng, outcomes = np.frombuffer(file.read_bytes(), np.uint8), np.random.default_rng(0), set()

@@ -206,6 +206,7 @@ def test_a_transform_without_two_frames_is_reported():
     assert heard == ["SCENE_TF_INVALID"]
 
 
+@pytest.mark.slow
 def test_frames_that_come_and_go_do_not_fill_the_tree():
     tree = new_tree()
     for step in range(250):
