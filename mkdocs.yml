@@ -42,6 +42,7 @@ nav:
 - tutorial.md
 - Guides:
   - guides/describe-a-cell.md
+  - guides/bring-your-workcell.md
   - guides/parts.md
   - guides/check-a-motion.md
   - guides/write-a-program.md
@@ -63,6 +64,7 @@ nav:
   - reference/cell-files.md
   - reference/scene-binding.md
   - reference/urdf.md
+  - reference/workcells.md
   - reference/trust.md
   - reference/parts.md
   - reference/actuation.md

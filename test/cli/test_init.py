@@ -136,3 +136,9 @@ def test_a_folder_that_gives_no_cell_says_why_and_nothing_is_written(tmp_path, c
     assert main(["init", str(config), "--out", str(tmp_path / "out")]) == 1
     assert words in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_the_gate_works_once_it_is_uncommented(tmp_path, config):
+    assert main(["init", str(config), "--out", str(tmp_path / "out")]) == 0
+    path = edit(tmp_path / "out/cell.yaml", "# gates:\n# ", "gates:\n")
+    assert [(gate.robot, gate.controller) for gate in load_cell(path).gates] == [("line", "arm_controller")]
