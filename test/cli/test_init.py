@@ -6,7 +6,7 @@ import pytest
 import yaml
 from support.cells import edit, link, write_yaml
 from support.command import run_json
-from support.workcells import LINE, LINE_SEMANTICS, arm, chain, fixed, state, write_robot
+from support.workcells import LINE, LINE_SEMANTICS, arm, chain, fixed, group, hinge, state, write_robot
 
 from cell_scene.cell.load import load_cell
 from cell_scene.cli.main import main
@@ -142,3 +142,22 @@ def test_the_gate_works_once_it_is_uncommented(tmp_path, config):
     assert main(["init", str(config), "--out", str(tmp_path / "out")]) == 0
     path = edit(tmp_path / "out/cell.yaml", "# gates:\n# ", "gates:\n")
     assert [(gate.robot, gate.controller) for gate in load_cell(path).gates] == [("line", "arm_controller")]
+
+
+def test_a_state_that_is_clear_only_for_both_at_once_is_found(tmp_path):
+    """Two 40 mm blocks on one line. Moving either alone from `home` to `away` leaves them in each other."""
+    slides = "".join(hinge(f"{name}1", "world", (0, 0, 0), (1, 0, 0), kind="prismatic") for name in ("left", "right"))
+    srdf = group("left", "left1") + group("right", "right1")
+    for name, position_m in (("left", -0.03), ("right", 0.03)):
+        srdf += state("home", name, **{f"{name}1": 0}) + state("away", name, **{f"{name}1": position_m})
+    path = init(tmp_path, link("world") + slides, srdf)
+    assert [each["posture"] for each in yaml.safe_load(path.read_text())["modules"]] == ["away", "away"]
+    assert run_json("verify", path)[1]["verdict"] == "clear"
+
+
+def test_advisories_of_one_cause_are_told_once(tmp_path, capsys):
+    doors = "".join(hinge(f"door{number}", "world", (number + 1, 0, 0)) for number in range(5))
+    path = init(tmp_path, link("world") + arm() + doors, "")
+    printed = capsys.readouterr().out
+    assert (printed.count("OCM_JOINT_UNACTUATED"), "Also at 4 more" in printed) == (1, True)
+    assert len(run_json("check", path)[1]["findings"]) == 5

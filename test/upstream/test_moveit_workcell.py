@@ -1,12 +1,14 @@
 """A cell that `init` made, with a move_group that was given the user's own URDF and SRDF."""
 
+import numpy as np
 import pytest
-from support.cells import edit
+from support.cells import binding, edit, pose, rigid_object, write_yaml
 from support.moveit_peers import MOVE_GROUPS
 from support.workcells import LINE, LINE_SEMANTICS, fixed, write_robot
 
 from cell_scene.cell.load import load_cell
 from cell_scene.cli.main import main
+from cell_scene.planners.conformance.occupancy import occupied
 from cell_scene.planners.contract import Contract, ContractBroken
 from cell_scene.scene.offline import OfflineScene
 
@@ -63,3 +65,21 @@ def test_a_link_with_other_geometry_is_covered_by_the_cell_s(synced):
     cover = synced(link + '"0.04 ', link + '"0.02 ').attached()["line__a5_link/cover"]
     assert list(cover.object.primitives[0].dimensions) == [0.04, 0.04, 0.04]
     assert {"a4_link", "a6_link", "pinch_palm"} <= set(cover.touch_links)
+
+
+def test_a_part_rides_on_the_fixture_that_it_rests_on(synced, tmp_path):
+    peer = synced()
+    part = rigid_object("cup", (10, 10, 10), pose=pose((700, 300, 505)), rests_on="hatch__door_link")
+    cell = load_cell(write_yaml(tmp_path / "more.yaml", {"extends": "cell.yaml", "scene_binding": binding(part)}))
+    scene = OfflineScene(cell)
+    contract = Contract(peer.connect(cell).backend)
+
+    def cup_is_at(*angles_rad):
+        points = [(0.7 - 0.1 * np.sin(each), 0.2 + 0.1 * np.cos(each), 0.505) for each in angles_rad]
+        return ["cup" in occupied(contract.backend, point) for point in points]
+
+    contract.sync(scene.begin("hatch", "ajar"))
+    assert cup_is_at(0, 0.25, 0.5) == [True, True, True]
+    contract.sync(scene.complete("hatch", "ajar"))
+    assert cup_is_at(0, 0.25, 0.5) == [False, False, True]
+    assert "cup" not in peer.attached()

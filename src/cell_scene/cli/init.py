@@ -110,5 +110,5 @@ def _clear_starts(workcell: Workcell, cell: Cell) -> dict[str, StartingPosture]:
         joints = cell.instances[module.name].joints
         postures = ({**module.states.get(start.state or "", {}), **start.positions} for start in module.starts)
         candidates[module.name] = [{joints[joint]: value for joint, value in each.items()} for each in postures]
-    chosen = clear_start(cell, candidates)
+    chosen = clear_start(cell, candidates, workcell.common_starts())
     return {module.name: module.starts[chosen[module.name]] for module in workcell.modules}

@@ -1,5 +1,6 @@
 """What the resolver has to say about a file: a code, a place, a cause and a remedy."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ MAX_SUGGESTIONS = 100
 
 _LONGEST_TEXT = 160
 _LISTED_NAMES = 12
+_MOST_ALIKE = 3
 
 
 class Place(NamedTuple):
@@ -128,11 +130,14 @@ def findings_text(path: Path, findings: Collection[Finding]) -> str:
     return "\n".join([*_told_once(findings), f"{path}: {'refused' if refusals else 'ok'}{tally}"])
 
 
-def _told_once(findings: Iterable[Finding]) -> Iterator[str]:
-    """Findings that differ only in their place are told at the first, with a count."""
-    alike: dict[tuple[str, str, str], list[Finding]] = {}
+def _told_once(findings: Collection[Finding]) -> Iterator[str]:
+    """Findings of one cause are told at the first, with a count. A flood of advisories with one remedy is one cause."""
+    advised = Counter((each.code, each.remedy) for each in findings if not each.refuses)
+    alike: dict[tuple[str, bool, str], list[Finding]] = {}
     for finding in findings:
-        alike.setdefault((finding.code, finding.severity, finding.message), []).append(finding)
+        is_in_a_flood = not finding.refuses and advised[finding.code, finding.remedy] > _MOST_ALIKE
+        words = finding.remedy if is_in_a_flood else finding.message
+        alike.setdefault((finding.code, finding.refuses, words), []).append(finding)
     for first, *others in alike.values():
         yield str(first)
         if others:

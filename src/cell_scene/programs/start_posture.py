@@ -9,12 +9,15 @@ from cell_scene.scene.offline import OfflineScene
 type Posture = Mapping[str, float]
 
 
-def clear_start(cell: Cell, candidates: Mapping[str, Sequence[Posture]]) -> dict[str, int]:
+def clear_start(
+    cell: Cell, candidates: Mapping[str, Sequence[Posture]], together: Sequence[Mapping[str, int]]
+) -> dict[str, int]:
     """Chooses one candidate for each instance, so that the fewest bodies meet. An earlier one wins a tie.
 
     Args:
         cell: The cell.
         candidates: For each instance, its postures: radians or metres by cell-wide joint name.
+        together: Choices for all instances at once, to try where changing one at a time finds nothing clear.
 
     Returns:
         The index of each instance's choice.
@@ -39,4 +42,6 @@ def clear_start(cell: Cell, candidates: Mapping[str, Sequence[Posture]]) -> dict
                     best[name] = index
                     fewest = count
                     has_improved = True
-    return best
+    if not fewest:
+        return best
+    return next((dict(choice) for choice in together if not contacts_at(choice)), best)

@@ -52,6 +52,10 @@ class NewModule:
     measured: tuple[str, ...]
     starts: tuple[StartingPosture, ...]
 
+    def index_of_start(self, state: str) -> int:
+        """That of the zero posture, which is the last, if the module has no such state."""
+        return next((index for index, start in enumerate(self.starts) if start.state == state), len(self.starts) - 1)
+
 
 @dataclass(frozen=True)
 class Workcell:
@@ -64,6 +68,11 @@ class Workcell:
     @property
     def visual_only_links(self) -> list[str]:
         return [name for name, link in self.fragment.links.items() if link.has_visual and not link.has_collision]
+
+    def common_starts(self) -> list[dict[str, int]]:
+        """For each named state, and then for none, the index of every module's start. One that lacks it is at zero."""
+        states = dict.fromkeys(state for module in self.modules for state in module.states)
+        return [{module.name: module.index_of_start(state) for module in self.modules} for state in (*states, "")]
 
 
 def name_for(text: str) -> str:
