@@ -53,6 +53,7 @@ def test_a_full_disk_leaves_the_earlier_export_whole(tmp_path, form):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_nothing_of_a_new_cell_or_bag(tmp_path):
     urdf = EXAMPLE_CELL.parent / "modules/org.example.arm/arm.urdf"
     for words in (["init", urdf, "--out", tmp_path], ["simulate", EXAMPLE_CELL, "--out", tmp_path / "bag"]):

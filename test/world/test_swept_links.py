@@ -74,6 +74,7 @@ def test_the_example_is_covered_within_a_millimetre():
 @pytest.mark.parametrize(
     "urdf", ["robotiq_2f_85/robotiq_arg2f_85_model.urdf", "onrobot_2fg7/onrobot_2fg7_upload.urdf", "panda/panda.urdf"]
 )
+@pytest.mark.slow
 def test_real_grippers_are_covered_within_a_millimetre(urdf):
     fragment, findings = read_urdf(shared_data(f"urdf/{urdf}"))
     assert {finding.code for finding in findings} <= {"SCENE_MIMIC_OUT_OF_LIMIT"}

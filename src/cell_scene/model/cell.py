@@ -58,13 +58,15 @@ class Condition:
 class Capability:
     """Something that a module can be told to do, and what it does to geometry.
 
-    targets: Where it drives each joint. Never a follower.
-    settles_within: Where a joint ends instead, for a stroke that stops on a part.
-    touches: Objects that it closes on. The links that it moves are exempt against them from its start until another
-        capability of the module completes, and joints without ``settles_within`` keep their stroke covered.
-    attaches, releases: Objects, with pools expanded. On completion the one at hand is fixed to ``attach_link``,
-        or those that the module holds are left where they are. Attaching implies touching.
-    motion: How a robot brings it to a step's `at`.
+    Attributes:
+        targets: Where it drives each joint. Never a follower.
+        settles_within: Where a joint ends instead, for a stroke that stops on a part.
+        touches: Objects that it closes on. The links that it moves are exempt against them from its start until another
+            capability of the module completes, and joints without ``settles_within`` keep their stroke covered.
+        attaches: Objects, with pools expanded. On completion the one at hand is fixed to ``attach_link``. It touches
+            them too.
+        releases: Likewise. On completion those that the module holds are let go.
+        motion: How a robot brings it to a step's `at`.
     """
 
     name: str
@@ -104,21 +106,23 @@ class JointLimits:
 class Instance:
     """One placed module.
 
-    joints: Local name to cell-wide name, for its movable joints (followers included).
-    frames: The manifest's frames (`tcp`, `part_datum`), as a pose in ``root_link``.
-    whole: The instance from whose description it is cut; None if it has a description of its own.
-    postures: The SRDF's named states, by name. One may leave joints out.
-    planning_limits: From MoveIt's joint_limits.yaml, by joint.
-    holds_position: Its joints stay within their range when it is interrupted (a brake, a closed-centre valve).
-    reset_runs: The capability that RESETTING runs, if a reset moves it.
-    watchdog_s: A status on the `packml` topic older than this means a dead source. None: a default time, or
-        the rhythm of its repeats.
-    trust_silence: The cell file vouches that silence of its PLC means no change.
-    joint_states_topic: The only topic that reports its joints. None: any that the file's `topics.joint_states` lists.
-    measured_joints: Its joints that are said to have a sensor. None: neither the manifest nor the cell file says.
-    turns: Which way a stroke turns a continuous joint: ``positive``, ``negative``, ``shortest`` or ``direct``.
-    max_age_s: A measured joint position older than this is stale.
-    max_joint_speed: Declared speed of its measured joints, in m/s or rad/s. None: the URDF's limits.
+    Attributes:
+        joints: Local name to cell-wide name, for its movable joints (followers included).
+        frames: The manifest's frames (`tcp`, `part_datum`), as a pose in ``root_link``.
+        whole: The instance from whose description it is cut; None if it has a description of its own.
+        postures: The SRDF's named states, by name. One may leave joints out.
+        planning_limits: From MoveIt's joint_limits.yaml, by joint.
+        holds_position: Its joints stay within their range when it is interrupted (a brake, a closed-centre valve).
+        reset_runs: The capability that RESETTING runs, if a reset moves it.
+        watchdog_s: A status on the `packml` topic older than this means a dead source. None: a default time, or the
+            rhythm of its repeats.
+        trust_silence: The cell file vouches that silence of its PLC means no change.
+        joint_states_topic: The only topic that reports its joints. None: any that the file's `topics.joint_states`
+            lists.
+        measured_joints: Its joints that are said to have a sensor. None: neither the manifest nor the cell file says.
+        turns: Which way a stroke turns a continuous joint: ``positive``, ``negative``, ``shortest`` or ``direct``.
+        max_age_s: A measured joint position older than this is stale.
+        max_joint_speed: Declared speed of its measured joints, in m/s or rad/s. None: the URDF's limits.
     """
 
     name: str
@@ -152,18 +156,20 @@ class SceneObject:
     At most one of ``frame`` (TF), ``pose_topic`` (PoseStamped) and ``pose`` (fixed in the world) is set.
     Detections by ID or alias reach any object that has no frame or topic.
 
-    nominal_pose: Where `show`, `verify` and `export` assume an observed object to be. Never used live.
-    pose_error_m: How far any point of it may be from where its pose puts it.
-    sighting_error_m: The same for a sighting, if that is more. A fixed ``pose`` is exact by default, and no camera is.
-    max_speed_m_s: How fast it can move by itself, on top of what carries it. None if the file does not say.
-    rests_on: The bodies that the file names as its supports, with instances and pools expanded.
-    locked_when: While this holds, it cannot move by itself.
-    region: Shapes in the world that the object cannot leave; it fills them when its pose is not known.
-    pool: The detection class of a set of identical parts. Members start absent.
-    groups: More names that stand for it among others: its tray, or the blank that it is made of.
-    slot: Its place in a tray.
-    successor: What a capability makes of it.
-    tool: The module instance that it stands for, while that is in its dock.
+    Attributes:
+        nominal_pose: Where `show`, `verify` and `export` assume an observed object to be. Never used live.
+        pose_error_m: How far any point of it may be from where its pose puts it.
+        sighting_error_m: The same for a sighting, if that is more. A fixed ``pose`` is exact by default, and no camera
+            is.
+        max_speed_m_s: How fast it can move by itself, on top of what carries it. None if the file does not say.
+        rests_on: The bodies that the file names as its supports, with instances and pools expanded.
+        locked_when: While this holds, it cannot move by itself.
+        region: Shapes in the world that the object cannot leave; it fills them when its pose is not known.
+        pool: The detection class of a set of identical parts. Members start absent.
+        groups: More names that stand for it among others: its tray, or the blank that it is made of.
+        slot: Its place in a tray.
+        successor: What a capability makes of it.
+        tool: The module instance that it stands for, while that is in its dock.
     """
 
     entity_id: str
@@ -199,10 +205,11 @@ class SceneObject:
 class Planner:
     """A planner that the bridge serves.
 
-    backend: ``tesseract``, ``moveit`` (move_group's services), ``moveit_py`` or ``curobo``.
-    robot: The instance that it moves; None in a cell without a robot.
-    foreign_objects: IDs in its world that the registry does not own, and that may stay.
-    namespace: Where its ROS services are.
+    Attributes:
+        backend: ``tesseract``, ``moveit`` (move_group's services), ``moveit_py`` or ``curobo``.
+        robot: The instance that it moves; None in a cell without a robot.
+        foreign_objects: IDs in its world that the registry does not own, and that may stay.
+        namespace: Where its ROS services are.
     """
 
     name: str
@@ -229,28 +236,43 @@ class Topics:
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """Everything that the files say, checked.
+    """Everything that the files say, checked and immutable, in metres and radians. ``load_cell`` makes one.
 
-    digest: Of all that decides the planners' world, by content; not of paths, comments or the plan.
-    registry: Every instance is an articulation, every link a link, then the scene_binding's entities.
-    shapes: The geometry of each STATIC or DYNAMIC entity, in its own frame. No tuple is empty.
-    initial_positions: (J,) from `joint_state`; where offline work starts. Never assumed live.
-    joint_names: The joint that a name in a JointState message means, for names that have one meaning in the cell.
-    joint_names_by_topic: Empty unless an instance has a topic of its own. Use ``joint_names_on``.
-    allowed_contacts: Pairs that planners do not check: links that a joint or mount joins, the SRDF's, and the file's.
-    overlap_only_contacts: Those of them that are only presumed never to meet, so our checks look for an overlap.
-    resting_contacts: Pairs that may touch but not penetrate, so they are checked without padding: an object and what
-        it `rests_on`, and an object and each link of a module that `touches` it.
-    planners: Never empty. By default one Tesseract planner for each robot, or one without a robot.
-    margin_m: Added around every obstacle.
-    pair_margins_m: Replaces ``margin_m`` between these pairs of bodies.
-    unknown_obstacle_ids: Spare objects, absent at the start, that cover detections which the cell has no name for.
-    triggered_cameras: Topics of detections, poses or TF that are silent between triggers.
-    own_clocks: Input topics whose publishers stamp by a clock of their own, and send without delay.
-    foreign_frames: TF frames that have the name of one of the cell's links, and are something else.
-    gates, zones, plc_outputs: What the interlock serves.
-    files: Every file that it was read from.
-    frames: Those that the file names under `frames`.
+    Attributes:
+        path: The cell file.
+        name: Its `id`, else the file's name.
+        digest: Of all that decides the planners' world, by content; not of paths, comments or the plan.
+        registry: Every instance is an articulation, every link a link, then the scene_binding's entities.
+        kinematics: The joints of the whole cell as one tree.
+        instances: The placed modules, by name.
+        objects: The entities whose pose no joint gives, by ID.
+        shapes: The geometry of each STATIC or DYNAMIC entity, in its own frame. No tuple is empty.
+        initial_positions: (J,) from `joint_state`; where offline work starts. Never assumed live.
+        joint_names: The joint that a name in a JointState message means, for names that have one meaning in the cell.
+        joint_names_by_topic: Empty unless an instance has a topic of its own. Use ``joint_names_on``.
+        allowed_contacts: Pairs that planners do not check: links that a joint or mount joins, the SRDF's, and the
+            file's.
+        overlap_only_contacts: Those of them that are only presumed never to meet, so our checks look for an overlap.
+        resting_contacts: Pairs that may touch but not penetrate, so they are checked without padding: an object and
+            what it `rests_on`, and an object and each link of a module that `touches` it.
+        planners: Never empty. By default one Tesseract planner for each robot, or one without a robot.
+        plan: The steps that `verify` proves, with loops written out.
+        world_frame: The TF frame of the origin.
+        topics: Where the inputs come from.
+        ignored_detections: Detected names that are no obstacle.
+        packml_sources: The PLCs that report in a form of their own.
+        advisories: The findings that refuse nothing.
+        margin_m: Added around every obstacle.
+        pair_margins_m: Replaces ``margin_m`` between these pairs of bodies.
+        unknown_obstacle_ids: Spare objects, absent at the start, that cover detections which the cell has no name for.
+        triggered_cameras: Topics of detections, poses or TF that are silent between triggers.
+        own_clocks: Input topics whose publishers stamp by a clock of their own, and send without delay.
+        foreign_frames: TF frames that have the name of one of the cell's links, and are something else.
+        gates: Each checks trajectories in front of an arm's controller.
+        zones: Spaces that the interlock says are free or not.
+        plc_outputs: Where the interlock's answers are written.
+        files: Every file that it was read from.
+        frames: Those that the file names under `frames`.
     """
 
     path: Path
@@ -299,14 +321,23 @@ class Cell:
 
     @cached_property
     def entity_row(self) -> Mapping[str, int]:
+        """Each entity's row in a snapshot, by its ID."""
         return MappingProxyType({entity_id: row for row, entity_id in enumerate(self.entity_ids)})
 
     @cached_property
     def instance_of_link(self) -> Mapping[str, Instance]:
+        """The instance that each link belongs to, by the link's ID."""
         return MappingProxyType({link: instance for instance in self.instances.values() for link in instance.links})
 
     def joint_names_on(self, topic: str) -> Mapping[str, str]:
-        """The joint that each name means in JointState messages on a topic, spelt as in ``topics.joint_states``."""
+        """Says what the names in one topic's JointState messages mean.
+
+        Args:
+            topic: As it is spelt in ``topics.joint_states``.
+
+        Returns:
+            The cell-wide joint for each name that counts on that topic.
+        """
         return self.joint_names_by_topic.get(topic, self.joint_names)
 
     @cached_property
@@ -319,5 +350,15 @@ class Cell:
         return MappingProxyType({name: Tray(name, each[0].frame, tuple(each)) for name, each in slots.items()})
 
     def columns_of(self, instance: str) -> list[int]:
-        """The kinematics' columns of an instance's movable joints."""
+        """Finds an instance's joints in the arrays of the kinematics and of a snapshot.
+
+        Args:
+            instance: Its name.
+
+        Returns:
+            The columns of its movable joints, followers included.
+
+        Raises:
+            KeyError: The cell has no such instance.
+        """
         return [self.kinematics.column[joint] for joint in self.instances[instance].joints.values()]

@@ -44,7 +44,14 @@ class Holding:
 
 
 class Backend(ABC):
-    """Keeps one planner's world. Drive it through a ``Contract``, which proves each step by reading it back."""
+    """Keeps one planner's world. Drive it through a ``Contract``, which proves each step by reading it back.
+
+    A subclass gives ``apply`` and ``read_back``, and narrows ``abilities`` if its planner lacks one.
+
+    Args:
+        cell: The cell whose world the planner holds.
+        planner: The entry of ``cell.planners`` that this back end serves.
+    """
 
     abilities: frozenset[Ability] = frozenset(Ability)
     pose_tolerance = 1e-6

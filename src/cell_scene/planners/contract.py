@@ -29,7 +29,14 @@ class ContractBroken(CellSceneError):
 
 
 class Contract:
-    """Drives one back end. ``applied`` is the last snapshot that was read back from it, and None after any failure."""
+    """Keeps one planner's world equal to the cell's, and proves each step by reading it back.
+
+    Args:
+        backend: The back end to drive. Nothing else should call its ``apply``.
+
+    Raises:
+        ContractBroken: The back end lacks an ability that this cell needs.
+    """
 
     def __init__(self, backend: Backend) -> None:
         needs = abilities_needed(backend.cell, backend.planner.robot)
@@ -43,10 +50,19 @@ class Contract:
 
     @property
     def applied(self) -> CellSnapshot | None:
+        """The last snapshot that was read back from the planner; None at first, and after any failure."""
         return None if self._world is None else self._world.snapshot
 
     def sync(self, snapshot: CellSnapshot) -> None:
-        """Sends what changed and reads that back. After a failure, the next call sends and reads everything."""
+        """Sends what changed and reads that back. After a failure, the next call sends and reads everything.
+
+        Args:
+            snapshot: Any snapshot of the back end's cell. They may be repeated, skipped or out of order.
+
+        Raises:
+            ContractBroken: The planner does not hold the snapshot's world, or the snapshot is of another cell.
+            PlannerAway: The planner does not answer.
+        """
         if snapshot.cell.digest != self.backend.cell.digest:
             raise ContractBroken(self.backend.planner, ["the snapshot is of another cell than the planner's"])
         older = self._world
@@ -68,7 +84,12 @@ class Contract:
         return None
 
     def verify(self) -> None:
-        """Reads everything back. A planner that was restarted or meddled with is refilled, and then judged again."""
+        """Reads everything back. A planner that was restarted or meddled with is refilled, and then judged again.
+
+        Raises:
+            ContractBroken: It still differs from ``applied``, or nothing is applied.
+            PlannerAway: The planner does not answer.
+        """
         world = self._world
         self._world = None
         if world is None:

@@ -17,12 +17,17 @@ class BodyKind(StrEnum):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Body:
-    """
-    key: The digest of ``shapes``.
-    carrier: The robot link that it rides on (itself, for one of the robot's own links); None for an obstacle.
-    dynamic: Its collision role is DYNAMIC.
-    pose: ``carrier_from_body``, or ``world_from_body`` for an obstacle. A sweep's frame is not its entity's.
-    padding_m: How far beyond ``shapes`` it may be. Two bodies must stay the sum of their paddings apart.
+    """One entity's volume, as a planner must hold it.
+
+    Attributes:
+        entity_id: Its canonical ID.
+        shapes: In the body's own frame, in metres, without the padding.
+        kind: Whether these are its own shapes, a sweep or a region.
+        key: The digest of ``shapes``.
+        carrier: The robot link that it rides on (itself, for one of the robot's own links); None for an obstacle.
+        dynamic: Its collision role is DYNAMIC.
+        pose: ``carrier_from_body``, or ``world_from_body`` for an obstacle. A sweep's frame is not its entity's.
+        padding_m: How far beyond ``shapes`` it may be. Two bodies must stay the sum of their paddings apart.
     """
 
     entity_id: str

@@ -22,9 +22,13 @@ type Pairs = frozenset[frozenset[str]]
 class Change(NamedTuple):
     """What differs between two worlds, by ID. A reshaped body is in no other list.
 
-    reshaped: New, or with other shapes or another carrier.
-    pairs: The exempt pairs differ.
-    whole: There is no older world, so every body counts as reshaped.
+    Attributes:
+        reshaped: New, or with other shapes or another carrier.
+        repadded: With another padding.
+        moved: With another pose.
+        removed: No longer there.
+        pairs: The exempt pairs differ.
+        whole: There is no older world, so every body counts as reshaped.
     """
 
     reshaped: tuple[str, ...] = ()
@@ -69,10 +73,12 @@ class World(Mapping[str, Body]):
 
     @property
     def cell(self) -> Cell:
+        """The cell that the snapshot is of."""
         return self.snapshot.cell
 
     @property
     def padding_m(self) -> Floats:
+        """(E,) each body's padding, with the cell's margin for an obstacle."""
         return self._table.padding_m
 
     @property
@@ -147,6 +153,14 @@ class World(Mapping[str, Body]):
         return self._tables.placer.chains[link].carrier
 
     def changes_since(self, older: "World | None") -> Change:
+        """Compares two worlds.
+
+        Args:
+            older: The world that a planner holds now. With None, or another planner's, everything counts as new.
+
+        Returns:
+            What a back end must change to hold this one.
+        """
         if older is None or older.cell is not self.cell or older.robot != self.robot:
             return Change(reshaped=tuple(self), pairs=True, whole=True)
         # Reading the 16 flags of a pose as two integers is several times faster than `any` over an axis.

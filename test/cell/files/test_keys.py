@@ -97,7 +97,7 @@ OBEYED = {
     "SignalEntry": "name type",
     "StateMachine": "abort_safe",
 }
-JUDGED = {  # The user is told unless they are harmless as written. test/cell/test_unread.py has the cases.
+JUDGED = {  # The user is told unless they are harmless as written. test/cell/build/test_unread.py has the cases.
     "BaseEntry": "datum",
     "InstanceEntry": "tool calibration",
     "MountEntry": "station",
@@ -171,6 +171,7 @@ def test_only_metadata_is_published_as_unread(models):
     assert unread <= keys_in(METADATA)
 
 
+@pytest.mark.slow
 def test_some_code_reads_each_key_that_is_not_metadata():
     trees = [ast.parse(path.read_text()) for path in Path(cell_scene.__file__).parent.rglob("*.py")]
     nodes = [node for tree in trees for node in ast.walk(tree)]

@@ -154,6 +154,7 @@ def mutate(path, chance):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_any_value_anywhere_gives_a_usable_cell_or_a_refusal(tmp_path, seed):
     chance, path = random.Random(seed), copy_example(tmp_path)
     files = [path] * 5 + [path.parent / NEST] * 3 + sorted(path.parent.glob("*/*/*.yaml"))

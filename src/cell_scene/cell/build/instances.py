@@ -184,7 +184,7 @@ class _Settings:
             attaches=self._objects(settings, "attaches"),
             releases=self._objects(settings, "releases"),
             attach_link=placement.id_of(link) if settings.attaches or settings.attach_link else None,
-            motion=written.motion and written.motion.resolved(),
+            motion=None if written.motion is None else written.motion.resolved(),
         )
 
     def _holding_link(self, capability: ModuleCapability, settings: CapabilitySettings) -> str:

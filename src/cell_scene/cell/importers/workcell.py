@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cell_scene.cell.importers.mechanisms import Mechanism, Role, mechanisms_of
 from cell_scene.cell.importers.moveit_config import UserFiles
+from cell_scene.cell.modules.sections import links_from
 from cell_scene.cell.modules.semantics import Posture, Semantics, leaders_of
 from cell_scene.cell.urdf import Fragment
 from cell_scene.geometry.kinematics import Joint, JointKind
@@ -104,7 +105,8 @@ def as_workcell(user_files: UserFiles, fragment: Fragment, semantics: Semantics,
     def joints_of(mechanism: Mechanism) -> dict[str, Joint]:
         return {joint: fragment.joints[joint] for joint in mechanism.joints}
 
-    if len(arms) == 1:
+    cut_off = links_from(fragment, [link for each in mechanisms if each is not arms[0] for link in each.top_links])
+    if len(arms) == 1 and set(cut_off).isdisjoint(arms[0].top_links):
         mechanisms.remove(arms[0])
         modules = [_new_module(name, "robot", Role.ARM, (), joints_of(arms[0]), user_files, fragment, semantics)]
     else:
