@@ -85,7 +85,7 @@ def test_only_the_word_is_written_and_a_restarted_plc_is_served_again(stack, tmp
     ("server", "word", "problem"),
     [
         (ModbusPlc, "holding/900", "refuses to have holding/900 written"),
-        (OpcUaPlc, "Fixed", "BadUserAccessDenied"),
+        (OpcUaPlc, "Fixed", "BadNotWritable"),
         (OpcUaPlc, "Short", "Short is of type UInt16"),
         (OpcUaPlc, "Wrod", "did you mean 'Word'?"),
     ],
