@@ -1,5 +1,7 @@
 """Gates and the arbiter on real geometry, with a PLC that obeys its word."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.cells import copy_example
@@ -159,6 +161,16 @@ def test_a_goal_that_makes_no_sense_is_aborted(cell, goal, reason):
     cell.controllers["arm"].gate.submit("bad", goal, cell.now_s)
     cell.tick()
     assert reason in cell.ended["bad"]
+
+
+@pytest.mark.parametrize("nonsense", [{"path": (1.0,)}, {"path": ()}, {"position": (np.nan, 0.0)}, {"state": "odd"}])
+def test_a_gate_that_sends_nonsense_counts_as_silent(cell, nonsense):
+    hear = cell.arbiter.hear
+    cell.arbiter.hear = lambda claim, now_s: hear(replace(claim, **nonsense), now_s)
+    cell.send([INSIDE])
+    cell.wait(0.6)
+    assert not cell.forwarded_s
+    assert cell.arbiter.problems(cell.now_s) == ["The gate of arm is silent."]
 
 
 def test_motion_that_bypasses_the_gate_withholds_permits_until_the_robot_stands(cell):

@@ -72,6 +72,9 @@ class LineJudge:
     def has_completed(self, signal):
         return self._scene.strokes[MODULES[signal]] == ("", signal)
 
+    def joint_count(self, robot):
+        return 1
+
     def position_of(self, robot):
         return (self._scene.positions[robot],)
 

@@ -1,12 +1,12 @@
 """Decides who may move. Two motions whose spaces meet never hold a yes together, and each gets its turn."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from math import inf
+from math import inf, isfinite
 from threading import Lock
 
 from cell_scene.interlock.handshake import Handshake
 from cell_scene.interlock.judge import Judge
-from cell_scene.interlock.messages import Claim, Decision, Grant, Wait
+from cell_scene.interlock.messages import Claim, Decision, GateState, Grant, Wait
 from cell_scene.interlock.robot_claims import Held, RobotClaims
 from cell_scene.interlock.spaces import meet
 from cell_scene.interlock.used_signals import UsedSignals
@@ -58,7 +58,7 @@ class Arbitration:
         """A claim counts only if it answers one of our decisions of the last lease."""
         with self._lock:
             is_fresh = claim.arbiter == self._session and now_s - claim.answers_s <= self._lease_s
-            if is_fresh and claim.robot in self._robots:
+            if is_fresh and claim.robot in self._robots and self._is_well_formed(claim):
                 self._robots[claim.robot].hear(claim, now_s)
 
     def yes(self, now_s: float) -> frozenset[str]:
@@ -119,6 +119,15 @@ class Arbitration:
             self._said = now_s, frozenset(decision.yes)
             return decision
 
+    def _is_well_formed(self, claim: Claim) -> bool:
+        """A gate that sends nonsense, as from another cell file, counts as silent."""
+        if claim.state == GateState.LOOSE:
+            return True
+        joint_count = self._judge.joint_count(claim.robot)
+        has_rows = not len(claim.path) % joint_count and (claim.state == GateState.IDLE or bool(claim.path))
+        total = sum(claim.path) + sum(claim.position) + claim.progress + claim.remaining_s
+        return claim.state in GateState and has_rows and len(claim.position) == joint_count and isfinite(total)
+
     def _refuse_all(self, now_s: float) -> Decision:
         self._yes_since_s.clear()
         asking = (name for name, robot in self._robots.items() if robot.waiting or robot.reserved)
@@ -127,9 +136,12 @@ class Arbitration:
 
     def _decide(self, snapshot: CellSnapshot, now_s: float, subscribed: Collection[str], ok: bool) -> Decision:
         judge = self._judge
-        heard = (signal for signal in judge.module_of if signal in self._in_words or signal in subscribed)
-        clear = [signal for signal in heard if judge.is_clear(signal)]
         held = {name: space for name, robot in self._robots.items() if (space := robot.held(judge, now_s))}
+        heard = (signal for signal in judge.module_of if signal in self._in_words or signal in subscribed)
+        # What a robot withholds is checked only once that has passed, since checks beside a moving arm are slow.
+        clear = [
+            each for each in heard if next(self._in_the_way_of_signal(each, held, {}), None) or judge.is_clear(each)
+        ]
         running = dict.fromkeys(judge.running(), "it runs")
         for used in self._used:
             running.update(dict.fromkeys(used.held(judge, now_s), "it runs"))
@@ -180,48 +192,65 @@ class Arbitration:
         self._queue = {name: ticket for name, ticket in self._queue.items() if asking.get(name, False) == ticket}
         self._queue |= asking
 
-    def _serve_queue(self, held: dict[str, Held], running: Mapping[str, str], now_s: float) -> list[Wait]:
-        judge = self._judge
+    def _serve_queue(self, held: dict[str, Held], running: dict[str, str], now_s: float) -> list[Wait]:
+        """Gives a yes to each in turn that nothing is in the way of. Returns why the others wait."""
         waits = []
         robots_ahead: dict[str, Held] = {}
         signals_ahead: dict[str, str] = {}
         for name in list(self._queue):
-            robot = self._robots.get(name)
             signals = signals_ahead | self._said_yes(now_s) | running
-            if robot is None:
-                found = list(self._in_the_way_of_signal(name, robots_ahead | held, signals))
-                found += self._in_the_way_of_signal(name, robots_ahead, {})
+            if name in self._robots:
+                found = self._serve_goal(self._robots[name], held, robots_ahead, signals, now_s)
             else:
-                assert robot.claim is not None
-                wanted = Held(judge.path_space(name, robot.claim.path), 0.0, "it asked first")
-                found = [
-                    *self._robots_in_the_way(name, wanted, held),
-                    *self._robots_in_the_way(name, wanted, robots_ahead),
-                ]
-                found += [
-                    Wait(name, each, why) for each, why in signals.items() if judge.robot_meets(name, *wanted[:2], each)
-                ]
-                if robot.is_loose:
-                    found.append(Wait(name, name, robot.why_loose))
-            if not found:
+                found = self._serve_signal(name, held, robots_ahead, signals, now_s)
+                # A stroke may run for long, and no goal should wait that out behind a signal that may not be wanted.
+                if found and not any(wait.for_whom in running for wait in found):
+                    signals_ahead[name] = "it is its turn"
+            if found:
+                waits.append(found[0])
+            else:
                 del self._queue[name]
-                if robot is None:
-                    self._yes_since_s[name] = now_s
-                else:
-                    robot.reserved = robot.claim
-                    held[name] = wanted._replace(why="its path is reserved")
-                continue
-            waits.append(found[0])
-            # Whoever waits for a running stroke may wait long, and a signal may not even be wanted.
-            if robot is None and any(wait.for_whom in running for wait in found):
-                continue
-            if robot is None:
-                signals_ahead[name] = "it is its turn"
-            else:
-                robots_ahead[name] = wanted
-            if robot is not None or not any(wait.for_whom in self._robots for wait in found):
-                self._end_turns([wait.for_whom for wait in found], now_s)
         return waits
+
+    def _serve_goal(
+        self,
+        robot: RobotClaims,
+        held: dict[str, Held],
+        ahead: dict[str, Held],
+        signals: Mapping[str, str],
+        now_s: float,
+    ) -> list[Wait]:
+        """Adds its space to ``held`` if it gets it, and else to ``ahead``."""
+        assert robot.claim is not None
+        name = robot.robot
+        space = self._judge.path_space(name, robot.claim.path)
+        wanted = Held(space, 0.0, "it asked first")
+        found = [Wait(name, name, robot.why_loose)] if robot.is_loose else []
+        found += self._robots_in_the_way(name, wanted, held)
+        found += self._robots_in_the_way(name, wanted, ahead)
+        found += [
+            Wait(name, each, why) for each, why in signals.items() if self._judge.robot_meets(name, space, 0.0, each)
+        ]
+        if found:
+            ahead[name] = wanted
+            self._end_turns(found, now_s)
+        else:
+            robot.reserved = robot.claim
+            held[name] = wanted._replace(why="its path is reserved")
+        return found
+
+    def _serve_signal(
+        self, signal: str, held: dict[str, Held], ahead: dict[str, Held], signals: Mapping[str, str], now_s: float
+    ) -> list[Wait]:
+        found = [*self._in_the_way_of_signal(signal, held, {}), *self._in_the_way_of_signal(signal, ahead, {})]
+        if found:
+            return found
+        found += self._in_the_way_of_signal(signal, {}, signals)
+        if found:
+            self._end_turns(found, now_s)
+        else:
+            self._yes_since_s[signal] = now_s
+        return found
 
     def _said_yes(self, now_s: float) -> dict[str, str]:
         """The signals that their readers may take for true, each with why."""
@@ -230,9 +259,9 @@ class Arbitration:
             said.update(dict.fromkeys(sorted(handshake.may_hold - {SCENE_OK}), "the PLC has not yet echoed its no"))
         return said | dict.fromkeys(self._yes_since_s, "it is its turn")
 
-    def _end_turns(self, signals: Sequence[str], now_s: float) -> None:
+    def _end_turns(self, waits: Sequence[Wait], now_s: float) -> None:
         """A yes is withdrawn for another's sake only once its reader has had the time to use it."""
-        for signal in signals:
+        for signal in (wait.for_whom for wait in waits):
             if signal in self._yes_since_s:
                 handshakes = [each for each in self._handshakes if signal in each.signals]
                 turn_s = _LEAST_TURN_S if handshakes else self._max_lag_s

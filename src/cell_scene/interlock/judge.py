@@ -40,7 +40,7 @@ class Judge:
         driven = {joint for _, capability in self._strokes.values() for joint in capability.targets}
         self._driven = cell.kinematics.driven_by(driven)
         self._boxes: dict[tuple[str, ...], MovedBoxes] = {}
-        self._kept: dict[Hashable, tuple[Hashable, Space]] = {}
+        self._kept: dict[Hashable, tuple[object, Space]] = {}
         self._pairs: dict[tuple[str, str], tuple[Space, Space, bool]] = {}
         self._tied: dict[tuple[str, str], bool] = {}
         self._answers: dict[Hashable, object] = {}
@@ -63,6 +63,9 @@ class Judge:
     def has_completed(self, signal: str) -> bool:
         instance, capability = self._strokes[signal]
         return self._now.modules[instance.name].basis == f"{capability.name} completed"
+
+    def joint_count(self, robot: str) -> int:
+        return len(self._linkage.planned[robot])
 
     def position_of(self, robot: str) -> tuple[float, ...] | None:
         if robot in self._now.stale_robots:
@@ -93,7 +96,8 @@ class Judge:
 
     def strokes_meet(self, a: str, b: str) -> bool:
         """Of two modules. Their boxes decide only that they do not: neighbours often pass within a millimetre."""
-        a, b = sorted((a, b))
+        if a > b:
+            return self.strokes_meet(b, a)
         spaces = self._sweep(a), self._sweep(b)
         if self._pairs.get((a, b), ())[:2] != spaces:
             do_meet = meet(spaces[0], 0.0, spaces[1]) and (self._is_in_the_way(a, b) or self._is_in_the_way(b, a))
@@ -197,7 +201,7 @@ class Judge:
             self._answers[question] = answer()
         return self._answers[question]  # type: ignore[return-value]
 
-    def _keep(self, slot: Hashable, key: Hashable, make: Callable[[], Space]) -> Space:
+    def _keep(self, slot: Hashable, key: object, make: Callable[[], Space]) -> Space:
         """The same space for as long as its key stays the same, so that its meetings need not be found again."""
         if slot not in self._kept or self._kept[slot][0] != key:
             self._kept[slot] = key, make()
@@ -206,4 +210,4 @@ class Judge:
 
 def _rounded_out(ranges: Floats) -> Floats:
     steps = ranges / _RANGE_STEP
-    return np.column_stack([np.floor(steps[:, 0]), np.ceil(steps[:, 1])]) * _RANGE_STEP
+    return np.column_stack([np.floor(steps[:, 0]) * _RANGE_STEP, np.ceil(steps[:, 1]) * _RANGE_STEP])

@@ -1,6 +1,6 @@
 """The boxes around whatever some joints move, and the space that they take as they do."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from math import ceil, hypot, prod
 
 import numpy as np
@@ -35,7 +35,7 @@ class MovedBoxes:
         self._gearing = np.abs(
             kinematics.with_followers(np.eye(joint_count)) - kinematics.with_followers(np.zeros(joint_count))
         )
-        self.load: Hashable = None
+        self.load: object = None
         """Equal while the same parts ride in the same way."""
         self.levers_m = np.ones(joint_count)
         """(J,): how far a joint moves any point, at most, for each radian or metre. Followers count with leaders."""

@@ -39,7 +39,7 @@ class ModbusConnection:
         halves = [word & 0xFFFF, word >> 16]
         answer = await self._client.write_registers(_split(address)[1], halves, device_id=self._device)
         if answer.isError():
-            raise Unreadable(f"it refuses to have {address} written, with Modbus exception {answer.exception_code}")
+            raise Unreadable(f"it refuses to have {address} written, with Modbus exception {_code_of(answer)}")
 
     async def read_block(self, block: _Block) -> Sequence[int]:
         read = {
@@ -50,7 +50,7 @@ class ModbusConnection:
         }[block.table]
         answer = await read(block.first, count=block.length, device_id=self._device)
         if answer.isError():
-            raise Unreadable(f"the server refuses to read {block}, with Modbus exception {answer.exception_code}")
+            raise Unreadable(f"the server refuses to read {block}, with Modbus exception {_code_of(answer)}")
         values: Sequence[int] = answer.registers if block.table in ("holding", "input") else answer.bits
         if len(values) < block.length:
             raise Unreadable(f"the server's answer for {block} is too short")
@@ -96,6 +96,10 @@ async def connect_modbus(server: ModbusServer) -> AsyncIterator[ModbusConnection
         yield ModbusConnection(client, server.device)
     finally:
         client.close()
+
+
+def _code_of(refusal: object) -> object:
+    return getattr(refusal, "exception_code", "unknown")
 
 
 def _split(address: str) -> tuple[str, int]:

@@ -8,6 +8,8 @@ from typing import Self
 
 from asyncua import ua
 from asyncua.client.client import Client
+from asyncua.ua.object_ids import ObjectIds
+from asyncua.ua.status_codes import StatusCodes
 from asyncua.ua.uaerrors import BadNodeIdInvalid, BadNodeIdUnknown, UaStringParsingError
 
 from cell_scene.actuation.mapping import Unreadable
@@ -20,9 +22,9 @@ type Decoder = Callable[[Sequence[ua.DataValue]], object]
 _NODE_ID = re.compile(r"(?:nsu=(?P<uri>[^;]+);|ns=\d+;)?(?P<identifier>[isgb]=.+)")
 _ELEMENT = re.compile(r"(?P<array>.+)\[(?P<index>\d+)\]")
 
-_MAX_NODES_PER_READ = ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead
+_MAX_NODES_PER_READ = ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead
 _CODE_BITS = 0xFFFF0000
-_NOT_MEASURED = (ua.StatusCodes.GoodLocalOverride, ua.StatusCodes.GoodEdited)  # Forced or edited by hand.
+_NOT_MEASURED = (StatusCodes.GoodLocalOverride, StatusCodes.GoodEdited)  # Forced or edited by hand.
 
 # OPC 30050 nests three machines. Each is active only while the one around it is in the state given here.
 _NESTED_MACHINES = (("", "cleared"), ("MachineState/", "running"), ("MachineState/ExecuteState/", ""))
