@@ -20,7 +20,7 @@ if(NOT INTERFACES_ONLY)
   install(DIRECTORY config msg DESTINATION ${PYTHON_INSTALL_DIR}/cell_scene/data)
   install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME})
   install(PROGRAMS scripts/lib/ros_executable.py DESTINATION bin RENAME cell-scene)
-  foreach(executable scene_registry scene_provider actuation_bridge scene_validator)
+  foreach(executable scene_registry scene_provider actuation_bridge scene_gate scene_validator)
     install(PROGRAMS scripts/lib/ros_executable.py DESTINATION lib/${PROJECT_NAME} RENAME ${executable})
   endforeach()
 

@@ -49,6 +49,7 @@ nav:
   - guides/tend-a-machine.md
   - guides/tool-changers.md
   - guides/trajectories.md
+  - guides/gate.md
   - guides/connect-a-camera.md
   - guides/connect-a-plc.md
   - guides/plc.md

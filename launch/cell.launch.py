@@ -1,6 +1,7 @@
-"""Validates a cell, then starts its three nodes: ros2 launch cell_scene_ros cell.launch.py cell:=FILE"""
+"""Validates a cell, then starts its nodes and gates: ros2 launch cell_scene_ros cell.launch.py cell:=FILE"""
 
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler
 from launch.event_handlers import OnProcessExit
@@ -43,17 +44,27 @@ def validate_then_start(context):
         "package": "cell_scene_ros",
         "namespace": str(PurePosixPath("/", arguments.get("ros_namespace", ""), arguments["namespace"])),
         "remappings": list(arguments.get("ros_remaps", [])),
-        "parameters": [*inherited, *files, settings],
         "output": "screen",
     }
-    validator = Node(executable="scene_validator", **common)
-    nodes = [Node(executable=name, respawn=True, respawn_delay=1.0, **common) for name in NODES]
+    parameters = [*inherited, *files, settings]
+    # The validator lists the gates, since the Python that runs this file may lack the library's dependencies.
+    scratch = TemporaryDirectory()
+    gates_file = Path(scratch.name, "gates.txt")
+    validator = Node(executable="scene_validator", parameters=[*parameters, {"gates_file": str(gates_file)}], **common)
+    lasting = {"respawn": True, "respawn_delay": 1.0, **common}
+
+    def gate_node(name):
+        own = {"gate": ParameterValue(name, value_type=str)}
+        return Node(executable="scene_gate", name=name, parameters=[*parameters, own], **lasting)
 
     def on_verdict(event, context):
-        if context.is_shutdown:
-            return None
-        if event.returncode:  # Only an exception makes `ros2 launch` exit non-zero; Shutdown() exits 0.
-            raise RuntimeError("scene_validator refused the cell, so nothing was started. Its reasons stand above.")
-        return nodes
+        with scratch:
+            if context.is_shutdown:
+                return None
+            if event.returncode:  # Only an exception makes `ros2 launch` exit non-zero; Shutdown() exits 0.
+                raise RuntimeError("scene_validator refused the cell, so nothing was started. Its reasons stand above.")
+            gates = gates_file.read_text("utf-8").split()
+        nodes = [Node(executable=name, parameters=parameters, **lasting) for name in NODES]
+        return [*nodes, *map(gate_node, gates)]
 
     return [RegisterEventHandler(OnProcessExit(target_action=validator, on_exit=on_verdict)), validator]

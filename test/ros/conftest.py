@@ -45,8 +45,13 @@ def rig(tmp_path):
         yield made
 
 
+@pytest.fixture(scope="session")
+def new_rig(tmp_path_factory):
+    return lambda: _rig(tmp_path_factory.mktemp("cell"))
+
+
 @pytest.fixture(scope="module")
-def shared_rig(tmp_path_factory):
+def shared_rig(new_rig):
     """Starting the nodes is the slow part, so the tests of a file share them."""
-    with _rig(tmp_path_factory.mktemp("cell")) as made:
+    with new_rig() as made:
         yield made

@@ -32,8 +32,11 @@ def test_the_example_runs_live_in_one_command(rig):
         )
     )
 
+    rig.until(lambda: "gate: the goal was aborted. The path is blocked" in run.output)
+    assert "gate: the goal was forwarded, and has succeeded." in run.output
+
     status = cell_scene("status", "--namespace", rig.namespace, "--timeout", 60).stdout
-    for expected in ("scene_provider", "tesseract, revision", "/tf", "pallet"):
+    for expected in ("scene_provider", "tesseract, revision", "/tf", "pallet", "robot1 through arm_controller"):
         assert expected in status
     assert run.stop(signal.SIGINT) == 0
     assert "Traceback" not in run.output

@@ -178,6 +178,8 @@ def test_packml_that_overflows_the_queue_widens_the_range(cell):
     assert {state for each in cell.snapshots[since:] for state in each.module_states}.isdisjoint(
         (PackMLStatus.EXECUTE, PackMLStatus.COMPLETE)
     ), "The clamp was heard, so it was not the loss that widened the range."
+    cell.plant.enter("ABORTED")  # Once that is heard, the backlog is gone.
+    cell.snapshot(lambda each: PackMLStatus.ABORTED in each.module_states)
 
 
 def test_a_best_effort_plc_is_heard_and_its_departure_widens_the_range(cell):

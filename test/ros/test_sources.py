@@ -172,21 +172,23 @@ def test_a_part_s_grasp_frame_follows_it_through_a_turn_and_a_detach(cell):
         return [*pose_of(snapshot, "blank"), *pose_of(snapshot, "blank_grasp")]
 
     turn_to(0.0)
-    on_top = Pose(position=Point(x=0.03, z=0.02))
+    on_top = Pose(position=Point(x=0.03, z=0.0095))
     attached = cell.call(srv.Attach, "scene/attach", object="blank", link="table__top", use_pose=True, pose=on_top)
     held = cell.snapshot(lambda each: each.version >= attached.version)
-    assert poses(held) == near([*row(0.03, 3, 0.02), *row(0.04, 3, 0.025)])
+    unturned = near([*row(0.03, 3, 0.0095), *row(0.04, 3, 0.0145)])
+    assert poses(held) == unturned
 
-    after_the_turn = near([*row(0, 3.03, 0.02, yaw=pi / 2), *row(0, 3.04, 0.025, yaw=pi / 2)])
     turned = turn_to(pi / 2)
+    assert poses(turned) == near([*row(0, 3.03, 0.0095, yaw=pi / 2), *row(0, 3.04, 0.0145, yaw=pi / 2)])
     assert cell.call(srv.Detach, "scene/detach", object="blank").success
     last = turn_to(0.0)
     assert (turned.attached_ids, last.attached_ids) == (["blank"], [])
-    assert all(poses(each) == after_the_turn for each in cell.snapshots if each.version >= turned.version)
+    assert poses(last) == unturned, "It lies on the table, and so turns with it."
     grasp = cell.call(
         srv.ResolveAffordance, "scene/resolve_affordance", entity="blank", capability=GRASP, ground=True
     ).pose.pose.position
-    assert (grasp.x, grasp.y, grasp.z) == near((0, 3.04, 0.025))
+    assert (grasp.x, grasp.y, grasp.z) == near((0.04, 3, 0.0145))
+    assert cell.call(srv.SetPresence, "scene/set_presence", object="blank", present=False).success
 
 
 def test_identical_parts_take_the_ids_of_a_pool(cell):
@@ -262,6 +264,7 @@ def test_two_detections_that_claim_one_part_are_reported(cell):
     message = Detection3DArray(detections=claims)
     snapshot = repeat(cell, "detections", message, lambda each: "SCENE_DETECTION_CONFLICT" in codes(each.reasons))
     assert xyz_of(snapshot, "part")[0] != 0.25
+    assert cell.call(srv.SetPresence, "scene/set_presence", object="part", present=False).success
 
 
 def test_the_journal_of_all_that_replays_to_the_same_snapshots(cell):

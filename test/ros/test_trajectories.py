@@ -11,8 +11,8 @@ from cell_scene_ros.msg import Verdict
 from sensor_msgs.msg import JointState
 from support.live import DEADLINE_S, ros_args, xyz_of
 from support.live_cell import MAX_AGE_S
-from support.wall_cell import CORNER, CORNER_VELOCITIES, JOINTS, MEETS_AT_S, PARKED, write_wall_cell
-from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+from support.wall_cell import CORNER, CORNER_VELOCITIES, JOINTS, MEETS_AT_S, PARKED, trajectory, write_wall_cell
+from trajectory_msgs.msg import JointTrajectoryPoint
 
 from cell_scene.planners.checks import Start
 from cell_scene.ros.client import SceneClient
@@ -21,15 +21,6 @@ from cell_scene.ros.runtime.peers import ROLES
 
 BEHIND_THE_WALL = [[0.8, 0.1], [0.9, 0.1]]
 WALL = "wall1__origin"
-
-
-def trajectory(positions, times_s=None, velocities=None):
-    points = [JointTrajectoryPoint(positions=position) for position in positions]
-    for point, time_s in zip(points, times_s or (), strict=False):
-        point.time_from_start.sec, point.time_from_start.nanosec = divmod(round(time_s * 1e9), 10**9)
-    for point, velocity in zip(points, velocities or (), strict=False):
-        point.velocities = velocity
-    return JointTrajectory(joint_names=JOINTS, points=points)
 
 
 def ask(rig, motion, **fields):

@@ -15,12 +15,26 @@ CORNER_VELOCITIES = [[0.0, 0.0], [0.2, 0.05], [0.0, 0.0]]
 MEETS_AT_S = 1.056
 
 
-def write_wall_cell(folder, **robot_keys):
+def write_wall_cell(folder, cell_keys=(), **robot_keys):
     """A nest stands at x = -0.4. Its jaws, once clamped, are in the way of a probe at z = 0.03."""
     files = CellFiles(folder)
     robot = placed("robot1", files.gantry(), joint_state=dict(zip(JOINTS, PARKED, strict=True)), **robot_keys)
     wall = placed("wall1", files.block("wall", (20, 400, 300)), (543, 0, 0))
-    return files.cell(modules=[robot, wall, placed("nest1", files.nest(), (-400, 0, 0))])
+    nest = files.nest()
+    files.path_of(nest).write_text(files.path_of(nest).read_text().replace("timeout_s: 3", "timeout_s: 600"))
+    return files.cell(modules=[robot, wall, placed("nest1", nest, (-400, 0, 0))], **dict(cell_keys))
+
+
+def trajectory(positions, times_s=None, velocities=None):
+    """As rclpy has it."""
+    from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+    points = [JointTrajectoryPoint(positions=position) for position in positions]
+    for point, time_s in zip(points, times_s or (), strict=False):
+        point.time_from_start.sec, point.time_from_start.nanosec = divmod(round(time_s * 1e9), 10**9)
+    for point, velocity in zip(points, velocities or (), strict=False):
+        point.velocities = velocity
+    return JointTrajectory(joint_names=JOINTS, points=points)
 
 
 def message(positions, times_s=None, velocities=None, stamp_s=0):

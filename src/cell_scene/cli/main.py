@@ -23,7 +23,7 @@ COMMANDS = {
     "replay": "rebuild the scene from a bag, and check the recorded motion",
     "export": "write the cell for another planner",
     "view": "draw a cell, a plan, a bag or the live cell in a browser",
-    "run": "validate a cell, then run the three ROS 2 nodes in one process",
+    "run": "validate a cell, then run its ROS 2 nodes and gates in one process",
     "status": "show a running cell's sources, trust and applied revisions",
     "reload": "judge the changed cell file, then take the running nodes through their lifecycle",
     "init": "make a cell or a module from a URDF",

@@ -1,4 +1,4 @@
-"""`cell-scene run`: the validator and the three nodes in one process."""
+"""`cell-scene run`: the validator, the three nodes and the gates in one process."""
 
 import argparse
 from pathlib import Path
@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    cell = load_cell(args.cell or EXAMPLE_CELL)
+    cell = load_cell(args.cell or EXAMPLE_CELL.with_name("gated.yaml"))
     arguments = ros_arguments(args)
     from cell_scene.ros.tools.suite import run_suite
 

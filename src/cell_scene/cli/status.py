@@ -51,6 +51,8 @@ def _lines(status: "CellStatus") -> Iterator[str]:
             name: f"{facts['backend']}, revision {facts.get('collision_revision', 'none')}: {facts['state']}"
             for name, facts in status.planners.items()
         },
+        "Gates": {name: _describe_gate(status.gates.get(name)) for name in status.interlock.get("gates", ())},
+        "Interlock": {key: "; ".join(items) for key, items in status.interlock.items() if items and key != "gates"},
         "Topics": {topic: f"{count} messages" for topic, count in status.messages.items()},
         "Last heard": {name: f"{age_s:.2f} s ago" for name, age_s in status.ages_s.items()},
     }
@@ -62,3 +64,9 @@ def _lines(status: "CellStatus") -> Iterator[str]:
 
 def _describe_node(facts: dict[str, str]) -> str:
     return facts["state"] + (f", {facts['cell']}, digest {facts['digest'][:12]}" if "digest" in facts else "")
+
+
+def _describe_gate(facts: dict[str, str] | None) -> str:
+    if facts is None:
+        return "NOT HEARD"
+    return f"{facts['robot']} through {facts['controller']}, {facts['state']}. {facts['note']}".rstrip()

@@ -34,11 +34,12 @@ class Surface:
     @property
     def solid_faces(self) -> Faces:
         """The triangles that bound solids, facing out. Every edge of them has its reverse."""
-        return np.where(self.sides[:, None] < 0, self.faces[:, ::-1], self.faces)[self.sides != 0]
+        facing_out: Faces = np.where(self.sides[:, None] < 0, self.faces[:, ::-1], self.faces)[self.sides != 0]
+        return facing_out
 
     @property
     def sheet_faces(self) -> Faces:
-        return self.faces[self.sides == 0]
+        return self.faces.compress(self.sides == 0, axis=0)
 
 
 @lru_cache(maxsize=1024)

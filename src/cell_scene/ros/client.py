@@ -15,7 +15,7 @@ from cell_scene.errors import CellSceneError
 from cell_scene.model.cell import Cell, Planner
 from cell_scene.ros import topics
 from cell_scene.ros.runtime.follower import POLL_S, Follower, View
-from cell_scene.ros.runtime.joint_states import MeasuredVelocities
+from cell_scene.ros.runtime.joint_states import JointStateReader
 from cell_scene.ros.runtime.process import private_node
 from cell_scene.ros.runtime.worker_loop import Entities, Wait, first_message
 from cell_scene.scene.snapshot import CellSnapshot, Reason
@@ -60,7 +60,7 @@ class SceneClient:
             self.cell = cell if isinstance(cell, Cell) else load_cell(Path(cell or _file_in_use(entities, timeout_s)))
             self._tried_digest = self.cell.digest
             self._follower = Follower(entities, self.cell)
-            self._velocities = MeasuredVelocities(entities, self.cell)
+            self._joint_states = JointStateReader(entities, self.cell)
             entities.start_loop("scene client", self._step)
             self._stack = stack.pop_all()
 
@@ -173,7 +173,7 @@ class SceneClient:
         snapshot = self.wait_for(lambda _: True)
         if self._checker is None or self._checker.cell is not snapshot.cell:
             self._checker = Checker(snapshot.cell)
-        return snapshot, WatchedTrajectory(self._checker, arguments, start, self._velocities.latest())
+        return snapshot, WatchedTrajectory(self._checker, arguments, start, self._joint_states.latest_velocities())
 
     def _step(self) -> Wait:
         view = self._follower.poll()

@@ -15,6 +15,7 @@ EXECUTABLES = {
     "scene_registry": ("registry", "RegistryNode"),
     "scene_provider": ("provider", "ProviderNode"),
     "actuation_bridge": ("bridge", "BridgeNode"),
+    "scene_gate": ("gate", "GateNode"),
 }
 
 

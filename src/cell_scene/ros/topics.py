@@ -41,12 +41,18 @@ HEARTBEAT = Topic("scene/heartbeat", msg.Heartbeat, reliable(1))
 APPLIED = Topic("scene/applied", msg.AppliedRevision, reliable(128))
 OK = Topic("scene/ok", Bool, reliable(1))
 WATCHED = Topic("scene/watched", msg.Verdict, reliable(64))
+CLAIMS = Topic("scene/claims", msg.Claim, reliable(32))
+DECISIONS = Topic("scene/decisions", msg.Decision, reliable(32))
 PEERS = Topic("scene/peers", msg.Peer, reliable(16))
 DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, reliable(16))
 
 
 def permit(instance: str, capability: str) -> Topic:
     return Topic(f"scene/permit/{_token(instance)}/{_token(capability)}", Bool, reliable(1))
+
+
+def zone(name: str) -> Topic:
+    return Topic(f"scene/zone/{_token(name)}", Bool, reliable(1))
 
 
 def _token(name: str) -> str:

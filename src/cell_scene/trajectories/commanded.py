@@ -66,8 +66,8 @@ class Commanded:
             )
         return replace(self, stamp_ns=0)
 
-    def arguments(self) -> dict[str, Any]:
-        """The keywords for `Checker.check_trajectory` and its like. Raises TrajectoryRefused."""
+    def require_whole_points(self) -> None:
+        """Raises TrajectoryRefused unless there are points, and each has a value for every joint."""
         if not self.points:
             raise TrajectoryRefused("The trajectory has no points.")
         for row, point in enumerate(self.points):
@@ -77,6 +77,10 @@ class Commanded:
                     raise TrajectoryRefused(
                         f"Waypoint {row} has {count} {what} for {len(self.joints)} joints. Give one for each joint."
                     )
+
+    def arguments(self) -> dict[str, Any]:
+        """The keywords for `Checker.check_trajectory` and its like. Raises TrajectoryRefused."""
+        self.require_whole_points()
         positions, velocities, accelerations, times_s = zip(*self.points, strict=True)
         timing = {"times_s": times_s, "velocities": velocities, "accelerations": accelerations}
         return {"joints": self.joints, "waypoints": positions, **(timing if self.is_timed else {})}

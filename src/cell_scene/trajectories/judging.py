@@ -78,7 +78,7 @@ def judge(
 
 def stated_positions(cell: Cell, found: Found, robot: str | None) -> Mapping[str, float]:
     """The message's state, for those of its joints that the cell has, by their cell-wide names."""
-    local = cell.instances[robot].joints if robot in cell.instances else {}
+    local = cell.instances[robot].joints if robot and robot in cell.instances else {}
     names = {**{name: name for name in cell.kinematics.column}, **cell.joint_names, **local}
     return {names[name]: position for name, position in found.state.items() if name in names}
 

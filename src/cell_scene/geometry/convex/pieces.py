@@ -68,7 +68,7 @@ def closed_mesh(shapes: Iterable[Shape]) -> Mesh:
     """One closed mesh that contains the shapes, for planners that tell inside from outside by the surface."""
     from cell_scene.geometry.solids import mesh_of, union_of
 
-    solids = []
+    solids: list[Manifold] = []
     for shape in shapes:
         solid = _proper_solid(shape)
         solids += map(_solid_hull, convex_pieces(shape)) if solid is None else [solid]

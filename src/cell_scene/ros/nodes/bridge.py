@@ -15,9 +15,10 @@ from cell_scene.model.cell import Cell
 from cell_scene.planners.backend import PlannerAway
 from cell_scene.proof.compile import ensure_compiled
 from cell_scene.ros import topics
+from cell_scene.ros.nodes.arbitration import Arbitration
 from cell_scene.ros.nodes.backends import MOVE_GROUP, backend_for, served_planners
-from cell_scene.ros.nodes.checking import CheckServices, Permits, TrajectoryRequests, Watches
-from cell_scene.ros.nodes.opcua_relay import relay_opcua
+from cell_scene.ros.nodes.checking import CheckServices, TrajectoryRequests, Watches
+from cell_scene.ros.nodes.plc_relay import relay_plc_states
 from cell_scene.ros.nodes.validator import prove_contract
 from cell_scene.ros.planner_server import PlannerServer
 from cell_scene.ros.runtime.cell_node import CellNode, Diagnose, declare, number
@@ -35,9 +36,8 @@ class BridgeNode(CellNode):
         declare(self, "max_lag_s", 0.2, "How far a planner, a permit or a watched verdict may lag behind the snapshot.")
         declare(self, "verify_period_s", 1.0, "How often move_group's whole world is read back.")
 
-    def _configure(self) -> None:
-        super()._configure()
-        ensure_compiled()  # An active node has leases to keep.
+    def prepare(self, cell: Cell) -> None:
+        ensure_compiled()
 
     def serve(self, cell: Cell, entities: Entities) -> Diagnose:
         raw = latched_bytes(self, topics.SNAPSHOT)  # A bridge that restarts must not empty a running planner.
@@ -49,7 +49,7 @@ class BridgeNode(CellNode):
                 prove_contract(backend, latest)
             verify_period_s = number(self, "verify_period_s") if planner.backend == MOVE_GROUP else None
             entities.enter_context(closing(PlannerServer(self, backend, verify_period_s)))
-        relay_opcua(entities, cell, self.receiving_clock)
+        relay_plc_states(entities, cell, self.receiving_clock)
         overseer = _Overseer(self, cell, entities)
         entities.start_loop("interlock", overseer.step)
         return overseer.diagnose
@@ -70,11 +70,8 @@ class _Overseer:
         self._recovery = entities.publisher(topics.RECOVERY)
         self._recovery.publish(SceneSnapshot())  # Tells a provider that there is nothing to wait for.
         requests = TrajectoryRequests(entities, cell, node.receiving_clock)
-        max_lag_s = number(node, "max_lag_s")
-        self._standing = (
-            Permits(entities, cell, self._follower, max_lag_s),
-            Watches(entities, cell, self._follower, max_lag_s, requests),
-        )
+        self._arbitration = Arbitration(node, entities, cell)
+        self._watches = Watches(entities, cell, self._follower, number(node, "max_lag_s"), requests)
         CheckServices(entities, cell, self._follower, requests)
         self._passed_on: CellSnapshot | None = None
         self._stepped_s = time.monotonic()
@@ -91,12 +88,15 @@ class _Overseer:
             self._interlock.see(view.received, now_s)
             self._pass_on(view.received, view.raw)
         self._problems = self._interlock.problems(now_s)
-        self._ok.publish(Bool(data=not (view.reasons or self._problems or self._node.conflicts)))
-        for verdicts in self._standing:
-            verdicts.publish(view)
+        is_ok = not (view.reasons or self._problems or self._node.conflicts)
+        self._ok.publish(Bool(data=is_ok))
+        self._arbitration.scene_is_ok = is_ok
+        self._arbitration.repeat_signals()
+        self._watches.publish(view)
         return POLL_S, ()
 
     def diagnose(self) -> Iterator[Any]:
+        yield from self._arbitration.diagnose()
         for planner in self._cell.planners:
             problem = self._problems.get(planner.name)
             report = self._interlock.report_of(planner.name)

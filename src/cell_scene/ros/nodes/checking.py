@@ -1,7 +1,7 @@
-"""The bridge's checks. Requests, permits and watched trajectories each have a thread, so none waits for another."""
+"""The bridge's checks. Requests and watched trajectories each have a thread, so neither waits for the other."""
 
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable
 from functools import cache, partial
 from math import nan
 from typing import Any
@@ -10,7 +10,6 @@ from cell_scene_ros import srv
 from cell_scene_ros.msg import Clearance as ClearanceMessage
 from cell_scene_ros.msg import Verdict as VerdictMessage
 from geometry_msgs.msg import Point
-from std_msgs.msg import Bool
 
 from cell_scene.interlock.permits import StandingAnswers
 from cell_scene.model.cell import Cell
@@ -18,7 +17,7 @@ from cell_scene.planners.checks import Checker, CheckRefused, Clearance, Result,
 from cell_scene.ros import topics
 from cell_scene.ros.runtime.clock import ReceivingClock
 from cell_scene.ros.runtime.follower import POLL_S, Follower, View
-from cell_scene.ros.runtime.joint_states import MeasuredVelocities
+from cell_scene.ros.runtime.joint_states import JointStateReader
 from cell_scene.ros.runtime.services import Fields, Refusal, Service, require_capability, unknown
 from cell_scene.ros.runtime.worker_loop import Entities, Wait
 from cell_scene.scene.snapshot import CellSnapshot
@@ -80,7 +79,7 @@ class TrajectoryRequests:
     def __init__(self, entities: Entities, cell: Cell, clock: ReceivingClock) -> None:
         self._planners = {planner.name: planner for planner in cell.planners}
         self._clock = clock
-        self._velocities = MeasuredVelocities(entities, cell)
+        self._joint_states = JointStateReader(entities, cell)
 
     def question(self, checker: Checker, request: Any) -> Question:
         if request.planner and request.planner not in self._planners:
@@ -89,7 +88,9 @@ class TrajectoryRequests:
         commanded = Commanded.of_message(request.trajectory)
         if (start := _start_of(request)) == "current":
             commanded = commanded.received_at(self._clock.now_ns())
-        watched = WatchedTrajectory(checker, commanded.arguments() | {"robot": robot}, start, self._velocities.latest())
+        watched = WatchedTrajectory(
+            checker, commanded.arguments() | {"robot": robot}, start, self._joint_states.latest_velocities()
+        )
 
         def ask(snapshot: CellSnapshot) -> Any:
             result = watched.update(snapshot)
@@ -160,73 +161,41 @@ def _answer_or_doubt(question: Question, snapshot: CellSnapshot) -> Any:
         return _unknown(str(refusal))
 
 
-class _Standing[Key: Hashable](_Judge):
-    """Questions that are asked of every snapshot. Another thread publishes the answers, and voids those that lag."""
+class Watches(_Judge):
+    """Trajectories that are checked in every snapshot. Another thread publishes the verdicts, and voids those that lag.
 
-    def __init__(self, cell: Cell, follower: Follower, max_lag_s: float) -> None:
-        super().__init__(cell, follower)
-        self._answers: StandingAnswers[Key, Any] = StandingAnswers(max_lag_s)
-
-    def _ask(self, questions: Mapping[Key, Question]) -> None:
-        for key, question in questions.items():
-            now_s = time.monotonic()
-            if (snapshot := self._follower.poll().snapshot) is not None:
-                self._answers.ask(key, partial(_answer_or_doubt, question), snapshot, now_s)
-
-    def _verdict(self, key: Key, view: View) -> Any:
-        if (verdict := self._answers.answer(key, view.snapshot, time.monotonic())) is not None:
-            return verdict
-        return _untrusted(view) if view.reasons else _unknown("The check lags behind the snapshot.")
-
-
-class Permits(_Standing[tuple[str, str]]):
-    """For each capability: whether its stroke is clear now. Judged only while somebody subscribes."""
-
-    def __init__(self, entities: Entities, cell: Cell, follower: Follower, max_lag_s: float) -> None:
-        super().__init__(cell, follower, max_lag_s)
-        strokes = [(name, stroke) for name, instance in cell.instances.items() for stroke in instance.capabilities]
-        permits = {stroke: topics.permit(*stroke) for stroke in strokes}
-        if len({topic.name for topic in permits.values()}) < len(permits):
-            text = "Two capabilities would share a permit topic, since their names differ only in punctuation."
-            raise Refusal("SCENE_PERMIT_AMBIGUOUS", f"{text} Rename one instance or capability.")
-        self._publishers = {stroke: entities.publisher(topic) for stroke, topic in permits.items()}
-        entities.on_close(lambda: self.publish(View()))
-        self._wanted: list[tuple[str, str]] = []
-        entities.start_loop("permits", self._step)
-
-    def publish(self, view: View) -> None:
-        self._wanted = [stroke for stroke, publisher in self._publishers.items() if publisher.get_subscription_count()]
-        for stroke in self._wanted:
-            self._publishers[stroke].publish(Bool(data=self._verdict(stroke, view).verdict == Verdict.CLEAR))
-
-    def _step(self) -> Wait:
-        self._ask({stroke: self._stroke_question(*stroke) for stroke in self._wanted})
-        return POLL_S if self._wanted else _IDLE_S, ()
-
-
-class Watches(_Standing[tuple[str, Question]]):
-    """A key holds the question as well as the name, so that a replaced trajectory never shows the old verdict."""
+    An answer's key holds the question as well as the name, so that a replaced trajectory never shows the old verdict.
+    """
 
     def __init__(
         self, entities: Entities, cell: Cell, follower: Follower, max_lag_s: float, requests: TrajectoryRequests
     ) -> None:
-        super().__init__(cell, follower, max_lag_s)
+        super().__init__(cell, follower)
         self._requests = requests
         self._questions: dict[str, Question] = {}
+        self._answers: StandingAnswers[tuple[str, Question], Any] = StandingAnswers(max_lag_s)
         self._publisher = entities.publisher(topics.WATCHED)
         self._service = Service(entities, "scene/watch_trajectory", srv.WatchTrajectory, self._watch)
         entities.start_loop("watches", self._step)
 
     def publish(self, view: View) -> None:
-        for key in list(self._questions.items()):
-            verdict = self._verdict(key, view)
-            verdict.watch_id = key[0]
+        for name, question in list(self._questions.items()):
+            verdict = self._answers.answer((name, question), view.snapshot, time.monotonic())
+            if verdict is None:
+                verdict = _untrusted(view) if view.reasons else _unknown("The check lags behind the snapshot.")
+            verdict.watch_id = name
             self._publisher.publish(verdict)
 
     def _step(self) -> Wait:
         self._service.answer_one()
-        self._ask({key: key[1] for key in self._questions.items()})
+        for name, question in self._questions.items():
+            self._ask(name, question)
         return POLL_S if self._questions else _IDLE_S, (self._service,)
+
+    def _ask(self, name: str, question: Question) -> None:
+        now_s = time.monotonic()
+        if (snapshot := self._follower.poll().snapshot) is not None:
+            self._answers.ask((name, question), partial(_answer_or_doubt, question), snapshot, now_s)
 
     def _watch(self, request: Any) -> Fields:
         name = request.watch_id
@@ -243,6 +212,6 @@ class Watches(_Standing[tuple[str, Question]]):
                 raise Refusal("SCENE_TOO_MANY_WATCHES", text)
             question = self._requests.question(self._checker(), request)
             fields["result"] = self._answer(question)
-            self._ask({(name, question): question})
+            self._ask(name, question)
             self._questions[name] = question
         return fields

@@ -19,6 +19,7 @@ from cell_scene.messages.geometry import xyz_xyzw_of
 from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.model.cell import Cell
 from cell_scene.ros import topics
+from cell_scene.ros.nodes.decision_log import DecisionLog
 from cell_scene.ros.nodes.inputs import READING_ORDER, StatusInput, deserializer, open_input
 from cell_scene.ros.nodes.markers import MarkerPublisher
 from cell_scene.ros.nodes.tf2_source import Tf2Source
@@ -82,6 +83,7 @@ class _Provision:
         self._heartbeats = entities.publisher(topics.HEARTBEAT)
         self._journal = entities.publisher(topics.JOURNAL)
         entities.on_close(self._publish_journal)
+        self._decision_log = DecisionLog(entities) if node.value("journal") else None
         self._services = [
             Service(entities, "scene/attach", srv.Attach, self._attach),
             Service(entities, "scene/detach", srv.Detach, self._detach),
@@ -183,6 +185,9 @@ class _Provision:
         return self._node.conflicts
 
     def _publish_journal(self) -> None:
+        if self._decision_log is not None:
+            for topic, raw in self._decision_log.take_news():
+                self._feed.note(topic, raw, self._now_ns)
         if entries := self._feed.take_journal():
             self._journal.publish(entries)
 

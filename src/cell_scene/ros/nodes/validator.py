@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from rclpy.node import Node
@@ -11,7 +12,7 @@ from cell_scene.planners.backend import Backend, PlannerAway
 from cell_scene.planners.contract import Contract
 from cell_scene.ros.nodes.backends import backend_for, served_planners
 from cell_scene.ros.runtime.cell_node import NodeRefused, declare, declare_cell_parameters, number
-from cell_scene.ros.runtime.peers import ROLES, Peers, conflicts
+from cell_scene.ros.runtime.peers import ROLES, Peers, conflicts, gate_role
 from cell_scene.ros.runtime.worker_loop import Entities
 from cell_scene.scene.provider import CellProvider
 from cell_scene.scene.snapshot import CellSnapshot
@@ -29,18 +30,22 @@ class ValidatorNode(Node):
         super().__init__("scene_validator", **node_options)
         declare_cell_parameters(self)
         declare(self, "planner_wait_s", 60.0, "How long a planner in another process may take to appear.")
+        declare(self, "gates_file", "", "For the launch file: where to list the gates' names.")
         self._peers = Peers(Entities(self))
 
     def validate(self, cell: Cell) -> None:
         """Raises CellSceneError. A running cell is looked for first, so that its planners are left alone."""
         self._peers.wait_for_discovery(number(self, "discovery_s"))
         self._peers.listen()
-        if found := conflicts(self._peers.others, ROLES, cell.digest):
+        roles = (*ROLES, *(gate_role(gate.name) for gate in cell.gates))
+        if found := conflicts(self._peers.others, roles, cell.digest):
             raise NodeRefused("\n".join(found))
         deadline_s = time.monotonic() + number(self, "planner_wait_s")
         for planner in served_planners(cell):
             with closing(backend_for(cell, planner, self)) as backend:
                 _prove_when_there(backend, deadline_s)
+        if file := self.get_parameter("gates_file").value:
+            Path(file).write_text("\n".join(gate.name for gate in cell.gates), "utf-8")
 
 
 def _prove_when_there(backend: Backend, deadline_s: float) -> None:

@@ -37,6 +37,10 @@ class Goal:
         return bytes(self.info.goal_id.uuid).hex()
 
     @property
+    def is_active(self) -> bool:
+        return self.status in _ACTIVE
+
+    @property
     def is_canceling(self) -> bool:
         return bool(self.status == GoalStatus.STATUS_CANCELING)
 
@@ -77,7 +81,7 @@ class GoalServer:
         name = bytes(request.goal_info.goal_id.uuid).hex() if any(request.goal_info.goal_id.uuid) else ""
         until = _order_of(request.goal_info.stamp)
         means_all = not name and not any(until)
-        active = (goal for goal in self._goals.values() if goal.status in _ACTIVE)
+        active = (goal for goal in self._goals.values() if goal.is_active)
         goals = [
             goal
             for goal in active
@@ -101,7 +105,7 @@ class GoalServer:
         self._status_has_changed = True
         for header in goal.waiting_for_result:
             self._results.answer(header, status=status, result=result)
-        finished = [name for name, each in self._goals.items() if each.status not in _ACTIVE]
+        finished = [name for name, each in self._goals.items() if not each.is_active]
         for name in finished[:-_RESULTS_KEPT]:
             if self._goals[name] is not goal:
                 del self._goals[name]
@@ -113,7 +117,7 @@ class GoalServer:
             goal = self._goals.get(bytes(request.goal_id.uuid).hex())
             if goal is None:
                 self._results.answer(header, status=GoalStatus.STATUS_UNKNOWN)
-            elif goal.status in _ACTIVE:
+            elif goal.is_active:
                 goal.waiting_for_result.append(header)
             else:
                 self._results.answer(header, status=goal.status, result=goal.result)
@@ -130,7 +134,7 @@ class GoalServer:
 
 @dataclass(eq=False)
 class SentGoal:
-    """A goal that we have sent on. ``status`` stays None until it has ended; a rejected one ends with no result."""
+    """A goal that we have sent on. ``status`` stays None until it has ended; a rejected or lost one has no result."""
 
     goal_id: Any
     is_accepted: bool = False
@@ -163,14 +167,25 @@ class GoalClient:
     def cancel(self, sent: SentGoal) -> None:
         """If the cancel overtakes its goal, it is sent again when the goal is accepted."""
         sent.is_to_be_canceled = True
-        self._cancels.send(lambda _: None, goal_info=GoalInfo(goal_id=sent.goal_id))
+        was_accepted = sent.is_accepted
 
-    def cancel_all(self) -> None:
+        def on_answer(response: Any) -> None:
+            if was_accepted and response.return_code == CancelGoal.Response.ERROR_UNKNOWN_GOAL_ID:
+                self._end(sent)  # The server was started again.
+
+        self._cancels.send(on_answer, goal_info=GoalInfo(goal_id=sent.goal_id))
+
+    def cancel_all(self, on_answer: Callable[[], object]) -> None:
         """Other clients' goals too."""
-        self._cancels.send(lambda _: None)
+        self._cancels.send(lambda _: on_answer())
 
-    def forget(self, sent: SentGoal) -> None:
-        self._running.pop(bytes(sent.goal_id.uuid), None)
+    def chase(self) -> None:
+        """Call it now and then. It repeats the cancels that have had no effect, and ends the goals of a lost server."""
+        for sent in list(self._running.values()):
+            if not self.is_ready:
+                self._end(sent)
+            elif sent.is_to_be_canceled:
+                self.cancel(sent)
 
     def take_news(self) -> None:
         """Brings each SentGoal up to date."""
@@ -183,18 +198,17 @@ class GoalClient:
 
     def _on_answer(self, sent: SentGoal, response: Any) -> None:
         if not response.accepted:
-            sent.status = GoalStatus.STATUS_ABORTED
-            self.forget(sent)
+            self._end(sent)
             return
         sent.is_accepted = True
         if sent.is_to_be_canceled:
             self.cancel(sent)
-        self._results.send(lambda ending: self._on_result(sent, ending), goal_id=sent.goal_id)
+        self._results.send(lambda ending: self._end(sent, ending.status, ending.result), goal_id=sent.goal_id)
 
-    def _on_result(self, sent: SentGoal, response: Any) -> None:
-        sent.status = response.status
-        sent.result = response.result
-        self.forget(sent)
+    def _end(self, sent: SentGoal, status: int = GoalStatus.STATUS_ABORTED, result: Any = None) -> None:
+        if self._running.pop(bytes(sent.goal_id.uuid), None) is not None:
+            sent.status = status
+            sent.result = result
 
 
 def _feedback_topic(name: str, action_type: Any) -> Topic:

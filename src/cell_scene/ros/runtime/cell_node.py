@@ -1,9 +1,9 @@
-"""What the three lifecycle nodes share: configure loads the cell, and only an active node publishes or serves."""
+"""What the lifecycle nodes share: configure loads the cell, and only an active node publishes or serves."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -69,10 +69,10 @@ def _keep_the_clock(parameters: Iterable[Any]) -> Any:
 class CellNode(LifecycleNode):
     """Parameters are read at activation. ``cell`` spares the first configure from loading it again."""
 
-    role: ClassVar[str]
+    role: str
 
-    def __init__(self, cell: Cell | None = None, **node_options: Any) -> None:
-        super().__init__(self.role, **node_options)
+    def __init__(self, cell: Cell | None = None, name: str = "", **node_options: Any) -> None:
+        super().__init__(name or self.role, **node_options)
         declare_cell_parameters(self)
         declare(self, "autostart", True, "Configure and activate at once, and exit 1 if that is refused.")
         self.declare_own_parameters()
@@ -94,6 +94,9 @@ class CellNode(LifecycleNode):
     def declare_own_parameters(self) -> None:
         """Before any thread starts, since a value of the wrong type ends the construction."""
 
+    def prepare(self, cell: Cell) -> None:
+        """Does what is slow while the node is configured. Once it is active, it has leases to keep."""
+
     def serve(self, cell: Cell, entities: Entities) -> Diagnose:
         """Starts the node's work, which ends when ``entities`` closes."""
         raise NotImplementedError
@@ -102,9 +105,7 @@ class CellNode(LifecycleNode):
         return self.get_parameter(parameter).value
 
     def start(self) -> None:
-        for transition in (self.trigger_configure, self.trigger_activate):
-            if transition() != TransitionCallbackReturn.SUCCESS:
-                raise NodeRefused(self.refusal)
+        start_together([self])
 
     def status(self, name: str, level: bytes, message: str, values: Mapping[str, object]) -> Any:
         return DiagnosticStatus(
@@ -153,8 +154,10 @@ class CellNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def _configure(self) -> None:
-        self._cell = self._given_cell or cell_named_by(self)
+        given = self._given_cell
         self._given_cell = None
+        self._cell = given or cell_named_by(self)
+        self.prepare(self._cell)
 
     def _activate(self) -> None:
         assert self._cell is not None, "the lifecycle configures before it activates"
@@ -194,3 +197,11 @@ class CellNode(LifecycleNode):
         level = DiagnosticStatus.ERROR if self.conflicts else DiagnosticStatus.OK
         facts = {"role": self.role, "cell": cell.name, "file": cell.path, "digest": cell.digest}
         return [self.status("node", level, " ".join(self.conflicts) or "active", facts), *diagnose()]
+
+
+def start_together(nodes: Sequence[CellNode]) -> None:
+    """Configures all before any is activated, so that none is held up by another's slow work. Raises NodeRefused."""
+    for transition in (CellNode.trigger_configure, CellNode.trigger_activate):
+        for node in nodes:
+            if transition(node) != TransitionCallbackReturn.SUCCESS:
+                raise NodeRefused(node.refusal)

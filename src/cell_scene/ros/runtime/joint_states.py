@@ -1,8 +1,9 @@
-"""How fast the joints move now. A snapshot does not say, and the controller's first segment begins with it."""
+"""Joint states straight from the drivers, for what cannot wait for a snapshot or is not in one."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from math import isfinite
+from typing import Any
 
 from sensor_msgs.msg import JointState
 
@@ -13,26 +14,41 @@ from cell_scene.ros.topics import Topic, best_effort
 _DEPTH = 16  # Several drivers may share a topic.
 
 
-class MeasuredVelocities:
-    """Reads the joint states only when it is asked."""
+class JointStateReader:
+    """Reads the cell's joint state topics only when it is asked. Joints go by their cell-wide names."""
 
     def __init__(self, entities: Entities, cell: Cell) -> None:
         self._cell = cell
         topics = (Topic(name, JointState, best_effort(_DEPTH)) for name in cell.topics.joint_states)
         self._inboxes = [entities.inbox(topic) for topic in topics]
-        self._latest: dict[str, float] = {}
+        self._velocities: dict[str, float] = {}
         self._lock = threading.Lock()
 
-    def latest(self) -> dict[str, float]:
-        """By cell-wide joint name. A joint whose driver gives no velocity counts as at rest, as in the controller."""
+    def take_positions(self) -> list[dict[str, float]]:
+        """Of each message since the last call, oldest first on each topic."""
         with self._lock:
-            for inbox in self._inboxes:
-                for state in inbox.take():
-                    self._note(state, self._cell.joint_names_on(inbox.topic.name))
-            return dict(self._latest)
+            found = (_by_joint(state.name, state.position, joints) for state, joints in self._take())
+            return [positions for positions in found if positions]
 
-    def _note(self, state: JointState, joints: Mapping[str, str]) -> None:
-        velocities = state.velocity if len(state.velocity) == len(state.name) else [0.0] * len(state.name)
-        for name, velocity in zip(state.name, velocities, strict=True):
-            if name in joints:
-                self._latest[joints[name]] = velocity if isfinite(velocity) else 0.0
+    def latest_velocities(self) -> dict[str, float]:
+        """A joint whose driver gives no velocity is left out, and so counts as at rest, as in the controller."""
+        with self._lock:
+            for state, joints in self._take():
+                for name in state.name:
+                    self._velocities.pop(joints.get(name, ""), None)
+                self._velocities |= _by_joint(state.name, state.velocity, joints)
+            return dict(self._velocities)
+
+    def _take(self) -> Iterator[tuple[Any, Mapping[str, str]]]:
+        for inbox in self._inboxes:
+            joints = self._cell.joint_names_on(inbox.topic.name)
+            for state in inbox.take():
+                yield state, joints
+
+
+def _by_joint(names: list[str], values: list[float], joints: Mapping[str, str]) -> dict[str, float]:
+    if len(values) != len(names):
+        return {}
+    return {
+        joints[name]: value for name, value in zip(names, values, strict=True) if name in joints and isfinite(value)
+    }

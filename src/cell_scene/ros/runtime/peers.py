@@ -15,6 +15,10 @@ REPEAT_S = 0.25
 _FORGET_AFTER_S = 2.0
 
 
+def gate_role(name: str) -> str:
+    return f"scene_gate {name}"
+
+
 class Peers:
     """Listens from the moment it is made."""
 

@@ -105,6 +105,17 @@ class Entities(ExitStack):
         self.callback(WorkerLoop(self.node, name, step).close)
 
 
+class Alarm:
+    """Lets another thread end a worker loop's sleep."""
+
+    def __init__(self, entities: Entities) -> None:
+        self.entity = entities.node.create_guard_condition(lambda: None, LEFT_ALONE)
+        entities.callback(entities.node.destroy_guard_condition, self.entity)
+
+    def ring(self) -> None:
+        self.entity.trigger()
+
+
 def first_message(node: Node, topic: Topic, timeout_s: float, *, raw: bool = False) -> Any | None:
     with closing(Inbox(node, topic, raw=raw)) as inbox:
         deadline_s = time.monotonic() + timeout_s

@@ -12,16 +12,11 @@ from rclpy.node import Node
 from cell_scene.cell.load import load_cell
 from cell_scene.errors import CellSceneError
 from cell_scene.model.cell import Cell
-from cell_scene.ros.runtime.peers import ROLES, Peers
+from cell_scene.ros.runtime.peers import ROLES, Peers, gate_role
 from cell_scene.ros.runtime.worker_loop import Entities
 
-# Every node leaves before any returns, since a node refuses to run beside one with other files.
-_STEPS = (
-    ("active", "deactivate", ROLES[::-1]),
-    ("inactive", "cleanup", ROLES),
-    ("unconfigured", "configure", ROLES),
-    ("inactive", "activate", ROLES),
-)
+_GATES_FOUND_WITHIN_S = 1.0
+_STEPS = (("active", "deactivate"), ("inactive", "cleanup"), ("unconfigured", "configure"), ("inactive", "activate"))
 
 
 class Reloader:
@@ -37,10 +32,17 @@ class Reloader:
         names = self._find_nodes()
         file = self._call(GetParameters, f"{names[ROLES[0]]}/get_parameters", names=["cell"]).values[0].string_value
         cell = load_cell(Path(file))
-        for state, transition, roles in _STEPS:
-            for name in (names[role] for role in roles):
-                if self._call(GetState, f"{name}/get_state").current_state.label == state:
-                    self._change(name, transition)
+        roles = [*ROLES, *(gate_role(gate.name) for gate in cell.gates)]
+        if differing := sorted(names.keys() ^ set(roles)):
+            raise CellSceneError(
+                f"The running gates are not those of {file}: see {', '.join(differing)}. A reload neither starts nor "
+                "stops a node, so start the cell again."
+            )
+        # Every node leaves before any returns, since a node refuses to run beside one with other files.
+        for state, transition in _STEPS:
+            for role in reversed(roles) if transition == "deactivate" else roles:
+                if self._call(GetState, f"{names[role]}/get_state").current_state.label == state:
+                    self._change(names[role], transition)
         return cell
 
     def _find_nodes(self) -> dict[str, str]:
@@ -53,6 +55,8 @@ class Reloader:
                     raise CellSceneError(f"Not running in the namespace {where}: {', '.join(sorted(missing))}.")
                 time.sleep(0.05)
                 peers.listen()
+            time.sleep(_GATES_FOUND_WITHIN_S)
+            peers.listen()
         return {peer.role: peer.node for peer in peers.others}
 
     def _change(self, name: str, transition: str) -> None:

@@ -24,18 +24,24 @@ class CellStatus:
     ages_s: dict[str, float] = field(default_factory=dict)
     messages: dict[str, int] = field(default_factory=dict)
     planners: dict[str, dict[str, str | int]] = field(default_factory=dict)
+    interlock: dict[str, list[str]] = field(default_factory=dict)
+    gates: dict[str, dict[str, str]] = field(default_factory=dict)
     other_namespaces: list[str] = field(default_factory=list)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.nodes.keys() >= set(ROLES) and self.gates.keys() >= set(self.interlock.get("gates", ()))
 
 
 def read_status(node: Node, timeout_s: float) -> CellStatus:
-    """Returns as soon as all three nodes have reported."""
+    """Returns as soon as all nodes and gates have reported."""
     status = CellStatus()
     heard_ok = False
     deadline_s = time.monotonic() + timeout_s
     with Entities(node) as entities:
         diagnostics = entities.inbox(topics.DIAGNOSTICS)
         interlock = entities.inbox(topics.OK)
-        while time.monotonic() < deadline_s and not (heard_ok and status.nodes.keys() >= set(ROLES)):
+        while time.monotonic() < deadline_s and not (heard_ok and status.is_whole):
             for entry in (each for array in diagnostics.take() for each in array.status):
                 if entry.hardware_id == node.get_namespace():
                     _note(status, entry)
@@ -62,6 +68,11 @@ def _note(status: CellStatus, entry: Any) -> None:
             status.ages_s = {key: float(value) for key, value in values.items()}
         case ["inputs"]:
             status.messages = {key: int(value) for key, value in values.items()}
+        case ["interlock"]:
+            status.interlock = {key: value.split(", ") if value else [] for key, value in values.items()}
+            status.interlock["notes"] = entry.message.splitlines()
+        case ["gate", name]:
+            status.gates[name] = values | {"note": entry.message}
         case ["planner", name]:
             numbers = {key: int(value) if value.isdigit() else value for key, value in values.items()}
             status.planners[name] = {"state": entry.message} | numbers

@@ -1,3 +1,0 @@
-from cell_scene.plc.clients import PlcClients
-
-OpcUaClients = PlcClients
