@@ -102,8 +102,11 @@ def test_a_section_is_placed_once_and_a_posture_must_exist(files):
 def test_what_stands_around_a_robot_in_its_urdf_is_an_obstacle_under_its_old_id(files):
     cell = files.load(modules=[placed("line", whole(files))], margin_mm=50)
     world = world_of(OfflineScene(cell).snapshot, "line")
-    assert {name: body.padding_m for name, body in world.obstacles.items()} == {"line__table": 0.05}
-    assert {"line__abase", "line__mill"} <= world.links.keys(), "a joint hangs on each"
+    padding_m = {name: body.padding_m for name, body in world.obstacles.items()}
+    assert padding_m == dict.fromkeys(("line__table", "line__mill", "line__door_link"), 0.05)
+    assert "line__abase" in world.links
+    assert "line__door" not in world.joints
+    assert cell.instances["line_surroundings"].joints == {"door": cell.joint_names["door"]}
     cut = files.load(modules=[placed("line", whole(files)), section(files, "door", "door_link")])
     assert world_of(OfflineScene(cut).snapshot, "line").obstacles.keys() == {
         "line__table",
@@ -124,10 +127,12 @@ def test_own_links_stay_the_robot_s(files):
     assert codes(edit(files.path_of(module), "- cover", "- covre")) == ["OCM_LINK_UNKNOWN"]
 
 
-def test_separate_mechanisms_in_one_robot_keep_the_margin_and_are_told(files):
+def test_a_door_that_the_plan_moves_stays_in_the_robot_keeps_the_margin_and_is_told(files):
     urdf = link("world") + arm(joints=2) + hinge("door", "world", (1, 0, 0))
     module = files.module("line", urdf, kind="robot", mechanical={"measured_joints": ["a1", "a2", "door"]})
-    cell = files.load(modules=[placed("r", module)], margin_mm=50)
+    cell = files.load(
+        modules=[placed("r", module)], margin_mm=50, plan=[{"module": "r", "move": {"path": [[0, 0, 0]]}}]
+    )
     assert cell.pair_margins_m == {frozenset(("r__door_link", f"r__a{number}_link")): 0.05 for number in (1, 2)}
     assert [each.code for each in cell.advisories] == ["SCENE_ROBOT_BRANCHES"]
 

@@ -25,7 +25,7 @@ from cell_scene.cell.build.placed import Placement, Placements
 from cell_scene.cell.build.plan_reading import read_plan
 from cell_scene.cell.build.planner_settings import planners_of
 from cell_scene.cell.build.plc_sources import plc_source_of
-from cell_scene.cell.build.surroundings import advise_on_branches, with_surroundings_apart
+from cell_scene.cell.build.surroundings import with_surroundings_apart
 from cell_scene.cell.build.topics import topics_of
 from cell_scene.cell.build.unknown_obstacles import SPARE_SHAPES, spare_objects, spare_registration
 from cell_scene.cell.build.unread import judge_unread
@@ -130,11 +130,9 @@ def assemble(
         cell = with_interlock(cell, file.gates, file.zones, file.plc_outputs, package_paths, findings)
     if placements.is_whole:
         check_layout(cell, placed, findings)
-    for placement in placed.values():
-        advise_on_branches(placement, findings)
     cell = replace(cell, plan=read_plan(file, cell, placements, frames, findings))
     judge_unread(file, cell, placements, findings)
-    return replace(cell, instances=MappingProxyType(with_surroundings_apart(instances, placed)))
+    return with_surroundings_apart(cell, placed, findings)
 
 
 def _registrations(placed: Mapping[str, Placement], kinematics: Kinematics) -> Iterator[SceneEntityRegistration]:

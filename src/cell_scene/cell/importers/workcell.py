@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import pi
 from pathlib import Path
 
-from cell_scene.cell.importers.mechanisms import Mechanism, Role, mechanisms_of
 from cell_scene.cell.importers.moveit_config import UserFiles
+from cell_scene.cell.modules.mechanisms import Mechanism, Role, mechanisms_of
 from cell_scene.cell.modules.sections import links_from
 from cell_scene.cell.modules.semantics import Posture, Semantics, leaders_of
 from cell_scene.cell.urdf import Fragment

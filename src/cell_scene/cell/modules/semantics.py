@@ -25,6 +25,12 @@ class Semantics:
     tool_groups: frozenset[str] = frozenset()
     states: Mapping[str, Posture] = field(default_factory=dict)
 
+    def within(self, fragment: Fragment) -> "Semantics":
+        """What it says of one section's joints."""
+        groups = {name: joints.intersection(fragment.joints) for name, joints in self.groups.items()}
+        kept = {name: joints for name, joints in groups.items() if joints}
+        return Semantics(kept, self.tool_groups, self.states_of(fragment.joints))
+
     def states_of(self, joints: Mapping[str, Joint]) -> dict[str, Posture]:
         """What each state says of these joints, if anything."""
         narrowed = {

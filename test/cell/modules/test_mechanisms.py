@@ -5,8 +5,8 @@ import pytest
 from support.cells import link
 from support.workcells import LINE, LINE_SEMANTICS, arm, chain, fingers, fixed, gripper, group, hinge, write_robot
 
-from cell_scene.cell.importers.mechanisms import mechanisms_of
 from cell_scene.cell.load import load_cell
+from cell_scene.cell.modules.mechanisms import mechanisms_of
 from cell_scene.cell.modules.semantics import leaders_of, semantics_of
 from cell_scene.cell.urdf import read_urdf
 from cell_scene.cell.urdf.srdf import parse_srdf
