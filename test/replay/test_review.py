@@ -8,7 +8,7 @@ import pytest
 from support import messages
 from support.bags import write_bag
 from support.cells import copy_example
-from support.fed_cell import WALL_S, fed_cell
+from support.fed_cell import BOX, WALL_S, fed_cell
 from support.messages import JOINTS, STATUS, TF, ns, row
 
 from cell_scene.actuation.packml import State
@@ -94,6 +94,24 @@ def test_the_trend_says_whether_it_is_getting_worse(tmp_path, cell, touching_x, 
     result = replay(cell, bag_of(tmp_path, visits(touching_x, gaps_mm)), ReplayOptions(near_miss_m=0.01))
     assert with_post(result).change_m_per_h == pytest.approx((gaps_mm[1] - gaps_mm[0]) * 3.6, abs=0.1)
     assert words in next(line for line in describe(result) if "robot1__tool and post, 6 times" in line)
+
+
+def test_approaches_of_unlike_depth_show_no_trend(tmp_path, cell, touching_x):
+    result = replay(cell, bag_of(tmp_path, visits(touching_x, [2, 9, 2, 9, 2, 9])), ReplayOptions(near_miss_m=0.01))
+    assert (with_post(result).count, with_post(result).change_m_per_h) == (6, None)
+
+
+def test_like_parts_that_are_each_passed_once_show_a_trend_together(tmp_path, cell):
+    side_mm = 1000 * cell.shapes["robot1__tool"][0].outline[:, 1].max() + 10
+    poses = [f"{{xyz_mm: [{100 + 150 * number}, {side_mm + 8 - number}, 410]}}" for number in range(4)]
+    more = "".join(f"  - {{entity_id: crate_{number}, {BOX}, pose: {pose}}}\n" for number, pose in enumerate(poses))
+    result = replay(
+        fed_cell(tmp_path, more=more), bag_of(tmp_path, [(0, 0), (7, 0.7)]), ReplayOptions(near_miss_m=0.01)
+    )
+    assert [(each.b, each.count) for each in result.near_misses] == [(f"crate_{n}", 1) for n in (3, 2, 1, 0)]
+    (kind,) = result.near_misses_by_kind
+    assert (kind.b, kind.count, kind.distance_m) == ("crate_*", 4, result.near_misses[0].distance_m)
+    assert kind.change_m_per_h == pytest.approx(-0.001 / 1.5 * 3600, rel=0.2)
 
 
 def test_a_noisy_wait_at_the_very_distance_is_one_approach(tmp_path, cell, touching_x):

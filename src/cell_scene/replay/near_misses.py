@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from math import sqrt
+from string import digits
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cell_scene.geometry.poses import Floats
+from cell_scene.geometry.shapes import digest_of
+from cell_scene.model.cell import Cell
 from cell_scene.timing import SECOND_NS
 
 if TYPE_CHECKING:
@@ -15,7 +21,11 @@ if TYPE_CHECKING:
 TREND_STEPS = 48
 HOUR_NS = 3600 * SECOND_NS
 
+STEADY_M = 0.0002
+"""A smaller change is none, since distances are found to 0.1 mm."""
+
 _FEWEST_FOR_A_TREND = 3
+_STANDARD_ERRORS = 3.0
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,7 @@ class NearMiss:
         count: How often they came within the distance after having been apart.
         trend: The spans of the replay in which they were within it.
         change_m_per_h: The slope of a straight line through each approach's least distance, negative if they come
-            ever nearer. None with fewer than three approaches.
+            ever nearer. None with fewer than three approaches, or if they scatter too much to show one.
     """
 
     robot: str
@@ -63,17 +73,36 @@ class NearMiss:
 
 @dataclass
 class _Pair:
-    """``sums`` are those of a least-squares line through the approaches before ``latest``: 1, t, d, t t and t d."""
+    """``sums`` are those of a least-squares line through the approaches before ``latest``: 1, t, d, tt, td and dd."""
 
     least: Nearness
     latest: Nearness
-    sums: np.ndarray = field(default_factory=lambda: np.zeros(5))
+    sums: Floats = field(default_factory=lambda: np.zeros(6))
     steps: dict[int, tuple[float, int]] = field(default_factory=dict)
 
 
 class NearMisses:
-    """Sums up approaches between two times, in memory that does not grow with their number."""
+    """Sums up approaches for each pair, and for each pair of kinds, in memory that does not grow with their number.
 
+    Parts are of one kind if they have the same shapes, and their IDs differ only in a final number. Each may pass a
+    fixture just once, so only together do they show a trend.
+    """
+
+    def __init__(self, cell: Cell, start_ns: int, end_ns: int) -> None:
+        alike: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        for name in cell.registry.dynamic_collision_entity_ids:
+            if name in cell.objects:
+                alike[name.rstrip(digits), digest_of(cell.shapes.get(name, ()))].append(name)
+        self._kind_of = {name: f"{stem}*" for (stem, _), names in alike.items() if len(names) > 1 for name in names}
+        self.by_pair = _Tally(start_ns, end_ns)
+        self.by_kind = _Tally(start_ns, end_ns)
+
+    def add(self, near: Nearness) -> None:
+        self.by_pair.add(near)
+        self.by_kind.add(replace(near, a=self._kind_of.get(near.a, near.a), b=self._kind_of.get(near.b, near.b)))
+
+
+class _Tally:
     def __init__(self, start_ns: int, end_ns: int) -> None:
         self._start_ns = start_ns
         self._step_ns = max(-((start_ns - end_ns) // TREND_STEPS), 1)
@@ -105,19 +134,29 @@ class NearMisses:
 
     def _terms(self, near: Nearness) -> list[float]:
         hours = (near.time_ns - self._start_ns) / HOUR_NS
-        return [1.0, hours, near.distance_m, hours * hours, hours * near.distance_m]
+        return [1.0, hours, near.distance_m, hours * hours, hours * near.distance_m, near.distance_m**2]
 
     def _summary(self, pair: _Pair) -> NearMiss:
-        count, hours, distances, squares, products = (pair.sums + self._terms(pair.latest)).tolist()
-        spread = count * squares - hours * hours
-        slope = None
-        if count >= _FEWEST_FOR_A_TREND and spread > 0:
-            slope = (count * products - hours * distances) / spread
+        sums = pair.sums + self._terms(pair.latest)
         trend = []
         for step, (distance_m, begun) in sorted(pair.steps.items()):
             start_ns = self._start_ns + step * self._step_ns
             trend.append(TrendStep(start_ns, start_ns + self._step_ns, distance_m, begun))
         least = pair.least
+        count = round(sums[0])
         return NearMiss(
-            least.robot, least.a, least.b, least.distance_m, least.time_ns, round(count), tuple(trend), slope
+            least.robot, least.a, least.b, least.distance_m, least.time_ns, count, tuple(trend), _slope(sums)
         )
+
+
+def _slope(sums: Floats) -> float | None:
+    """Of the least-squares line, if it stands out from the scatter, or if both are negligible."""
+    count, t, d, tt, td, dd = sums.tolist()
+    spread_h2 = tt - t * t / count
+    if count < _FEWEST_FOR_A_TREND or spread_h2 <= 0:
+        return None
+    slope: float = (td - t * d / count) / spread_h2
+    residual_m2 = max(dd - d * d / count - slope * slope * spread_h2, 0.0)
+    scatter_m = sqrt(residual_m2 / (count - 2))
+    is_shown = abs(slope) > _STANDARD_ERRORS * scatter_m / sqrt(spread_h2) or scatter_m < STEADY_M / 2
+    return slope if is_shown else None

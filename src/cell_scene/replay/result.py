@@ -42,6 +42,7 @@ class ReplayResult:
         time_spent: How long the scene was untrusted and each robot stood, and why.
         near_miss_m: The distance that the options asked about, if any.
         near_misses: The pairs that came within it, the nearest first.
+        near_misses_by_kind: The same, with like parts taken together: `housing_*` for `housing_1`, `housing_2`...
     """
 
     origin_ns: int
@@ -61,6 +62,7 @@ class ReplayResult:
     time_spent: TimeSpent
     near_miss_m: float | None
     near_misses: tuple[NearMiss, ...]
+    near_misses_by_kind: tuple[NearMiss, ...]
 
     @property
     def verdict(self) -> str:
@@ -95,7 +97,8 @@ class ReplayResult:
             "comparison": self._comparison_json(),
             "waits": list(map(self._wait_json, self.waits)),
             "time_spent": asdict(self.time_spent),
-            "near_misses": None if self.near_miss_m is None else list(map(self._near_miss_json, self.near_misses)),
+            "near_misses": self._near_misses_json(self.near_misses),
+            "near_misses_by_kind": self._near_misses_json(self.near_misses_by_kind),
         }
 
     def _contact_json(self, entry: RecordedContact) -> dict[str, object]:
@@ -117,6 +120,9 @@ class ReplayResult:
         fields = asdict(wait)
         fields["longest_at_s"] = self.seconds(fields.pop("longest_ns"))
         return fields
+
+    def _near_misses_json(self, misses: tuple[NearMiss, ...]) -> list[dict[str, object]] | None:
+        return None if self.near_miss_m is None else list(map(self._near_miss_json, misses))
 
     def _near_miss_json(self, miss: NearMiss) -> dict[str, object]:
         trend = [

@@ -124,7 +124,7 @@ class Replay:
         self.origin_ns = origin_ns
         start_ns = self._start_ns = origin_ns + to_ns(self._options.start_s) if self._options.start_s else 0
         near_m = self._options.near_miss_m
-        self._near_misses = NearMisses(start_ns or self.origin_ns, self.origin_ns + to_ns(self.duration_s))
+        self._near_misses = NearMisses(self.cell, start_ns or self.origin_ns, self.origin_ns + to_ns(self.duration_s))
         self._time_sheet = TimeSheet(planned_robots(self.cell))
         near = None if near_m is None else (near_m, self._near_misses.add)
         self._motion = RecordedMotion(self.cell, self.origin_ns, start_ns, self._time_sheet, near)
@@ -166,7 +166,8 @@ class Replay:
             waits=self._waits.finish(end_ns),
             time_spent=self._time_sheet.finish(end_ns),
             near_miss_m=self._options.near_miss_m,
-            near_misses=self._near_misses.finish(),
+            near_misses=self._near_misses.by_pair.finish(),
+            near_misses_by_kind=self._near_misses.by_kind.finish(),
         )
 
     def _check_window(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from cell_scene.replay.episodes import Episode, Episodes
-from cell_scene.replay.near_misses import HOUR_NS, NearMiss
+from cell_scene.replay.near_misses import HOUR_NS, STEADY_M, NearMiss
 from cell_scene.replay.result import ReplayResult
 from cell_scene.replay.time_spent import Share
 from cell_scene.replay.waits import WaitTotal
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 _MOST_LINES = 12
 _MOST_SHARES = 5
-_STEADY_M = 0.0002  # Distances are found to 0.1 mm.
 _ENTERED = {
     "margin": "came within the margin of {b}",
     "padding": "entered the padding of {b}, where it may have been",
@@ -41,7 +40,7 @@ def describe(result: ReplayResult) -> Iterator[str]:
     contacts = [f"{_span(result, each.stamp_ns, each.end_ns)}  {contact_words(each)}" for each in result.contacts]
     yield from _section("Contacts", contacts)
     if result.near_miss_m is not None:
-        misses = [_near_miss_words(result, miss) for miss in result.near_misses]
+        misses = [_near_miss_words(result, miss) for miss in result.near_misses_by_kind]
         yield from _section(f"Near misses, within {result.near_miss_m * 1e3:g} mm", misses or ["none"])
     yield from _section("Not checked", [reason.message for reason in result.unchecked])
     yield from _section("Problems with the bag", [str(problem) for problem in result.problems])
@@ -82,7 +81,7 @@ def _near_miss_words(result: ReplayResult, miss: NearMiss) -> str:
     if miss.change_m_per_h is None:
         return words
     change_m = miss.change_m_per_h * (miss.trend[-1].end_ns - miss.trend[0].start_ns) / HOUR_NS
-    if abs(change_m) < _STEADY_M:
+    if abs(change_m) < STEADY_M:
         return f"{words}, steady"
     return f"{words}, {abs(change_m) * 1e3:.1f} mm {'nearer' if change_m < 0 else 'farther'} from first to last"
 
