@@ -8,6 +8,8 @@ from cell_scene.model.cell import Signal
 
 
 class State(IntEnum):
+    """The PackML states, with their standard codes."""
+
     CLEARING = 1
     STOPPED = 2
     STARTING = 3
@@ -46,12 +48,14 @@ PRODUCTION_MODE = 1
 class Status:
     """One report about one module instance. Sources translate their own code tables first.
 
-    state: A standard code. Anything else is an unknown state, which widens the range and is reported.
-    capability: What runs or has just completed; empty if the source does not say.
-    mode: 0 not reported, 1 production; in any other the joints have their whole travel.
-    cycle: Rises by one with each run; 0 not reported. A larger step shows a missed run.
-    signals: The values that this report carries. Others keep their last value while the source lives.
-    why_unknown: With an unknown state, what the source really sent.
+    Attributes:
+        instance: The module's name in the cell file.
+        state: A standard code. Anything else is an unknown state, which widens the range and is reported.
+        capability: What runs or has just completed; empty if the source does not say.
+        mode: 0 not reported, 1 production; in any other the joints have their whole travel.
+        cycle: Rises by one with each run; 0 not reported. A larger step shows a missed run.
+        signals: The values that this report carries. Others keep their last value while the source lives.
+        why_unknown: With an unknown state, what the source really sent.
     """
 
     instance: str

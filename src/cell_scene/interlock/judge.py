@@ -73,8 +73,7 @@ class Judge:
         return tuple(self._now.joint_positions[self._boxes_of(self._linkage.planned[robot]).columns].tolist())
 
     def is_same_place(self, robot: str, a: Sequence[float], b: Sequence[float]) -> bool:
-        boxes = self._boxes_of(self._linkage.planned[robot])
-        return bool(np.abs(np.subtract(a, b)) @ boxes.levers_m[boxes.columns] <= self._gates[robot].tracking_error_m)
+        return self._boxes_of(self._linkage.planned[robot]).distance_m(a, b) <= self._gates[robot].tracking_error_m
 
     def path_space(self, robot: str, path: tuple[float, ...]) -> Space:
         """With room for the tracking error and for braking."""

@@ -1,7 +1,7 @@
 """The boxes around whatever some joints move, and the space that they take as they do."""
 
 from collections.abc import Sequence
-from math import ceil, hypot, prod
+from math import ceil, hypot, prod, tau
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class MovedBoxes:
         self._cell = cell
         self._tree = Robot(cell, None)
         self.columns = [kinematics.column[joint] for joint in leaders]
+        self._endless = np.array([kinematics.movable[i].kind is JointKind.CONTINUOUS for i in self.columns], dtype=bool)
         below = np.flatnonzero(kinematics.links_below(kinematics.driven_by(leaders)))
         self.links = [kinematics.link_ids[row] for row in below]
         self.moved_by = kinematics.moved_by[below].any(axis=0)
@@ -52,6 +53,16 @@ class MovedBoxes:
         for (name, rider), padding_m in zip(riders, paddings_m, strict=True):
             bodies.append((name, rider.link, rider.link_from_object, padding_m))
         self._build(snapshot, bodies)
+
+    def distance_m(self, a: Sequence[float], b: Sequence[float]) -> float:
+        """No point is further apart at these two positions of the leaders."""
+        return float(np.abs(self.short_way(np.subtract(a, b))) @ self.levers_m[self.columns])
+
+    def short_way(self, differences: Floats) -> Floats:
+        """Differences (..., len(leaders)), without the whole turns of continuous joints."""
+        if not self._endless.any():
+            return differences
+        return np.where(self._endless, differences - tau * np.round(differences / tau), differences)
 
     def along(self, snapshot: CellSnapshot, rows: Floats, margin_m: float) -> Space:
         """On the straight lines between ``rows`` (N, len(leaders)). Progress counts in rows."""

@@ -3,13 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import comb, tau
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cell_scene.geometry.kinematics import JointKind
 from cell_scene.geometry.poses import Floats
 from cell_scene.interlock.moved_boxes import MovedBoxes
 from cell_scene.model.cell import Cell
@@ -60,7 +59,8 @@ class Router:
         self.tube_m = settings.tracking_error_m * (1 - _CHORD_SHARE)
         self._boxes = MovedBoxes(cell, self.joints)
         self.levers_m = self._boxes.levers_m[self._boxes.columns]
-        self._endless = np.array([kinematics.movable[i].kind is JointKind.CONTINUOUS for i in self._boxes.columns])
+        self.distance_m = self._boxes.distance_m
+        self.short_way = self._boxes.short_way
         others = [gate.robot for gate in cell.gates if gate.robot != settings.robot]
         self._of_other_gates = kinematics.driven_by(j for name in others for j in self.context.linkage.planned[name])
         self.group = lru_cache(maxsize=8)(self._group)
@@ -69,15 +69,6 @@ class Router:
     def follow(self, snapshot: CellSnapshot) -> None:
         self._boxes.follow(snapshot)
         self.levers_m = self._boxes.levers_m[self._boxes.columns]
-
-    def distance_m(self, a: Sequence[float], b: Sequence[float]) -> float:
-        """No point of the robot is further apart at the two positions."""
-        return float(np.abs(self.short_way(np.subtract(a, b))) @ self.levers_m)
-
-    def short_way(self, differences: Floats) -> Floats:
-        if not self._endless.any():
-            return differences
-        return np.where(self._endless, differences - tau * np.round(differences / tau), differences)
 
     def plan(self, goal: Goal, position: Sequence[float]) -> "Route":
         """Raises CheckRefused if the controller's curve cannot be known, or moves other joints than the robot's."""
