@@ -7,7 +7,7 @@ from scipy.spatial import ConvexHull
 CONVEX_WITHIN_M = 2e-6
 """A mesh this near to its hull is searched as its hull. What the search finds is measured on the triangles."""
 
-_ENCLOSED = 0.95
+_ENCLOSED = 0.99
 """The share of all directions in which an open mesh must surround a point, for it to be inside beyond doubt."""
 
 _REQUEST = coal.DistanceRequest()

@@ -15,6 +15,8 @@ from oracle.layout import Robot
 from oracle.model import Model
 from oracle.pieces import coal_distance_m
 
+_JOINT = ".joint"
+"""Ends each joint's name in the model, so that none is also a link's or the mount's."""
 _DESIGNED_WITHIN_M = 5e-4
 """Two links that are this near in every posture touch by design, and need not be reported."""
 
@@ -27,7 +29,7 @@ def compare(cell, urdf, disabled, rng, postures=20):
     link_ids = {_local(name): name for name in cell.kinematics.link_ids}
     joint_ids = {_local(name): name for name in cell.kinematics.column}
     model = Model([Robot("urdf", _as_checked(urdf, {link for link, name in link_ids.items() if name in cell.shapes}))])
-    joints = [joint_ids[_local(name)] for name in model.joints]
+    joints = [joint_ids[_local(name).removesuffix(_JOINT)] for name in model.joints]
     robots = [cell.instances[planner.robot] for planner in cell.planners]
     planned = np.array([any(joint in robot.joints.values() for robot in robots) for joint in joints])
     pairs = [
@@ -76,7 +78,11 @@ def _as_checked(urdf, with_shapes):
         visuals = source.findall("visual") if source.get("name") in with_shapes else []
         for body in source.findall("collision") or visuals:
             ET.SubElement(link, "collision").extend(deepcopy(body.findall("origin") + body.findall("geometry")))
-    robot.extend(deepcopy(urdf.findall("joint")))
+    for joint in deepcopy(urdf.findall("joint")):
+        joint.set("name", joint.get("name") + _JOINT)
+        for mimic in joint.findall("mimic"):
+            mimic.set("joint", mimic.get("joint") + _JOINT)
+        robot.append(joint)
     return robot
 
 
