@@ -18,10 +18,10 @@ from itertools import count, groupby
 from pathlib import Path
 
 from harness import Ratio
-from plant.campaign import Figures, revisions_at_rest, run_shift
+from plant.campaign import Figures, cycle_seconds, revisions_at_rest, run_shift
 from plant.conditions import CONDITIONS
 from plant.files import install
-from plant.layouts import LAYOUTS
+from plant.layouts import ADVISED, INTERLOCKED, LAYOUTS
 from plant.shift import End, Report
 from tqdm import tqdm
 
@@ -47,7 +47,7 @@ def run_cycles(folder: Path, cycles: int, seed: int, processes: int, layout: str
 
 
 def targets(reports: list[Report], revisions: float) -> Iterator[Ratio]:
-    """Each figure as a ratio that must be at least 1. A figure with no cycles behind it is NaN."""
+    """The figures that these shifts have cycles for."""
     everything = Figures.of(reports)
     rough = Figures.of(report for report in reports if report.conditions == "rough")
     faultless = Figures.of(report for report in reports if report.conditions == "faultless")
@@ -61,20 +61,32 @@ def targets(reports: list[Report], revisions: float) -> Iterator[Ratio]:
     late = everything.ticks["within latency"]
     detail = f"{escaped} of {ticks} ticks did not, and {late} more within the stated latency"
     yield Ratio("a trusted world contains the cell", 1 - escaped / ticks, 1, detail)
-    detail = f"{rough.count(End.FINISHED)} of {len(rough.cycles)}"
-    yield Ratio("rough cycles that finish", rough.finished_share, 0.99, detail)
+    if rough.cycles:
+        detail = f"{rough.count(End.FINISHED)} of {len(rough.cycles)}"
+        yield Ratio("rough cycles that finish", rough.finished_share, 0.99, detail)
     for name, figures, most in (("faultless", faultless, 0.03), ("rough", rough, 0.1)):
+        # Behind the interlock, steps that are started together are meant to wait for each other.
+        if not figures.cycles or reports[0].layout in INTERLOCKED:
+            continue
         share = figures.waiting_share
         yield Ratio(f"time of a {name} cycle that is not spent waiting", 1 - share, 1 - most, f"waits {share:.1%}")
     detail = f"{revisions:.2f} a second in the worst cell"
     yield Ratio("seconds between revisions at rest", 1 / max(revisions, 1 / REST_S), 1, detail)
 
 
+def gain_from_overlap(folder: Path, layout: str) -> Ratio:
+    overlapping_s = cycle_seconds(folder, layout, overlap=True)
+    locked_s = cycle_seconds(folder, layout, overlap=False)
+    detail = f"{locked_s:.2f} s under one lock, {overlapping_s:.2f} s with overlap"
+    return Ratio(f"the {layout} cycle is shorter with overlap", locked_s / overlapping_s, 1, detail)
+
+
 def measure() -> Iterator[Ratio]:
     with tempfile.TemporaryDirectory() as name:
         folder = install(Path(name))
-        revisions = max(revisions_at_rest(folder, layout, 0, REST_S) for layout in LAYOUTS)
+        revisions = max(revisions_at_rest(folder, layout, 0, REST_S) for layout in ADVISED)
         yield from targets(run_cycles(folder, CYCLES_IN_THE_SUITE, seed=0, processes=1), revisions)
+        yield from (gain_from_overlap(folder, layout) for layout in INTERLOCKED)
 
 
 def print_table(reports: list[Report]) -> None:
@@ -105,7 +117,9 @@ def main() -> int:
     parser.add_argument("--cycles", type=int, default=1000, help="how many to begin (default 1000)")
     parser.add_argument("--seed", type=int, default=0, help="of the first shift (default 0)")
     parser.add_argument("--processes", type=int, default=2, help="default 2")
-    parser.add_argument("--cell", choices=LAYOUTS, default="", help="only this cell; by default the seed chooses")
+    parser.add_argument(
+        "--cell", choices=LAYOUTS, default="", help="only this cell; by default the seed chooses one without gates"
+    )
     parser.add_argument("--conditions", choices=CONDITIONS, default="", help="likewise")
     parser.add_argument("--without", nargs="+", default=[], metavar="KEY", help="cell file keys to leave out")
     parser.add_argument("--trace", type=int, metavar="SEED", help="tell the story of one shift")
@@ -116,13 +130,14 @@ def main() -> int:
         folder = install(Path(name), args.without)
         if args.trace is not None:
             return int(bool(run_shift(folder, args.trace, args.cell, args.conditions, print).faults))
-        layouts = [args.cell] if args.cell else LAYOUTS
+        layouts = [args.cell] if args.cell else ADVISED
         revisions = {layout: revisions_at_rest(folder, layout, args.seed, REST_S) for layout in layouts}
         reports = run_cycles(folder, args.cycles, args.seed, args.processes, args.cell, args.conditions)
+        gains = [gain_from_overlap(folder, layout) for layout in layouts if layout in INTERLOCKED]
     print_incidents(reports)
     print_table(reports)
     print("Revisions a second at rest:", ", ".join(f"{layout} {rate:.2f}" for layout, rate in revisions.items()))
-    rows = list(targets(reports, max(revisions.values())))
+    rows = [*targets(reports, max(revisions.values())), *gains]
     for row in rows:
         print(f"{'met  ' if row.ratio >= row.target else 'SHORT'} {row.name}: {row.detail}")
     print(f"{sum(os.times()[:4]):.0f} CPU seconds")

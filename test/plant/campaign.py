@@ -2,27 +2,31 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from plant.conditions import CONDITIONS, FAULTLESS, HARSH, MISTAKEN, ROUGH, ROUGH_MISTAKEN
-from plant.layouts import LAYOUTS
-from plant.product import Product
+from plant.layouts import ADVISED, LAYOUTS
+from plant.product import InterlockedProduct, Product
 from plant.shift import Cycle, End, Report, Shift
 
 _ROTA = (ROUGH, FAULTLESS, MISTAKEN, ROUGH, HARSH, ROUGH_MISTAKEN, ROUGH, MISTAKEN, HARSH)
 """Its length shares no factor with the number of layouts, so that each meets each."""
 
 
+def _product(folder: Path, layout: str) -> Product:
+    return (Product if layout in ADVISED else InterlockedProduct)(folder / f"{layout}.yaml")
+
+
 def run_shift(
     folder: Path, seed: int, layout: str = "", conditions: str = "", tell: Callable[[str], None] | None = None
 ) -> Report:
     """The seed also chooses the layout and the conditions, unless they are named. ``folder`` has the cell files."""
-    layout = layout or list(LAYOUTS)[seed % len(LAYOUTS)]
+    layout = layout or ADVISED[seed % len(ADVISED)]
     chosen = CONDITIONS[conditions] if conditions else _ROTA[seed % len(_ROTA)]
     if tell:
         tell(f"Seed {seed}: the {layout} cell, {chosen.name}.")
-    shift = Shift(LAYOUTS[layout], chosen, Product(folder / f"{layout}.yaml"), seed, tell)
+    shift = Shift(LAYOUTS[layout], chosen, _product(folder, layout), seed, tell)
     try:
         shift.run()
     except Exception as error:
@@ -35,13 +39,23 @@ def run_shift(
 
 def revisions_at_rest(folder: Path, layout: str, seed: int, seconds: float) -> float:
     """Revisions a second in a homed cell that stands still under the rough conditions."""
-    product = Product(folder / f"{layout}.yaml")
+    product = _product(folder, layout)
     shift = Shift(LAYOUTS[layout], ROUGH, product, seed)
     shift.switch_on()
     shift.rest(2.0)
     before = product.revision
     shift.rest(seconds)
     return (product.revision - before) / seconds
+
+
+def cycle_seconds(folder: Path, layout: str, *, overlap: bool) -> float:
+    """Of a faultless cycle. Without ``overlap``, one thing moves at a time, as under one lock for the whole machine."""
+    shift = Shift(LAYOUTS[layout], FAULTLESS, _product(folder, layout), seed=0)
+    shift.switch_on()
+    steps = LAYOUTS[layout].program(0)
+    cycle = shift.run_cycle(steps if overlap else [replace(step, background=False) for step in steps])
+    assert cycle.end is End.FINISHED, cycle.why
+    return cycle.seconds
 
 
 @dataclass(frozen=True)

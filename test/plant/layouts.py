@@ -43,6 +43,7 @@ class Layout:
     homing: One stroke for each module that has a controller. The modules start where these leave them.
     program: The steps of a cycle, by the cycle's number.
     counts_cycles: Whether the PLC has a cycle counter.
+    permit_bits: The permits in the PLC's word. A cell that has any runs through the interlock.
     belts: The joints of belts.
     dials: The joints of index tables. Each has an encoder, which wraps at half a turn.
     """
@@ -56,6 +57,7 @@ class Layout:
     homing: tuple[Stroke, ...]
     program: Callable[[int], list[Step]]
     counts_cycles: bool = True
+    permit_bits: tuple[str, ...] = ()
     belts: tuple[str, ...] = ()
     dials: tuple[str, ...] = ()
 
@@ -96,6 +98,10 @@ def _transfer(robot: str, gripper: str, source: Point, target: Point) -> list[St
 
 
 _BLOCK = (0.034, 0.034, 0.05)
+_ADVANCE = Stroke(
+    "shuttle1", "advance", {"travel": 0.3}, 0.9, {"at_near": False, "at_far": True}, in_the_way=(0.6, -0.25, 0.04)
+)
+_RETRACT = Stroke("shuttle1", "retract", {"travel": 0.0}, 0.9, {"at_near": True, "at_far": False})
 
 
 def _example() -> Layout:
@@ -139,17 +145,13 @@ def _shuttle() -> Layout:
     stand = (0.55, 0.1, 0.08)
     near = (0.4, -0.25, 0.08)
     far = (0.7, -0.25, 0.08)
-    advance = Stroke(
-        "shuttle1", "advance", {"travel": 0.3}, 0.9, {"at_near": False, "at_far": True}, in_the_way=(0.6, -0.25, 0.04)
-    )
-    retract = Stroke("shuttle1", "retract", {"travel": 0.0}, 0.9, {"at_near": True, "at_far": False})
     steps = [
         *_transfer("robot1", "gripper1", stand, near),
         Move("robot1", "stands clear", _up_from(near)),
         Move("robot1", "goes home", (homes[0],), background=True),
-        advance,
+        _ADVANCE,
         *_transfer("robot2", "gripper2", far, stand),
-        replace(retract, background=True),
+        replace(_RETRACT, background=True),
         Move("robot2", "goes home", (*_up_from(stand), homes[1])),
     ]
     return Layout(
@@ -161,7 +163,7 @@ def _shuttle() -> Layout:
         parts={"part": Part(_BLOCK, (0.55, 0.1, 0.065), "block", 0.002)},
         supports=frozenset({"stand1__origin", "shuttle1__carriage"}),
         camera_at=(0.55, -0.1, 1.5),
-        homing=(_release("gripper1"), _release("gripper2"), retract),
+        homing=(_release("gripper1"), _release("gripper2"), _RETRACT),
         program=lambda _cycle: steps,
     )
 
@@ -234,4 +236,47 @@ def _dial() -> Layout:
     )
 
 
-LAYOUTS = {layout.name: layout for layout in (_example(), _shuttle(), _belt(), _dial())}
+def _pair() -> Layout:
+    """Two arms each show a part to one gauge, and ask for it at the same moment. A shuttle serves the second."""
+    shuttle = _shuttle()
+    stand = (0.3, 0.25, 0.08)
+    far = (0.7, -0.25, 0.08)
+    gauge = (0.55, 0.05, 0.22)
+
+    def at_once(step: Step) -> Step:
+        return replace(step, background=True)
+
+    steps = [
+        at_once(Move("robot1", "reaches for its part", _down_to(stand))),
+        _ADVANCE,
+        Move("robot2", "reaches for its part", _down_to(far)),
+        at_once(_grip("gripper1")),
+        _grip("gripper2"),
+        at_once(Move("robot1", "shows its part", (*_up_from(stand), gauge, *_down_to(stand)))),
+        at_once(Move("robot2", "shows its part", (*_up_from(far), gauge, *_down_to(far)))),
+        at_once(_release("gripper1")),
+        at_once(Move("robot1", "goes home", (*_up_from(stand), shuttle.arms["robot1"].home))),
+        _release("gripper2"),
+        at_once(Move("robot2", "goes home", (*_up_from(far), shuttle.arms["robot2"].home))),
+        _RETRACT,
+    ]
+    grips = [f"gripper{number}.{capability}" for number in (1, 2) for capability in ("grip", "release")]
+    return replace(
+        shuttle,
+        name="pair",
+        fixtures=machines.floor()
+        + machines.stand("stand1", (0.3, 0.25, 0))
+        + machines.shuttle("shuttle1", (0.4, -0.25, 0)),
+        parts={
+            "part": Part(_BLOCK, (0.3, 0.25, 0.065), "block", 0.002),
+            "guest": Part(_BLOCK, (0.4, -0.25, 0.065), "guest", 0.002),
+        },
+        program=lambda _cycle: steps,
+        permit_bits=(*grips, "shuttle1.advance", "shuttle1.retract"),
+    )
+
+
+LAYOUTS = {layout.name: layout for layout in (_example(), _shuttle(), _belt(), _dial(), _pair())}
+ADVISED = tuple(name for name, layout in LAYOUTS.items() if not layout.permit_bits)
+"""The cells whose controllers ask for verdicts themselves."""
+INTERLOCKED = tuple(name for name, layout in LAYOUTS.items() if layout.permit_bits)

@@ -12,14 +12,16 @@ from plant.camera import Camera
 from plant.conditions import Conditions
 from plant.containment import Containment
 from plant.handling import Handling, module_of
+from plant.interlocked import GatedTravel, PermitWord
 from plant.layouts import Layout
 from plant.machines import ARM_JOINTS
 from plant.messages import Network
 from plant.motions import Actuation, Travel
 from plant.physics import SUBSTEPS, TICK_S, Physics
 from plant.plc import Plc
+from plant.program import Move, Step
 
-type Motion = Travel | Actuation
+type Motion = Travel | GatedTravel | Actuation
 
 _TICKS_A_FRAME = 2
 _SUBSTEPS_A_REPORT = 2
@@ -58,6 +60,7 @@ class Line:
         self._network = Network()
         self.camera = Camera(self.physics, conditions, self._network, seeing)
         self.plc = Plc(layout, conditions, self._network, reporting)
+        self._word = PermitWord(layout.permit_bits, product) if layout.permit_bits else None
         self.silent: set[str] = set()
         self.findings = Findings()
         self._containment = Containment(self.physics)
@@ -71,6 +74,11 @@ class Line:
     @property
     def time_s(self) -> float:
         return self._ticks * TICK_S
+
+    def motion_for(self, step: Step) -> Motion:
+        if not isinstance(step, Move):
+            return Actuation(step, self.physics, self._word or self.product)
+        return (GatedTravel if self._word else Travel)(step, self.physics, self.product)
 
     def say(self, text: str) -> None:
         if self._tell and text:
@@ -96,6 +104,8 @@ class Line:
                 self.plc.start(motion.step, self.time_s)
                 self.handling.begin(motion.step)
             targets |= motion.next_targets()
+        if self._word:
+            self._word.running = {str(each.step) for each in moving if isinstance(each, Actuation) and not homing}
         mishaps = self.handling.mishaps(self.physics.advance(targets))
         self._ticks += 1
         if mishaps:
@@ -125,9 +135,13 @@ class Line:
             for joints in () if "joints" in self.silent else self._drivers:
                 angles = [remainder(angle, tau) for angle in self.physics.positions_after(substep, joints)]
                 self._network.send(time_s, "joint_states", messages.joint_state(time_s, joints, angles))
+                if self._word:
+                    self.product.measure(dict(zip(joints, angles, strict=True)), messages.to_ns(time_s))
             for topic, raw, arrival_ns in self._network.arrived(time_s):
                 self.product.hear(topic, raw, arrival_ns)
             self.product.tick(messages.to_ns(time_s))
+            if self._word:
+                self._word.scan(time_s, is_connected=not self.plc.hung)
 
     def _judge(self) -> None:
         ticks = self.findings.ticks

@@ -9,10 +9,10 @@ import numpy as np
 from plant.conditions import Conditions
 from plant.layouts import Layout, with_a_foreign_object
 from plant.line import Crash, Findings, Line, Motion
-from plant.motions import Actuation, Travel
+from plant.motions import Actuation
 from plant.physics import TICK_S
 from plant.plc import State
-from plant.program import Move, Step, Stroke, with_a_mistake
+from plant.program import Step, Stroke, with_a_mistake
 
 PATIENCE_S = 3.0
 """After so long at a standstill, the line calls an operator."""
@@ -87,7 +87,7 @@ class Shift:
         """An operator homes the modules, which needs no permit."""
         line = self.line
         self.rest(0.2)
-        homing = [Actuation(stroke, line.physics, line.product) for stroke in self._layout.homing]
+        homing = [line.motion_for(stroke) for stroke in self._layout.homing]
         while homing := [motion for motion in homing if not motion.done]:
             line.tick(homing, homing=True)
         self.rest(_SETTLING_S)
@@ -137,14 +137,16 @@ class Shift:
         return upset, int(self._rng.choice(places))
 
     def _is_busy(self, actor: str | None) -> bool:
-        """Whether this actor, or with None any, has yet to end a step."""
-        if any(actor in (None, motion.step.actor) for motion in self._active):
+        """Whether this actor, or with None any, has yet to end a step. An arm and its gripper take turns."""
+        arm_of = {arm.gripper: name for name, arm in self._layout.arms.items()}
+        busy = {arm_of.get(motion.step.actor, motion.step.actor) for motion in self._active}
+        if busy and (actor is None or arm_of.get(actor, actor) in busy):
             return True
         return actor is not None and actor not in self._layout.arms and not self.line.plc.is_idle(actor)
 
     def _run_step(self, step: Step, upset: str, cycle: Cycle) -> None:
         line = self.line
-        motion = (Travel if isinstance(step, Move) else Actuation)(step, line.physics, line.product)
+        motion = line.motion_for(step)
         self._active.append(motion)
         line.say(f"next: {step}")
         if upset in ("hung PLC", *_SILENCES):

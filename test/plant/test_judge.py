@@ -15,7 +15,7 @@ from scipy.spatial import ConvexHull
 
 from plant.conditions import FAULTLESS, HARSH, ROUGH
 from plant.containment import Volume
-from plant.layouts import LAYOUTS
+from plant.layouts import ADVISED, LAYOUTS
 from plant.physics import TICK_S
 from plant.plc import POLL_S, WATCHDOG_S, State
 from plant.program import mistaught, parked_in_the_way, without
@@ -106,7 +106,7 @@ def test_only_the_adapter_imports_the_product():
     assert [path.name for path in Path(__file__).parent.glob("*.py") if imports_it(path)] == ["product.py"]
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", ADVISED)
 def test_a_right_program_runs_without_a_finding(layout):
     report = new_shift(layout, HARSH, seed=len(layout)).run()
     assert [cycle.end for cycle in report.cycles] == [End.FINISHED] * HARSH.cycles
@@ -140,6 +140,16 @@ def test_a_wrong_program_that_is_allowed_crashes(layout, steps, mishap):
     cycle = homed(layout).run_cycle(steps)
     assert cycle.end is End.CRASHED
     assert mishap in cycle.why
+
+
+def test_two_arms_that_are_both_let_to_the_gauge_crash():
+    product = Yes()
+    shift = Shift(replace(LAYOUTS["pair"], permit_bits=()), FAULTLESS, product, seed=0)
+    product.look_at(shift.line.physics)
+    shift.switch_on()
+    cycle = shift.run_cycle(program("pair"))
+    assert cycle.end is End.CRASHED
+    assert "during 'robot1 shows its part' and 'robot2 shows its part'" in cycle.why
 
 
 def test_a_belt_that_runs_into_the_hand_is_not_blamed_on_the_product():
