@@ -15,7 +15,9 @@ _ROTA = (ROUGH, FAULTLESS, MISTAKEN, ROUGH, HARSH, ROUGH_MISTAKEN, ROUGH, MISTAK
 
 
 def _product(folder: Path, layout: str) -> Product:
-    return (Product if layout in ADVISED else InterlockedProduct)(folder / f"{layout}.yaml")
+    return (Product if layout in ADVISED else InterlockedProduct)(
+        folder / f"{LAYOUTS[layout].cell_file or layout}.yaml"
+    )
 
 
 def run_shift(

@@ -118,12 +118,18 @@ class Volume:
 class Containment:
     def __init__(self, physics: Physics) -> None:
         self._physics = physics
-        self._points = {body: _surface_points(physics.model, body) for body in physics.bodies[1:]}
+        self._points: dict[str, np.ndarray] = {}
+        self._cuts = None
         self._volumes: dict[str, Volume] = {}
         self._proven_within: dict[tuple[str, str, bytes], float] = {}
 
     def escapes(self, world: Mapping) -> dict[str, float]:
         """Metres for each body that sticks out. Infinite if the world has nothing for it."""
+        physics = self._physics
+        if self._cuts != physics.cuts:
+            self._cuts = physics.cuts
+            self._points = {body: _surface_points(physics.model, body) for body in physics.bodies[1:]}
+            self._proven_within.clear()
         found = {}
         for name in self._points:
             beyond_m = min((self._beyond(name, world[each]) for each in self._ids_for(name, world)), default=np.inf)

@@ -23,7 +23,7 @@ def module_of(body: str) -> str:
 
 
 def _is_jaw(body: str) -> bool:
-    return "__finger_" in body or "__jaw_" in body
+    return "__finger_" in body or "__jaw_" in body or body.endswith("_jaw")
 
 
 class Handling:
@@ -59,6 +59,9 @@ class Handling:
         """Returns whether the module now holds a part."""
         module = stroke.actor
         self._closing.discard(module)
+        if stroke.cuts:
+            for part in [part for holder, part in self._held if holder in self._physics.layout.vices]:
+                self._physics.cut(part)
         if not stroke.closes:
             self._at_hand = {(holder, part) for holder, part in self._at_hand if holder != module}
             return False

@@ -1,4 +1,4 @@
-"""The four cells as they really are, and their programs. What the product is told about them is in `cells/`."""
+"""The cells as they really are, and their programs. What the product is told about them is in `cells/`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -32,6 +32,7 @@ class Part:
     ids: tuple[str, ...] = ()
     by_tf: bool = False
     is_foreign: bool = False
+    is_blank: bool = False
     mass_kg: float = 0.1
 
 
@@ -44,6 +45,7 @@ class Layout:
     program: The steps of a cycle, by the cycle's number.
     counts_cycles: Whether the PLC has a cycle counter.
     permit_bits: The permits in the PLC's word. A cell that has any runs through the interlock.
+    cell_file: If it is not the layout's name.
     belts: The joints of belts.
     dials: The joints of index tables. Each has an encoder, which wraps at half a turn.
     """
@@ -58,6 +60,9 @@ class Layout:
     program: Callable[[int], list[Step]]
     counts_cycles: bool = True
     permit_bits: tuple[str, ...] = ()
+    vices: tuple[str, ...] = ()
+    has_camera: bool = True
+    cell_file: str = ""
     belts: tuple[str, ...] = ()
     dials: tuple[str, ...] = ()
 
@@ -276,7 +281,70 @@ def _pair() -> Layout:
     )
 
 
-LAYOUTS = {layout.name: layout for layout in (_example(), _shuttle(), _belt(), _dial(), _pair())}
+def _tending() -> Layout:
+    """The cell in `config/tending.yaml`. Its plan is followed, but the door may move while the arm does."""
+    slots = [(0.13 + 0.07 * column, 0.27 + 0.07 * row) for row in range(3) for column in range(4)]
+    door = (0.28, 0.0, 0.16)
+    vice = (0.6, 0.0, 0.08)
+    way_in = (door, _over(vice, 0.06), vice)
+    way_out = (_over(vice, 0.06), door)
+    open_door = Stroke("machine1", "open_door", {"door": 0.62}, 1.2, {"door_closed": False}, background=True)
+    close_door = Stroke("machine1", "close_door", {"door": 0.0}, 1.2, {"door_closed": True})
+    clamp = Stroke("vice1", "clamp", {"jaw": 0.01}, 0.5, {"clamped": True}, closes=True)
+    unclamp = Stroke("vice1", "unclamp", {"jaw": 0.0}, 0.5, {"clamped": False}, closes=False)
+
+    def program(cycle: int) -> list[Step]:
+        slot = (*slots[cycle], 0.07)
+        return [
+            open_door,
+            Move("robot1", "reaches for the blank", _down_to(slot)),
+            _grip("gripper1"),
+            Move("robot1", "seats it", (*_up_from(slot), *way_in)),
+            clamp,
+            _release("gripper1"),
+            Move("robot1", "stands clear", way_out),
+            close_door,
+            Stroke("machine1", "mill", {}, 2.0, cuts=True),
+            open_door,
+            Move("robot1", "reaches for the housing", way_in[1:]),
+            _grip("gripper1"),
+            unclamp,
+            Move("robot1", "takes it out", way_out),
+            replace(close_door, background=True),
+            Move("robot1", "puts it in its slot", _down_to(slot)),
+            _release("gripper1"),
+            Move("robot1", "rises", _up_from(slot)),
+        ]
+
+    blanks = {
+        f"block{number}": Part(
+            (0.04, 0.04, 0.06), (x, y, 0.06), "", 0.0003, (f"blank_{number}", f"housing_{number}"), is_blank=True
+        )
+        for number, (x, y) in enumerate(slots, 1)
+    }
+    fixtures = [
+        machines.tray("tray1", (0.13, 0.27, 0)),
+        machines.mill("machine1", (0.6, 0, 0)),
+        machines.vice("vice1", (0.6, 0, 0)),
+    ]
+    strokes = ["gripper1.grip", "gripper1.release", "vice1.clamp", "vice1.unclamp"]
+    return Layout(
+        name="tending",
+        cell_file="gated-tending",
+        fixtures=machines.table() + "".join(fixtures),
+        arms={"robot1": Arm("gripper1", (0.2, 0.27, 0.25))},
+        parts=blanks,
+        supports=frozenset({"tray1__origin", "vice1__bed"}),
+        camera_at=(0, 0, 1.5),
+        has_camera=False,
+        homing=(_release("gripper1"), unclamp, close_door),
+        program=program,
+        vices=("vice1",),
+        permit_bits=(*strokes, "machine1.open_door", "machine1.close_door", "machine1.mill"),
+    )
+
+
+LAYOUTS = {layout.name: layout for layout in (_example(), _shuttle(), _belt(), _dial(), _pair(), _tending())}
 ADVISED = tuple(name for name, layout in LAYOUTS.items() if not layout.permit_bits)
 """The cells whose controllers ask for verdicts themselves."""
 INTERLOCKED = tuple(name for name, layout in LAYOUTS.items() if layout.permit_bits)

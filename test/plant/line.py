@@ -128,7 +128,7 @@ class Line:
 
     def _report(self) -> None:
         """Drivers report, and the product makes a snapshot, at 100 Hz, as the live provider does."""
-        if "camera" not in self.silent and self._ticks % _TICKS_A_FRAME == 0:
+        if self.physics.layout.has_camera and "camera" not in self.silent and self._ticks % _TICKS_A_FRAME == 0:
             self.say(self.camera.shoot(self.time_s))
         for substep in range(_SUBSTEPS_A_REPORT - 1, SUBSTEPS, _SUBSTEPS_A_REPORT):
             time_s = self.time_s - TICK_S * (SUBSTEPS - 1 - substep) / SUBSTEPS
@@ -168,7 +168,7 @@ class Line:
     def _trace(self, doubts: list[str], faults: dict[str, float]) -> None:
         self.say_on_change("untrusted", " ".join(doubts))
         self.say_on_change("notice", " ".join(self.product.notices()))
-        for part in self.physics.layout.parts:
+        for part in self.physics.layout.parts if self.physics.layout.has_camera else ():
             self.say_on_change(f"{part} is hidden", "" if self.camera.sees(part) else "from the camera")
         for body, beyond_m in faults.items():
             self.say(f"FAULT: {body} sticks {1000 * beyond_m:.1f} mm out of the trusted world")

@@ -7,6 +7,7 @@ import numpy as np
 type Point = tuple[float, float, float]
 
 ARM_JOINTS = tuple(f"joint{number}" for number in range(1, 7))
+AXIS_ARMATURE = 1000
 
 _SHOULDER_HEIGHT_M = 0.25
 _UPPER_ARM_M = 0.4
@@ -51,7 +52,7 @@ def body(name: str, at: Point, *contents: str, yaw: float = 0.0) -> str:
 
 def _axis(name: str, kind: str, along: str) -> str:
     """An axis so heavy that no contact deflects it."""
-    return f'<joint name="{name}" type="{kind}" axis="{along}" armature="1000"/>'
+    return f'<joint name="{name}" type="{kind}" axis="{along}" armature="{AXIS_ARMATURE}"/>'
 
 
 def part(name: str, size: Point, at: Point, mass_kg: float = 0.1) -> str:
@@ -135,3 +136,37 @@ def belt(name: str, at: Point) -> str:
 def dial(name: str, at: Point) -> str:
     top = body(f"{name}__top", (0, 0, 0.03), _axis(f"{name}__turn", "hinge", "0 0 1"), box((0.26, 0.08, 0.02)))
     return body(f"{name}__foot", at, cylinder(0.05, 0.018, (0, 0, 0.009)), top)
+
+
+def blank(name: str, at: Point) -> str:
+    """A block of 40 x 40 x 60 mm. Its last solid is the stock that milling takes from around the boss."""
+    block = box((0.04, 0.04, 0.05), (0, 0, -0.005), 'mass="0.1"')
+    boss = cylinder(0.012, 0.01, (0, 0, 0.025))
+    return body(name, at, f'<freejoint name="{name}"/>', block, boss, box((0.04, 0.04, 0.01), (0, 0, 0.025)))
+
+
+def tray(name: str, at: Point) -> str:
+    return body(f"{name}__origin", at, box((0.27, 0.2, 0.03), (0.105, 0.07, 0.015)))
+
+
+def mill(name: str, at: Point) -> str:
+    sides = [box((0.3, 0.01, 0.66), (0, y, 0.33)) for y in (-0.175, 0.175)]
+    back = box((0.01, 0.36, 0.66), (0.155, 0, 0.33))
+    roof = box((0.3, 0.34, 0.01), (0, 0, 0.655))
+    spindle = cylinder(0.04, 0.13, (0, 0, 0.585))
+    door = body(f"{name}__door", (-0.16, 0, 0.32), _axis(f"{name}__door", "slide", "0 0 1"), box((0.01, 0.36, 0.63)))
+    return body(f"{name}__housing", at, *sides, back, roof, spindle, door)
+
+
+def vice(name: str, at: Point) -> str:
+    """Like fingers, its jaws stop on the part."""
+    jaws = [
+        body(
+            f"{name}__{link}",
+            (-0.035 * inwards, 0, 0.051),
+            f'<joint name="{name}__{joint}" type="slide" axis="{inwards} 0 0" armature="0.5"/>',
+            box((0.02, 0.08, 0.02), more=_SMOOTH),
+        )
+        for link, joint, inwards in (("front_jaw", "jaw", 1), ("back_jaw", "back_jaw", -1))
+    ]
+    return body(f"{name}__bed", at, box((0.14, 0.1, 0.04), (0, 0, 0.02)), *jaws)

@@ -23,17 +23,21 @@ type Touches = dict[tuple[str, str], float]
 
 def _mjcf(layout: Layout) -> str:
     arms = [machines.arm(name, arm.gripper, arm.base_x_m) for name, arm in layout.arms.items()]
-    parts = [machines.part(name, part.size, part.at, part.mass_kg) for name, part in layout.parts.items()]
-    equalities = []
-    actuators = []
-    for gripper in (arm.gripper for arm in layout.arms.values()):
-        equalities.append(f'<joint joint1="{gripper}__finger_right" joint2="{gripper}__finger_left" {_STIFF}/>')
-        equalities += [
-            f'<weld name="{gripper} {part}" body1="{gripper}__body" body2="{part}" active="false" {_STIFF}/>'
-            for part in layout.parts
-        ]
-        limit = f'forcerange="-{_GRIP_FORCE_N} {_GRIP_FORCE_N}"'
-        actuators.append(f'<position joint="{gripper}__finger_left" kp="10000" kv="130" {limit}/>')
+    parts = [
+        machines.blank(name, part.at) if part.is_blank else machines.part(name, part.size, part.at, part.mass_kg)
+        for name, part in layout.parts.items()
+    ]
+    grippers = [arm.gripper for arm in layout.arms.values()]
+    jaws = [(f"{gripper}__finger_left", f"{gripper}__finger_right") for gripper in grippers]
+    jaws += [(f"{vice}__jaw", f"{vice}__back_jaw") for vice in layout.vices]
+    equalities = [f'<joint joint1="{follower}" joint2="{leader}" {_STIFF}/>' for leader, follower in jaws]
+    equalities += [
+        f'<weld name="{gripper} {part}" body1="{gripper}__body" body2="{part}" active="false" {_STIFF}/>'
+        for gripper in grippers
+        for part in layout.parts
+    ]
+    limit = f'forcerange="-{_GRIP_FORCE_N} {_GRIP_FORCE_N}"'
+    actuators = [f'<position joint="{leader}" kp="10000" kv="130" {limit}/>' for leader, _ in jaws]
     return f"""
     <mujoco>
       <compiler angle="radian"/>
@@ -67,13 +71,14 @@ class Physics:
         self._body_of_geom = [self.bodies[index] for index in model.geom_bodyid]
         joints = [model.joint(index) for index in range(model.njnt)]
         self._address = {joint.name: int(joint.qposadr[0]) for joint in joints}
-        axes = [joint for joint in joints if joint.name not in layout.parts and "finger" not in joint.name]
+        axes = [joint for joint in joints if joint.armature[0] == machines.AXIS_ARMATURE]
         fingers = [joints[index] for index in model.actuator_trnid[:, 0]]
         self._column = {joint.name: column for column, joint in enumerate([*axes, *fingers])}
         self._axis_positions = np.array([joint.qposadr[0] for joint in axes])
         self._axis_speeds = np.array([joint.dofadr[0] for joint in axes])
         self._commands = np.zeros(len(self._column))
         self._rewound = np.zeros(len(axes))
+        self.cuts = 0
         self._trail = np.empty((SUBSTEPS, model.nq))
         self._set_up(rng)
 
@@ -114,6 +119,12 @@ class Physics:
         mujoco.mju_mat2Quat(turn, hand_from_part[:3, :3].ravel())
         weld.data[:10] = [0, 0, 0, *hand_from_part[:3, 3], *turn]
         self.data.eq_active[weld.id] = True
+
+    def cut(self, blank: str) -> None:
+        """Shrinks its stock to nothing, inside the boss."""
+        body = self.model.body(blank)
+        self.model.geom_size[body.geomadr[0] + body.geomnum[0] - 1] = 0.001
+        self.cuts += 1
 
     def let_go(self, gripper: str) -> None:
         for part in self.layout.parts:

@@ -29,6 +29,7 @@ class Stroke:
     signals: What its switches read at the end. Those that end false are so from the start.
     closes: True if it closes on a part, False if it opens, None if it does neither.
     in_the_way: A place for the tool centre at which this stroke hits the hand.
+    cuts: It mills the blank in the vice.
     asks: Whether the PLC waits for a permit.
     """
 
@@ -39,6 +40,7 @@ class Stroke:
     signals: dict[str, bool] = field(default_factory=dict)
     closes: bool | None = None
     in_the_way: Point | None = None
+    cuts: bool = False
     asks: bool = True
     background: bool = False
 

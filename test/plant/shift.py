@@ -62,7 +62,7 @@ class Shift:
     def __init__(
         self, layout: Layout, conditions: Conditions, product, seed: int, tell: Callable[[str], None] | None = None
     ) -> None:
-        if conditions.foreign_object:
+        if conditions.foreign_object and layout.has_camera:
             layout = with_a_foreign_object(layout)
         self.line = Line(layout, conditions, product, seed, tell)
         self.report = Report(layout.name, conditions.name, seed, self.line.findings)
