@@ -4,10 +4,11 @@ import re
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
-from support.browser import HOSTILE, choose, chromium, page_at, viewer, wait_for_colour, wait_for_text
-from support.cells import CellFiles, binding, copy_example, edit, placed, pose, rigid_object
+from support.browser import HOSTILE, PATIENCE_S, choose, chromium, page_at, viewer, wait_for_colour, wait_for_text
+from support.cells import CellFiles, binding, box, copy_example, edit, placed, pose, rigid_object
 from support.views import crashing_gantry, protruding_cell, record
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -172,3 +173,19 @@ def test_a_bag_that_is_cut_off_says_so_on_the_page(browser, tmp_path):
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
     with viewer(EXAMPLE_CELL, bag) as url, page_at(browser, url) as page:
         assert file.name in wait_for_text(page, "#verdict", "cut")
+
+
+def test_visual_meshes_are_a_choice(browser, tmp_path):
+    files = CellFiles(tmp_path)
+    ball = '<visual><geometry><sphere radius="0.02"/></geometry></visual></link>'
+    robot = files.gantry()
+    edit(files.path_of(robot).with_name("fragment.urdf"), "</collision></link>", f"</collision>{ball}")
+    zone = {"name": "aside", "geometry": [box((100, 100, 100), (0, 0, 150))]}
+    cell = files.cell(modules=[placed("robot1", robot, joint_state={"z": 0.3})], zones=[zone])
+    with viewer(cell) as url, page_at(browser, url) as page:
+        as_collision = len(wait_for_colour(page, Look.ROBOT.colour))
+        page.get_by_label("Visual meshes").click()
+        page.get_by_label("Frames").click()
+        deadline_s = time.monotonic() + PATIENCE_S
+        while abs(len(wait_for_colour(page, Look.ROBOT.colour)) / as_collision - 1) < 0.1:
+            assert time.monotonic() < deadline_s

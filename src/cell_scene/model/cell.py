@@ -235,6 +235,16 @@ class Topics:
 
 
 @dataclass(frozen=True, eq=False)
+class VisualSource:
+    """A description, and how to read it. ``link_ids`` has the ID of each of its links that has a <visual>."""
+
+    path: Path
+    package_paths: tuple[Path, ...]
+    xacro_args: Mapping[str, str]
+    link_ids: Mapping[str, str]
+
+
+@dataclass(frozen=True, eq=False)
 class Cell:
     """Everything that the files say, checked and immutable, in metres and radians. ``load_cell`` makes one.
 
@@ -273,6 +283,7 @@ class Cell:
         plc_outputs: Where the interlock's answers are written.
         files: Every file that it was read from.
         frames: Those that the file names under `frames`.
+        visual_sources: Where a viewer finds what the links look like.
     """
 
     path: Path
@@ -307,6 +318,7 @@ class Cell:
     foreign_frames: frozenset[str] = frozenset()
     files: frozenset[Path] = frozenset()
     frames: Mapping[str, Frame] = field(default_factory=dict)
+    visual_sources: tuple[VisualSource, ...] = ()
 
     @cached_property
     def initial_poses(self) -> Floats:

@@ -15,6 +15,9 @@ from cell_scene.world.world import Body, BodyKind, world_of
 
 type Colour = tuple[int, int, int]
 
+AMPLE_M = 0.05
+"""The clearance from which on the tool's path is fully green."""
+
 
 class Look(Enum):
     BASE = "base", (186, 191, 198), 1.0
@@ -26,6 +29,8 @@ class Look(Enum):
     STALE = "stale", (140, 60, 210), 0.8
     REGION = "region", (190, 150, 240), 0.3
     PADDING = "padding", (120, 200, 235), 0.25
+    ZONE = "zone", (250, 225, 60), 0.2
+    RESERVED = "reserved", (50, 110, 210), 0.15
     CONTACT = "contact", (225, 35, 35), 1.0
     OUTSIDE = "sticks out", (255, 0, 200), 1.0
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from cell_scene.actuation.packml import KNOWN_CODES, State
-from cell_scene.geometry.poses import frozen
+from cell_scene.geometry.poses import Floats, frozen
 from cell_scene.model.cell import Cell
 from cell_scene.scene.snapshot import CellSnapshot, ModuleState, Reason
 
@@ -16,10 +16,21 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
+class Way:
+    """``waypoints`` (N, len(joints)) through ``scene``."""
+
+    scene: CellSnapshot
+    joints: tuple[str, ...]
+    waypoints: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Moment:
     """
     ages_s: Since each object, measured joint and module was last heard of. None offline, where no time passes.
     remarks: What a check had to say beyond its contacts and the snapshot's own reasons.
+    path: The move that it is part of.
+    reserved: What is left of each path that a robot has reserved.
     """
 
     snapshot: CellSnapshot
@@ -27,6 +38,8 @@ class Moment:
     contacts: tuple[Contact, ...] = ()
     ages_s: Mapping[str, float] | None = None
     remarks: tuple[Reason, ...] = ()
+    path: Way | None = None
+    reserved: tuple[Way, ...] = ()
 
 
 def posed(snapshot: CellSnapshot, positions: Mapping[str, float]) -> CellSnapshot:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.view.facts import range_text
-from cell_scene.view.figures import Look, css_colour
+from cell_scene.view.figures import AMPLE_M, Look, css_colour
 from cell_scene.view.markup import Child, html_of, swatch, table, tag
 from cell_scene.view.moments import Moment, contact_text, packml_instances, state_text
 from cell_scene.view.protrusions import Protruding
@@ -56,7 +56,8 @@ def facts_html(facts: Mapping[str, str]) -> str:
 
 
 def legend_html() -> str:
-    return _block("legend", *(swatch(css_colour(look.colour), look.label) for look in Look))
+    path = tag("div", f"The tool's path is red where the robot has no clearance, and green from {AMPLE_M * 1000:g} mm.")
+    return _block("legend", *(swatch(css_colour(look.colour), look.label) for look in Look), path)
 
 
 def _trust(snapshot: CellSnapshot, protrusions: Sequence[Protruding]) -> tuple[str, str]:

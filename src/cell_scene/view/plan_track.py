@@ -11,7 +11,7 @@ import numpy as np
 from cell_scene.geometry.poses import Floats
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.view.lanes import Lanes
-from cell_scene.view.moments import Moment, contact_text, posed
+from cell_scene.view.moments import Moment, Way, contact_text, posed
 from cell_scene.view.panel import plain
 from cell_scene.view.tracks import Landmark
 
@@ -33,7 +33,9 @@ class PlanTrack:
         self._steps = result.steps
         self.end = float(len(result.steps) - 1)
         self.verdict = str(result.verdict)
-        self.contacts = [_at_contact(step, contact) for step in result.steps for contact in step.result.contacts]
+        self._ways = {step: Way(step.before, step.joints, step.waypoints) for step in result.steps if step.joints}
+        every_step = result.with_branches()
+        self.contacts = [self._at_contact(step, contact) for step in every_step for contact in step.result.contacts]
         self.doubts = [self._at_doubt(step, reason) for step, reason in result.first_reasons()]
         self.problems: list[str] = []
         self._cell = result.cell
@@ -52,7 +54,13 @@ class PlanTrack:
         step = self._steps[ceil(round(place, 6))]
         snapshot = _scene_at(step, place - step.number + 1)
         remarks = tuple(reason for reason in step.result.reasons if reason not in snapshot.reasons)
-        return Moment(snapshot, _caption(step), step.result.contacts, remarks=remarks)
+        return Moment(snapshot, _caption(step), step.result.contacts, remarks=remarks, path=self._ways.get(step))
+
+    def _at_contact(self, step: StepResult, contact: Contact) -> Landmark:
+        done, snapshot = _place_of(contact, step)
+        place = max(step.number - 1 + max(done, self.resolution), 0.0)
+        moment = Moment(snapshot, _caption(step), (contact,), path=self._ways.get(step))
+        return Landmark(place, contact_text(contact), moment)
 
     def _at_doubt(self, step: StepResult, reason: Reason) -> Landmark:
         place = max(step.number - 0.5, 0.0)
@@ -95,7 +103,8 @@ def _turning_point(step: StepResult) -> int:
     return int(np.abs(step.waypoints - step.during.joint_positions[columns]).sum(axis=1).argmin())
 
 
-def _at_contact(step: StepResult, contact: Contact) -> Landmark:
+def _place_of(contact: Contact, step: StepResult) -> tuple[float, CellSnapshot]:
+    """How much of the step is done at a contact, and the scene then."""
     on_path = not contact.positions.keys().isdisjoint(step.joints)
     if not on_path:
         done = 0.5
@@ -109,5 +118,4 @@ def _at_contact(step: StepResult, contact: Contact) -> Landmark:
         shares = _shares(step.waypoints[turn:] if leaves else step.waypoints[: turn + 1])
         done = (2 * leaves + float(np.interp(contact.waypoint - turn * leaves, np.arange(len(shares)), shares))) / 3
         snapshot = posed(step.after if leaves else step.before, contact.positions)
-    place = max(step.number - 1 + max(done, PlanTrack.resolution), 0.0)
-    return Landmark(place, contact_text(contact), Moment(snapshot, _caption(step), (contact,)))
+    return done, snapshot

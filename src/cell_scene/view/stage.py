@@ -3,23 +3,33 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import compress, count
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from viser import MeshHandle, ViserServer
+from viser import LineSegmentsHandle, MeshHandle, ViserServer
 
 from cell_scene.geometry.convex.pieces import one_mesh
-from cell_scene.geometry.poses import Floats, pose_from_xyz_rpy, transform_points, xyz_xyzw_from_pose
-from cell_scene.geometry.shapes import Box, Mesh
+from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy, transform_points, xyz_xyzw_from_pose
+from cell_scene.geometry.shapes import Box, Mesh, Shape
 from cell_scene.view.figures import Colour, Figure, Look, mesh_of
-from cell_scene.view.moments import Moment
+from cell_scene.view.lines import Lines
+from cell_scene.view.moments import Moment, posed
 from cell_scene.view.protrusions import Protruding
 
 _LEAST_PADDING_M = 1e-3
 _CROSSHAIR = Box((0.14, 0.001, 0.001)), Box((0.001, 0.14, 0.001)), Box((0.001, 0.001, 0.14))
 _VIEW_DIRECTION = np.array([0.66, -0.55, 0.51])
 _FIELD_OF_VIEW_RAD = 0.7
+_COPIES = 5
+
+
+class Shown(NamedTuple):
+    """What the user has chosen to see. A link in ``visuals`` is drawn so, instead of by its collision geometry."""
+
+    padding: bool
+    visuals: Mapping[str, tuple[Shape, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +52,34 @@ class Stage:
         self._protrusions = protrusions
         self._on_click = on_click
         self._shown: dict[Hashable, tuple[_Prop, MeshHandle]] = {}
+        self._lines: dict[str, tuple[Lines | None, LineSegmentsHandle | None]] = {}
         self._numbers = count()  # Viser reads a slash in a node's name as a path, so IDs cannot be names.
         server.scene.configure_environment_map(environment_intensity=0.45)
         server.scene.configure_default_lights(cast_shadow=False)
         server.initial_camera.fov = _FIELD_OF_VIEW_RAD
 
-    def show(self, moment: Moment, figures: Mapping[str, Figure], selected: str | None, *, padding: bool) -> None:
-        props = dict(_bodies(moment, figures, selected, padding=padding)) | dict(self._marks(moment))
+    def show(self, moment: Moment, figures: Mapping[str, Figure], selected: str | None, shown: Shown) -> None:
+        props = dict(_bodies(moment, figures, selected, shown)) | dict(self._marks(moment))
+        props |= dict(_zones(moment)) | dict(_reservations(moment))
         with self._server.atomic():
             for key in self._shown.keys() - props.keys():
                 self._shown.pop(key)[1].remove()
             for key, prop in props.items():
                 self._shown[key] = prop, self._updated(prop, *self._shown.get(key, (None, None)))
+
+    def show_lines(self, name: str, lines: Lines | None) -> None:
+        before, handle = self._lines.get(name, (None, None))
+        if lines is before:
+            return
+        if handle is not None:
+            handle.remove()
+            handle = None
+        if lines is not None and len(lines.ends):
+            colours = np.repeat(lines.colours[:, None], 2, axis=1).astype(np.uint8)
+            handle = self._server.scene.add_line_segments(
+                f"/{name}", lines.ends, colours, thickness=3, thickness_units="screen"
+            )
+        self._lines[name] = lines, handle
 
     def look_at(self, centre: Floats, radius_m: float, outward: Floats | None) -> None:
         """Turns every browser's camera, and that of browsers to come, to show this ball from the ``outward`` side."""
@@ -109,7 +135,7 @@ class Stage:
 
 
 def _bodies(
-    moment: Moment, figures: Mapping[str, Figure], selected: str | None, *, padding: bool
+    moment: Moment, figures: Mapping[str, Figure], selected: str | None, shown: Shown
 ) -> Iterator[tuple[Hashable, _Prop]]:
     touching = {name for contact in moment.contacts for name in contact.pair}
     for name, figure in figures.items():
@@ -118,11 +144,39 @@ def _bodies(
         look = figure.look
         colour = Look.CONTACT.colour if name in touching else look.colour
         colour = _darker(colour) if name == selected else colour
-        yield ("body", name), _Prop(body.key, partial(mesh_of, body), pose, colour, look.opacity, name)
-        if padding and body.padding_m >= _LEAST_PADDING_M:
+        if name in shown.visuals and look not in (Look.SWEEP, Look.REGION):
+            link_pose = moment.snapshot.poses[moment.snapshot.cell.entity_row[name]]
+            visual = partial(one_mesh, shown.visuals[name])
+            yield ("body", name), _Prop("visual", visual, link_pose, colour, look.opacity, name)
+        else:
+            yield ("body", name), _Prop(body.key, partial(mesh_of, body), pose, colour, look.opacity, name)
+        if shown.padding and body.padding_m >= _LEAST_PADDING_M:
             form = (body.key, body.padding_m)
             grown = partial(mesh_of, body, padded=True)
             yield ("padding", name), _Prop(form, grown, pose, Look.PADDING.colour, Look.PADDING.opacity)
+
+
+def _zones(moment: Moment) -> Iterator[tuple[Hashable, _Prop]]:
+    for zone in moment.snapshot.cell.zones:
+        mesh = partial(one_mesh, zone.shapes)
+        yield ("zone", zone.name), _Prop(id(zone), mesh, IDENTITY, Look.ZONE.colour, Look.ZONE.opacity)
+
+
+def _reservations(moment: Moment) -> Iterator[tuple[Hashable, _Prop]]:
+    """Faint copies of all that moves, at even steps along each reserved path."""
+    for way in moment.reserved:
+        cell = way.scene.cell
+        rows = np.arange(len(way.waypoints))
+        columns = [cell.kinematics.column[joint] for joint in way.joints]
+        moves = cell.kinematics.moved_by[:, columns].any(axis=1)
+        links = [link for link in compress(cell.kinematics.link_ids, moves) if link in cell.shapes]
+        for number, place in enumerate(np.linspace(0, rows[-1], _COPIES + 1)[1:]):
+            values = (float(np.interp(place, rows, column)) for column in way.waypoints.T)
+            poses = posed(way.scene, dict(zip(way.joints, values, strict=True))).poses
+            for link in links:
+                mesh = partial(one_mesh, cell.shapes[link])
+                pose = poses[cell.entity_row[link]]
+                yield ("reserved", link, number), _Prop(link, mesh, pose, Look.RESERVED.colour, Look.RESERVED.opacity)
 
 
 def _darker(colour: Colour) -> Colour:

@@ -3,23 +3,27 @@
 import io
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
+from functools import lru_cache
 from queue import Empty, SimpleQueue
 from typing import NoReturn
 
+from cell_scene.cell.urdf.visuals import visuals_of
 from cell_scene.geometry.poses import Floats, transform_points
 from cell_scene.geometry.shapes import outline_of
 from cell_scene.view.facts import facts_about
 from cell_scene.view.figures import Figure, bounds_of, figures_of
+from cell_scene.view.lines import axes_of_frames, tool_path
 from cell_scene.view.moments import Moment
 from cell_scene.view.panel import facts_html, legend_html, status_html
 from cell_scene.view.protrusions import Protruding
 from cell_scene.view.server import PrivateServer
-from cell_scene.view.stage import Stage
+from cell_scene.view.stage import Shown, Stage
 from cell_scene.view.window import Controls, set_value
 
 _PERIOD_S = 0.05
 _NOTHING = " "  # No ID is blank.
 _LEAST_RADIUS_M = 0.12
+_visuals_of = lru_cache(maxsize=1)(visuals_of)
 
 
 class Viewer:
@@ -66,6 +70,8 @@ class Viewer:
         gui.add_divider()
         self._robot = gui.add_dropdown("Planner of", [_NOTHING])
         self._padding = gui.add_checkbox("Padding", True)
+        self._frames = gui.add_checkbox("Frames", False)
+        self._visual = gui.add_checkbox("Visual meshes", False)
         gui.add_html(legend_html())
         moment = controls.moment()
         self._draw(moment)
@@ -90,14 +96,19 @@ class Viewer:
             self._selected.options = [_NOTHING, *cell.shapes]
             self._robot.options = list(dict.fromkeys(planner.robot or _NOTHING for planner in cell.planners))
             self._robot.visible = len(self._robot.options) > 1
+            self._visual.visible = bool(cell.visual_sources)
         selected = self._selected.value
         robot = self._robot.value
         padding = self._padding.value
-        if (wanted := (cell, moment, selected, robot, padding)) == self._drawn:
+        frames = self._frames.value
+        visual = self._visual.value
+        if (wanted := (cell, moment, selected, robot, padding, frames, visual)) == self._drawn:
             return
         self._drawn = wanted
         self._figures = figures_of(moment.snapshot, None if robot == _NOTHING else robot)
-        self._stage.show(moment, self._figures, selected, padding=padding)
+        self._stage.show(moment, self._figures, selected, Shown(padding, _visuals_of(cell) if visual else {}))
+        self._stage.show_lines("frames", axes_of_frames(moment.snapshot) if frames else None)
+        self._stage.show_lines("path", tool_path(moment.path) if moment.path else None)
         self._status.content = status_html(moment, self._protrusions)
         body = self._figures[selected].body if selected in self._figures else None
         self._facts.content = facts_html(facts_about(selected, moment, body) if selected in cell.shapes else {})

@@ -107,6 +107,7 @@ def assemble(
         shapes=MappingProxyType(shapes),
         initial_positions=positions,
         frames=frames.named,
+        visual_sources=tuple(source for each in placed.values() if (source := each.visual_source)),
         joint_names=joint_names,
         joint_names_by_topic=by_topic,
         planners=planners_of(file, placements, findings),

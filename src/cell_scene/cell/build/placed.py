@@ -11,6 +11,7 @@ from cell_scene.cell.urdf import Fragment
 from cell_scene.cell.urdf.srdf import DisabledPair
 from cell_scene.geometry.kinematics import Joint, JointKind
 from cell_scene.geometry.poses import IDENTITY, Floats
+from cell_scene.model.cell import VisualSource
 from cell_scene.model.findings import Findings, Place
 
 BASE = "__base__"
@@ -45,6 +46,14 @@ class Placement:
     @property
     def links(self) -> tuple[str, ...]:
         return (*self.fragment.links, *(str(joint.parent) for joint in self.carriage))
+
+    @property
+    def visual_source(self) -> VisualSource | None:
+        fragment = self.fragment
+        link_ids = {name: self.id_of(name) for name, link in fragment.links.items() if link.has_visual}
+        if not link_ids:
+            return None
+        return VisualSource(fragment.path, tuple(fragment.package_paths), dict(fragment.xacro_args), link_ids)
 
     def tree(self) -> Iterator[Joint]:
         """The mount, then every other joint, under their cell-wide names."""

@@ -67,6 +67,13 @@ class LinkReader:
                     shapes += self._collision(visual)
         return Link(name, tuple(shapes), bool(visuals), has_collision, self._report.place(element))
 
+    def visuals(self, element: Element) -> tuple[Shape, ...]:
+        """Empty if one of them cannot be read."""
+        bodies = filter(_holds_a_body, element.findall("visual"))
+        with self._report:
+            return tuple(shape for visual in bodies for shape in self._collision(visual))
+        return ()
+
     def _is_placeholder(self, collision: Element) -> bool:
         is_empty = all(inner.tag in ("origin", "geometry") for inner in collision.iterdescendants())
         if is_placeholder := is_empty or _has_no_size(collision):
