@@ -1,4 +1,4 @@
-"""`verify` on the tending example, with a tray of 4 blanks and one of 40. No tray of 120 lies within the arm's reach."""
+"""`verify` on the tending example, with a tray of 4 blanks and one of 40. No tray of 120 is within the arm's reach."""
 
 import shutil
 import tempfile

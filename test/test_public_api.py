@@ -12,8 +12,8 @@ from support.shared_data import REPOSITORY
 
 import cell_scene
 
-PUBLIC = """load_cell Cell OfflineScene CellProvider CellSnapshot Reason Checker Result Verdict Contact verify_plan world_of
-create_backend Contract CellSceneError CellRefused CheckRefused ContractBroken __version__"""
+PUBLIC = """load_cell Cell OfflineScene CellProvider CellSnapshot Reason Checker Result Verdict Contact verify_plan
+world_of create_backend Contract CellSceneError CellRefused CheckRefused ContractBroken __version__"""
 
 # Every name that the manual of release 0.1.0 imports.
 RELEASED = {

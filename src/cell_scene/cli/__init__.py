@@ -1,0 +1,1 @@
+"""The `cell-scene` command: one file for each subcommand."""
