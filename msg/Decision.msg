@@ -8,3 +8,4 @@ string[] yes      # The permits and zones that are true.
 string[] moving
 Grant[] grants
 Wait[] waits
+float64 lease_s   # A gate that is silent for this long counts as dead, so no grant lasts longer.

@@ -8,7 +8,7 @@ from support.cells import copy_example
 from support.interlocked import BITS, OUTPUT, Interlocked, gantry_cell
 
 from cell_scene import load_cell
-from cell_scene.interlock.gate import Goal
+from cell_scene.interlock.gate import Gate, Goal
 from cell_scene.model.plan import MoveStep
 
 HOME = [0.0, 0.0]
@@ -105,6 +105,19 @@ def test_a_reader_of_a_topic_is_given_time_to_hear_its_no(tmp_path):
     withdrawn_s = cell.now_s
     cell.until(lambda: goal in cell.forwarded_s)
     assert cell.now_s - withdrawn_s >= 0.19
+
+
+def test_a_gate_with_a_longer_lease_keeps_to_the_arbiter_s(cell):
+    controller = cell.controllers["arm"]
+    controller.gate = Gate(cell.cell, cell.cell.gates[0], session=2, lease_s=60)
+    cell.wait(2)
+    goal = cell.send([INSIDE], speed=0.1)
+    cell.until(lambda: goal in cell.forwarded_s)
+    cell.wait(1)
+    assert goal not in cell.ended
+    controller.gate.hear = lambda decision, now_s: None
+    cell.until(lambda: goal in cell.ended, 0.52)
+    assert "Its reservation has ended" in cell.ended[goal]
 
 
 def test_goals_that_follow_each_other_do_not_starve_a_stroke(cell):

@@ -190,7 +190,7 @@ def test_the_time_is_shared_out_by_cause(tmp_path, cell):
 def decision(*waits):
     types = own_typestore().types
     message = types[DECISION_TYPE](
-        1, 0.0, 0, 0, [], [], [], [types["cell_scene_ros/msg/Wait"](*each) for each in waits]
+        1, 0.0, 0, 0, [], [], [], [types["cell_scene_ros/msg/Wait"](*each) for each in waits], 0.5
     )
     return bytes(own_typestore().serialize_cdr(message, DECISION_TYPE))
 

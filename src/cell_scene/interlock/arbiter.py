@@ -132,7 +132,7 @@ class Arbitration:
         self._yes_since_s.clear()
         asking = (name for name, robot in self._robots.items() if robot.waiting or robot.reserved)
         waits = tuple(Wait(name, SCENE_OK, "the scene is not trusted") for name in asking)
-        return Decision(self._session, now_s, 0, 0, waits=waits)
+        return Decision(self._session, now_s, 0, 0, waits=waits, lease_s=self._lease_s)
 
     def _decide(self, snapshot: CellSnapshot, now_s: float, subscribed: Collection[str], ok: bool) -> Decision:
         judge = self._judge
@@ -170,6 +170,7 @@ class Arbitration:
             tuple(sorted(moving)),
             tuple(grants),
             tuple(waits),
+            self._lease_s,
         )
 
     def _withdraw(
@@ -293,7 +294,7 @@ class Arbiter(Arbitration):
         cell: The loaded cell.
         session: A number that no other run of the arbiter has.
         now_s: Seconds on a steady clock, as are all times here.
-        lease_s: A gate that is silent for this long counts as dead. It must be no shorter than the gates' own.
+        lease_s: A gate that is silent for this long counts as dead.
         max_lag_s: A yes lapses this long after it was decided. A reader of a topic has this long to act on a no.
     """
 

@@ -75,7 +75,7 @@ class Gatekeeper:
         self._router = router
         self._settings = settings
         self._session = session
-        self._lease_s = lease_s
+        self._lease_s = self._longest_lease_s = lease_s
         self.joints = router.joints
         self.state = GateState.LOOSE
         self.note = "It has started, and waits to see the robot stand."
@@ -139,6 +139,7 @@ class Gatekeeper:
         if last is not None and last.session == decision.session and decision.sent_s < last.sent_s:
             return
         self._decision = decision
+        self._lease_s = min(self._longest_lease_s, decision.lease_s)
         own = self._settings.robot, self._session, self._serial
         grant = next((each for each in decision.grants if (each.robot, each.session, each.serial) == own), None)
         if grant is None:
@@ -318,7 +319,8 @@ class Gate(Gatekeeper):
         cell: The loaded cell.
         settings: One of ``cell.gates``.
         session: A number that no other run of this gate has.
-        lease_s: A running goal is stopped if the arbiter has not renewed its reservation for this long.
+        lease_s: A running goal is stopped if the arbiter has not renewed its reservation for this long, or for the
+            arbiter's own lease if that is shorter.
     """
 
     def __init__(self, cell: Cell, settings: GateSettings, session: int, lease_s: float = 0.5) -> None:

@@ -6,6 +6,7 @@ knowledge is, and no two clocks need agree.
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from math import inf
 
 
 class GateState(StrEnum):
@@ -76,6 +77,7 @@ class Decision:
     epoch, version: Of the snapshot that it rests on. A gate needs one at least as new.
     yes: The signals that are true.
     moving: The instances that run a stroke or hold a reservation.
+    lease_s: A gate that is silent for this long counts as dead, so no grant lasts longer.
     """
 
     session: int
@@ -86,6 +88,7 @@ class Decision:
     moving: tuple[str, ...] = ()
     grants: tuple[Grant, ...] = ()
     waits: tuple[Wait, ...] = ()
+    lease_s: float = inf
 
     def differs_from(self, other: "Decision | None") -> bool:
         """Whether it decides anything else. A newer time or version is no difference."""
