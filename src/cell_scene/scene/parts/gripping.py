@@ -8,7 +8,7 @@ from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.hands import Hands, handles_parts
 from cell_scene.scene.parts.holds import Holds
 from cell_scene.scene.parts.reach import Reach, grips_of_the_same_hand
-from cell_scene.scene.parts.slips import GripSlipPadding
+from cell_scene.scene.parts.grip_padding import GripSlipPadding
 
 
 class Gripping:
@@ -17,24 +17,24 @@ class Gripping:
         self._objects = objects
         self._attachments = attachments
         self._reach = Reach(cell, objects, attachments)
-        self._slips = GripSlipPadding(objects, attachments, self._reach)
+        self._grip_padding = GripSlipPadding(objects, attachments, self._reach)
         self.holds = Holds(cell, objects, attachments, self._reach)
         self.hands = Hands(cell, objects, attachments, self._reach)
 
     @property
     def follows_links(self) -> bool:
         """Whether the motion of a link can now change what is held, exempt or padded."""
-        return bool(self._slips.runs or self.holds.pairs or self.hands.in_doubt)
+        return bool(self._grip_padding.runs or self.holds.pairs or self.hands.in_doubt)
 
     def follow(self, now_ns: int) -> None:
-        self._slips.follow(now_ns)
+        self._grip_padding.follow(now_ns)
         for instance, name in list(self.holds.follow(now_ns)):
             self._part_torn(instance, name, now_ns)
 
     def handle(self, instance: Instance, event: Event, now_ns: int) -> None:
         capability = event.capability
         if event.happened is not Happened.MAY_HAVE_RUN:
-            self._slips.end(instance.name, now_ns, has_finished=event.happened is Happened.FINISHED)
+            self._grip_padding.end(instance.name, now_ns, has_finished=event.happened is Happened.FINISHED)
         if event.happened in (Happened.MAY_HAVE_RUN, Happened.LOST_TRACK):
             for unseen in [capability] if capability else instance.capabilities.values():
                 self.holds.may_have_closed(instance, unseen, now_ns)
@@ -43,7 +43,7 @@ class Gripping:
                 self.holds.loosen(instance.name, _undone_by(instance, capability), now_ns)
                 self.holds.begin(instance, capability, now_ns)
                 if instance.name in self.hands.can_carry and handles_parts(capability):
-                    self._slips.begin(instance, capability, self.hands.released_by(instance, capability), now_ns)
+                    self._grip_padding.begin(instance, capability, self.hands.released_by(instance, capability), now_ns)
             case Happened.FINISHED if capability:
                 self.complete(instance, capability, now_ns)
             case Happened.FOUND_COMPLETE if capability and capability.releases and not capability.attaches:
@@ -97,7 +97,7 @@ class Gripping:
         names = self.hands.released_by(instance, capability)
         for name in names:
             is_sure = self.hands.knows_place_of(name, instance, capability, now_ns)
-            began = self._slips.began.pop(name, None)
+            began = self._grip_padding.began.pop(name, None)
             self._attachments.let_go(name, list(instance.links), now_ns, sure=is_sure, began=began)
         self.hands.note_released(instance, capability, names)
 
