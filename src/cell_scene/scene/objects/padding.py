@@ -70,7 +70,7 @@ class Padding:
 
     def cover_errors(self, rows: Indices, stated_m: ArrayLike) -> bool:
         """Takes the errors that messages state, with hysteresis. Returns whether a padding changes."""
-        if not self._has_stated_errors and not np.any(stated_m):
+        if not self._has_stated_errors and not np.count_nonzero(stated_m):
             return False
         before_m = self.sighting_error_m[rows]
         declared_m = self._declared_error_m[rows]

@@ -1,6 +1,6 @@
 """Which link carries each part that a module has taken."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +66,16 @@ class Attachments:
             return world_from_link @ attachment.link_from_object, exact
         row = self._objects.index[name]
         return self._objects.poses[row].copy(), bool(self._objects.freshness.is_fresh(row, now_ns))
+
+    def object_poses(self, names: Sequence[str], now_ns: int) -> tuple[Floats, Mask]:
+        """`object_pose` for many: (N, 4, 4) and (N,)."""
+        objects = self._objects
+        rows = np.array([objects.index[name] for name in names], dtype=np.intp)
+        poses = objects.poses[rows]
+        is_known = objects.freshness.is_fresh(rows, now_ns)
+        for i in np.flatnonzero(objects.held[rows]).tolist():
+            poses[i], is_known[i] = self.object_pose(names[i], now_ns)
+        return poses, is_known
 
     def holders_of(self, name: str) -> list[str]:
         return self._holders.get(name, [])

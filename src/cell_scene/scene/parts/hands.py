@@ -175,7 +175,7 @@ class Hands:
             if any(self._cell.objects[name].pool for name in names) or not self._objects.freshness.observed[rows].all():
                 return False
             gaps = self._reach.gaps_m(self._reach.grip(instance, capability), names, now_ns)
-            if any(gaps.get(name, 0.0) <= _CLEARLY_APART_M + self._reach.padding_m(name) for name in names):
+            if (_CLEARLY_APART_M + self._reach.paddings_m(names) >= [gaps.get(name, 0.0) for name in names]).any():
                 return False
         return True
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from cell_scene.geometry.convex.pieces import convex_pieces
 from cell_scene.geometry.kinematics import JointKind
-from cell_scene.geometry.poses import Floats, displacement_bound, invert, rotation_about
-from cell_scene.geometry.shapes import outline_of, radius_of
+from cell_scene.geometry.poses import Floats, displacement_bound, frozen, invert, rotation_about
+from cell_scene.geometry.shapes import Shape, outline_of, radius_of
 from cell_scene.model.cell import Capability, Cell, Instance, Range
 from cell_scene.scene.parts.reach import links_moved_by
 from cell_scene.scene.parts.travel import Hits, Outline, hits_along, joined, outline_of_shape, triangles_of
@@ -87,6 +87,8 @@ class Jaws:
         self._columns = [kinematics.column[joint] for joint in capability.targets]
         slides = all(kinematics.movable[column].kind is JointKind.PRISMATIC for column in self._columns)
         self._steps = 1 if slides else _STEPS_OF_A_SWING
+        self._rows = [kinematics.link_row[link] for link in (*self._moving, *self._fixed)]
+        self._last: tuple[object, Push] | None = None
 
     def push(self, name: str, pose: Floats, positions: Floats, *, least: bool = False) -> Push:
         """Closes the jaws on a part, from wide open.
@@ -97,17 +99,12 @@ class Jaws:
             positions: (J,) of all joints, which place the module.
             least: The jaws end at the open end of their `settles_within`, and not at the closed one.
         """
-        shapes = self._cell.shapes[name]
-        pieces = [outline_of_shape(piece) for shape in shapes for piece in convex_pieces(shape)]
         links = self._cell.kinematics.forward(self._stroke(positions, least))
-        closed = self._close(pieces, pose, links)
-        turned = pose
-        if closed.overlap_m >= _SQUEEZED_M and closed.flat is not None:
-            turned = _turned_flat(pieces, pose, closed.flat)
-        if turned is not pose:
-            closed = self._close(pieces, turned, links)
-        moved_m, turned_m = displacement_bound(pose, np.array([closed.pose, turned]), radius_of(shapes)).tolist()
-        return Push(closed.pose, moved_m, turned_m, closed.overlap_m, closed.link, closed.share, closed.share_per_m)
+        question = name, pose.tobytes(), links[:, self._rows].tobytes()
+        last = self._last  # One stroke asks the same when it is checked, when it begins and when it completes.
+        if last is None or last[0] != question:
+            last = self._last = question, self._push(self._cell.shapes[name], pose, links)
+        return last[1]
 
     def stops(self, push: Push, error_m: float) -> dict[str, Range]:
         """Where the joints without a `settles_within` end. They may also have jammed on a part that did not turn."""
@@ -120,6 +117,18 @@ class Jaws:
         ends = np.sort(start + shares[:, None] * (end - start), axis=0).T.tolist()
         stops = zip(self._capability.targets, ends, strict=True)
         return {joint: (low, high) for joint, (low, high) in stops if joint not in self._capability.settles_within}
+
+    def _push(self, shapes: tuple[Shape, ...], pose: Floats, links: Floats) -> Push:
+        pieces = [outline_of_shape(piece) for shape in shapes for piece in convex_pieces(shape)]
+        closed = self._close(pieces, pose, links)
+        turned = pose
+        if closed.overlap_m >= _SQUEEZED_M and closed.flat is not None:
+            turned = _turned_flat(pieces, pose, closed.flat)
+        if turned is not pose:
+            closed = self._close(pieces, turned, links)
+        moved_m, turned_m = displacement_bound(pose, np.array([closed.pose, turned]), radius_of(shapes)).tolist()
+        ended = frozen(closed.pose)
+        return Push(ended, moved_m, turned_m, closed.overlap_m, closed.link, closed.share, closed.share_per_m)
 
     def _stroke(self, positions: Floats, least: bool) -> Floats:
         """(steps + 1, J): each joint goes from the far end of its travel to where it stops."""

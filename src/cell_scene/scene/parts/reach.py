@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -65,20 +66,21 @@ class Grip:
     def gaps_m(self, world_from_link: Floats, names: Sequence[str], world_from_objects: Floats) -> Floats:
         """The gap between the grip's box and each object's box; negative where they overlap."""
         link_from_objects = invert(world_from_link) @ world_from_objects
-        radii_m = np.array([_outline(self._cell, name)[1] for name in names])
+        outlines, radius_of = _outlines(self._cell)
+        radii_m = np.array([radius_of[name] for name in names])
         centres = link_from_objects[:, :3, 3]
         gaps_m: Floats = np.maximum(self._low - centres, centres - self._high).max(axis=1) - radii_m
         for i in np.flatnonzero(gaps_m < _FAR_M).tolist():
-            points = transform_points(link_from_objects[i], _outline(self._cell, names[i])[0])
+            points = transform_points(link_from_objects[i], outlines[names[i]])
             gaps_m[i] = np.maximum(self._low - points.max(axis=0), points.min(axis=0) - self._high).max()
         return gaps_m
 
 
-@lru_cache(maxsize=8192)
-def _outline(cell: Cell, name: str) -> tuple[Floats, float]:
-    """Points around an object, and its radius."""
-    points = outline_of(cell.shapes[name]) if name in cell.shapes else np.zeros((1, 3))
-    return points, float(np.linalg.norm(points, axis=1).max())
+@lru_cache(maxsize=32)
+def _outlines(cell: Cell) -> tuple[dict[str, Floats], dict[str, float]]:
+    """Points around each object, and its radius."""
+    points = {name: outline_of(cell.shapes[name]) if name in cell.shapes else np.zeros((1, 3)) for name in cell.objects}
+    return points, {name: float(np.linalg.norm(each, axis=1).max()) for name, each in points.items()}
 
 
 @lru_cache(maxsize=256)
@@ -100,19 +102,23 @@ class Reach:
     def gaps_m(self, grip: Grip, names: Sequence[str], now_ns: int) -> dict[str, float]:
         """From the grip to each of these objects whose place is known; to none if the grip's own place is not."""
         world_from_link, exact = self._attachments.link_pose(grip.link)
-        places = {name: self._attachments.object_pose(name, now_ns) for name in names}
-        known = [name for name, (_, is_known) in places.items() if is_known and exact]
-        poses = np.reshape([places[name][0] for name in known], (-1, 4, 4))
-        return dict(zip(known, grip.gaps_m(world_from_link, known, poses).tolist(), strict=True))
+        if not exact:
+            return {}
+        poses, is_known = self._attachments.object_poses(names, now_ns)
+        known = list(compress(names, is_known.tolist()))
+        return dict(zip(known, grip.gaps_m(world_from_link, known, poses[is_known]).tolist(), strict=True))
 
     def at_hand(self, grip: Grip, names: Sequence[str], now_ns: int) -> list[str]:
         """Those inside the grip or, if there are none, those within reach of it."""
         gaps = self.gaps_m(grip, names, now_ns)
         inside = [name for name, gap_m in gaps.items() if gap_m < 0]
-        return inside or [name for name, gap_m in gaps.items() if gap_m <= REACH_M + self.padding_m(name)]
+        if inside:
+            return inside
+        paddings_m = self.paddings_m(list(gaps)).tolist()
+        return [name for name, padding_m in zip(gaps, paddings_m, strict=True) if gaps[name] <= REACH_M + padding_m]
 
-    def padding_m(self, name: str) -> float:
+    def paddings_m(self, names: Sequence[str]) -> Floats:
         """Of a part at rest only its error counts, whatever speed it could start off with."""
-        objects = self._objects
-        row = self._objects.index[name]
-        return float(objects.settled.padding_m[row] if objects.settled.moving[row] else objects.settled.error_m[row])
+        settled = self._objects.settled
+        rows = [self._objects.index[name] for name in names]
+        return np.where(settled.moving, settled.padding_m, settled.error_m)[rows]

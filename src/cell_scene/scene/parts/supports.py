@@ -235,6 +235,9 @@ class Supports:
         self._states[body] = state
         if support is not None and not objects.freshness.located[support] and not is_gone:
             return
+        if not (has_changed or is_gone):  # Then only a part that has news of its own needs a look.
+            has_news = (objects.freshness.absent | objects.freshness.observed | objects.has_moved).tolist()
+            names = [name for name in names if has_news[objects.index[name]]]
         for name in names:
             row = objects.index[name]
             rest = self._rests.get(name)
