@@ -1,4 +1,4 @@
-"""`verify` on the tending example, with a tray of 12 blanks and one of 120. They are thinner, so that all are in reach."""
+"""`verify` on the tending example, with a tray of 12 blanks and one of 120. They are thin, so that all are in reach."""
 
 import shutil
 import tempfile

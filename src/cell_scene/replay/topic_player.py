@@ -24,7 +24,7 @@ from cell_scene.timing import NEVER, SECOND_NS, to_ns
 
 type Tick = tuple[int, CellSnapshot]
 
-_ROBOT_PERIOD_NS = 2 * SECOND_NS
+_RESTING_PERIOD_NS = 2 * SECOND_NS
 _FILLING_PERIOD_NS = SECOND_NS // 100  # As live. A tick for each first sighting would cost the square of their number.
 _FIRST_BATCH = 4
 _LONGEST_BATCH = 16_384
@@ -55,8 +55,8 @@ class TopicPlayer:
         self._samples: list[Sample | SampleRun] = []
         self._modules: Mapping[str, ModuleState] = {}
         self._reports: dict[str, tuple[bytes, Mapping[str, ModuleState]]] = {}
-        self._robot_can_wait = False
         self._ticked_ns = -NEVER
+        self._latest_ns = -NEVER  # The next tick is not put off beyond this.
         self._due_ns = NEVER
 
     def play(self, batches: Iterable[list[Message]], first_ns: int, opening: Opening) -> Iterator[Tick]:
@@ -176,22 +176,24 @@ class TopicPlayer:
     def _can_wait(self, time_ns: int) -> bool:
         """If the feed's news can wait, sets the time for their tick."""
         news = self.feed.news(time_ns)
-        if news is News.COVERED or (news is News.ROBOT and not self._robot_can_wait):
-            self._wait(time_ns, self._period_ns)
+        if news is News.AT_REST:
+            self._wait(time_ns, self._latest_ns)
+        elif news is News.COVERED:
+            self._wait(time_ns, self._ticked_ns + self._period_ns)
         elif news is News.FILLING:
-            self._wait(time_ns, min(self._period_ns, _FILLING_PERIOD_NS))
+            self._wait(time_ns, self._ticked_ns + min(self._period_ns, _FILLING_PERIOD_NS))
         return news is not News.URGENT
 
-    def _wait(self, time_ns: int, period_ns: int) -> None:
-        self._due_ns = min(self._due_ns, max(time_ns, self._ticked_ns + period_ns))
-        self._robot_can_wait = False
+    def _wait(self, time_ns: int, until_ns: int) -> None:
+        self._latest_ns = min(self._latest_ns, until_ns)
+        self._due_ns = min(self._due_ns, max(time_ns, until_ns))
 
     def _put_off(self) -> bool:
         """A tick that would only keep the planned robot fresh is not needed, unless the last was long ago."""
-        if not self._robot_can_wait or self._ticked_ns < self._start_ns:
+        if self._latest_ns <= max(self._due_ns, self._ticked_ns + self._period_ns) or self._ticked_ns < self._start_ns:
             return False
         self.feed.joint_states.flush()
-        later_ns = min(self.feed.next_deadline_ns, self._ticked_ns + _ROBOT_PERIOD_NS)
+        later_ns = min(self.feed.next_deadline_ns, self._latest_ns)
         if later_ns <= self._due_ns:
             return False
         self._due_ns = later_ns
@@ -202,9 +204,10 @@ class TopicPlayer:
         self._modules = snapshot.modules
         self._ticked_ns = time_ns
         self._due_ns = max(self.feed.next_deadline_ns, time_ns + 1)
-        self._robot_can_wait = self._period_s is None and not (
-            snapshot.stale_robots or self.feed.provider.follows_links
-        )
+        self._latest_ns = time_ns + self._period_ns
+        if self._period_s is None and not snapshot.stale_robots:
+            matters_ns = self.feed.provider.robot_matters_from_ns + 1
+            self._latest_ns = max(self._latest_ns, min(matters_ns, time_ns + _RESTING_PERIOD_NS))
         if time_ns < self._start_ns:
             self._due_ns = min(self._due_ns, self._start_ns)
         return time_ns, snapshot

@@ -79,9 +79,14 @@ class CellProvider:
         return self._objects.spare_m()
 
     @property
-    def follows_links(self) -> bool:
-        """Whether the motion of a planned robot can now change more than its own pose."""
-        return self._carriers.follows_links
+    def objects_stand(self) -> bool:
+        """Whether no object moves or can move by itself, so that a sighting within its padding is only noise."""
+        return not (self._objects.settled.speed_m_s.any() or self._objects.estimates.is_moving.any())
+
+    @property
+    def robot_matters_from_ns(self) -> int:
+        """Until then, as of the last tick, the motion of the one planned robot changes no more than its own pose."""
+        return self._carriers.robot_matters_from_ns
 
     def ages_s(self, now_ns: int) -> dict[str, float]:
         """Seconds since each observed object, measured joint and PackML instance was last heard of."""

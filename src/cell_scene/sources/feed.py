@@ -45,7 +45,7 @@ class News(Enum):
     """What waits for a tick."""
 
     NONE = auto()
-    ROBOT = auto()  # Only the motion of the cell's one planned robot, which is no obstacle.
+    AT_REST = auto()  # Obstacles are seen where they stand. Only the cell's one planned robot may have moved.
     COVERED = auto()  # Motion of obstacles that the last snapshot's padding still contains.
     FILLING = auto()  # First sightings among many that TF still owes, so no snapshot could be trusted yet.
     URGENT = auto()
@@ -177,7 +177,7 @@ class SceneFeed:
         joints = self.joint_states
         waiting = self._tree.news or joints.moves_obstacles or self._detections.deadline_ns != NEVER
         if not (waiting or self._reports.has_news or self.frames.has_new_shape or self._mounts.has_news):
-            return News.ROBOT if joints.waiting else News.NONE
+            return News.AT_REST if joints.waiting else News.NONE
         snapshot = self._snapshot
         if snapshot is None:
             return News.URGENT
@@ -188,8 +188,9 @@ class SceneFeed:
         if not self.frame_cover.holds():
             self.frames.flush(now_ns)
         self._flush_evidence(now_ns)
-        is_covered = not self._reports.has_news and self.provider.covers_sightings()
-        return News.COVERED if is_covered else News.URGENT
+        if self._reports.has_news or not self.provider.covers_sightings():
+            return News.URGENT
+        return News.AT_REST if self.provider.objects_stand and not joints.moves_obstacles else News.COVERED
 
     def tf_bounds(self) -> EdgeBounds | None:
         """How far each TF edge may move and be no `news`. None if that is not known, or not worth knowing."""

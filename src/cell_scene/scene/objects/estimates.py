@@ -65,9 +65,11 @@ class Estimates:
         Returns the rows whose pose changed, and whether a scatter or a state of motion did.
         """
         off_m = displacement_bound(self._place, sightings, self._radius_m)
-        has_left = seen & (off_m > 2 * error_m) & self._thresholds.exceeded(sightings, self._place)
-        has_started = bool((has_left & ~self.is_moving).any())
+        has_left = seen & (off_m > 2 * error_m)
+        has_started = False
         if has_left.any():
+            has_left &= self._thresholds.exceeded(sightings, self._place)
+            has_started = bool((has_left & ~self.is_moving).any())
             np.copyto(self._place, sightings, where=has_left[:, None, None])
             np.copyto(self._arrived_ns, taken_ns, where=has_left)
             self._count[has_left] = 0
@@ -79,7 +81,7 @@ class Estimates:
         if changed.any():
             changed &= self._thresholds.exceeded(sightings, self.poses)
             np.copyto(self.poses, sightings, where=changed[:, None, None])
-        staying = np.flatnonzero(seen & ~has_left)
+        staying = (seen & ~has_left).nonzero()[0]
         if not staying.size:
             return changed, has_started
         has_news = self._average(staying, sightings, taken_ns, off_m, changed)

@@ -44,6 +44,7 @@ class Padding:
     """All arrays have one row for each object.
 
     sighting_error_m: The declared error of a sighting, or what its messages state if that is more.
+    noise_m: Two sightings of one place differ by up to this.
     slip_m: How far handling may have put it from its pose. A sighting of it, at rest, ends that.
     covered_lag_ns: At least the lag of its last sighting.
     loads: The objects that rest on objects, lower ones first.
@@ -56,14 +57,10 @@ class Padding:
         self._declared_error_m = np.array([max(spec.pose_error_m, spec.sighting_error_m) for spec in specs])
         self._has_stated_errors = False
         self.sighting_error_m = self._declared_error_m.copy()
+        self.noise_m = self._noise_m()
         self.slip_m = np.zeros(len(specs))
         self.covered_lag_ns = np.zeros(len(specs), dtype=np.int64)
         self.loads: dict[int, Load] = {}
-
-    @property
-    def noise_m(self) -> Floats:
-        """Two sightings of one place differ by up to this."""
-        return np.asarray(2 * self.sighting_error_m + self._unreported_m)
 
     def own_error_m(self, observed: Mask) -> Floats:
         return np.where(observed, self.sighting_error_m + self._unreported_m, self._pose_error_m)
@@ -80,12 +77,14 @@ class Padding:
             return False
         fitted_m = np.where(needed_m > declared_m, _HEADROOM * needed_m, declared_m)
         self.sighting_error_m[rows[unfit]] = fitted_m[unfit]
+        self.noise_m = self._noise_m()
         self._has_stated_errors = True
         return True
 
     def cover_lags(self, lag_ns: Nanoseconds) -> bool:
         """Lag is covered in tenths of the allowed age, with hysteresis. Returns whether a padding changes."""
-        unfit = (lag_ns > self.covered_lag_ns) | (self.covered_lag_ns > 2 * lag_ns + self._max_age_ns)
+        spare_ns = self.covered_lag_ns - lag_ns
+        unfit = (spare_ns < 0) | (spare_ns > lag_ns + self._max_age_ns)
         if not unfit.any():
             return False
         step_ns = self._max_age_ns[unfit] // 10 + 1
@@ -107,3 +106,6 @@ class Padding:
             else:
                 padding_m[row] += lever * motion_m[support]
         return Paddings(error_m, padding_m, moving, speed_m_s, self._unreported_m + scatter_m + motion_m)
+
+    def _noise_m(self) -> Floats:
+        return np.asarray(2 * self.sighting_error_m + self._unreported_m)

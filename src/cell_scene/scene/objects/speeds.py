@@ -26,6 +26,7 @@ class Speeds:
         self._declared = np.array([np.nan if spec.max_speed_m_s is None else spec.max_speed_m_s for spec in specs])
         self._radius_m = radius_m
         self._window_ns = window_ns
+        self._half_window_ns = window_ns // 2
         self._anchor = poses.copy()
         self._anchor_ns = np.zeros(len(specs), dtype=np.int64)
         self.has_lock = np.array([spec.locked_when is not None for spec in specs], dtype=bool)
@@ -67,9 +68,9 @@ class Speeds:
         before = set(self.too_fast)
         elapsed_ns = taken_ns - self._anchor_ns
         moved_m = displacement_bound(self._anchor, sightings, self._radius_m)
-        elapsed_s = np.maximum(elapsed_ns, self._window_ns // 2) / SECOND_NS
+        elapsed_s = np.maximum(elapsed_ns, self._half_window_ns) / SECOND_NS
         is_too_fast = seen & (moved_m > noise_m + SPEED_TOLERANCE * bound_m_s * elapsed_s)
-        for row in np.flatnonzero(is_too_fast).tolist():
+        for row in is_too_fast.nonzero()[0].tolist():
             speed_m_s = self.too_fast[row][1] if row in before else moved_m[row] / elapsed_s[row]
             self.too_fast[row] = int(taken_ns[row]), float(speed_m_s)
         for row in before:

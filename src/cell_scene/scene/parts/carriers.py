@@ -1,10 +1,11 @@
 """All that can carry or hold a part, brought up to date in the right order."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 from cell_scene.actuation.runs import Event
 from cell_scene.model.cell import Capability, Cell, Instance
-from cell_scene.scene.joints.ranges import JointRanges
+from cell_scene.scene.joints.ranges import JointRanges, joints_of_the_only_planned_robot
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.gripping import Gripping
@@ -15,6 +16,7 @@ from cell_scene.scene.parts.supports import Supports
 from cell_scene.scene.parts.tools import Tools
 from cell_scene.scene.parts.trails import Trails
 from cell_scene.scene.snapshot import Reason
+from cell_scene.timing import NEVER
 
 
 class Carriers:
@@ -31,11 +33,15 @@ class Carriers:
         self._slots = Slots(cell, joints, objects, self.attachments, self.gripping.holds, self.supports)
         self._locks = {row: spec.locked_when for row, spec in enumerate(objects.specs) if spec.locked_when}
         self._clamped: set[int] = set()
+        kinematics = cell.kinematics
+        is_moved = kinematics.links_below(kinematics.driven_by(joints_of_the_only_planned_robot(cell)))
+        self._robot_links = frozenset(compress(kinematics.link_ids, is_moved.tolist()))
 
     @property
-    def follows_links(self) -> bool:
-        """Whether the motion of a link can now change what is held, exempt or padded."""
-        return self.gripping.follows_links or bool(self.supports.riders or self.attachments.by_object)
+    def robot_matters_from_ns(self) -> int:
+        """From when on the planned robot's motion can change what is held, exempt, padded or hidden."""
+        carries = any(rider.link in self._robot_links for rider in self.supports.riders.values())
+        return -NEVER if carries or self.gripping.follows_any(self._robot_links) else self.hiding.overdue_ns
 
     def handle(self, instance: Instance, event: Event, now_ns: int) -> None:
         """Acts on a run of a capability. A tool in its dock takes nothing."""

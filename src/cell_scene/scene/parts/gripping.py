@@ -5,10 +5,10 @@ from cell_scene.geometry.poses import invert
 from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
+from cell_scene.scene.parts.grip_padding import GripSlipPadding
 from cell_scene.scene.parts.hands import Hands, handles_parts
 from cell_scene.scene.parts.holds import Holds
 from cell_scene.scene.parts.reach import Reach, grips_of_the_same_hand
-from cell_scene.scene.parts.grip_padding import GripSlipPadding
 
 
 class Gripping:
@@ -21,10 +21,10 @@ class Gripping:
         self.holds = Holds(cell, objects, attachments, self._reach)
         self.hands = Hands(cell, objects, attachments, self._reach)
 
-    @property
-    def follows_links(self) -> bool:
-        """Whether the motion of a link can now change what is held, exempt or padded."""
-        return bool(self._grip_padding.runs or self.holds.pairs or self.hands.in_doubt)
+    def follows_any(self, links: frozenset[str]) -> bool:
+        """Whether the motion of these links can now change what is held, exempt or padded."""
+        is_holding = any(not links.isdisjoint(pair) for pair in self.holds.pairs)
+        return is_holding or bool(self._grip_padding.runs or self.hands.in_doubt)
 
     def follow(self, now_ns: int) -> None:
         self._grip_padding.follow(now_ns)

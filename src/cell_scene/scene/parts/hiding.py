@@ -6,6 +6,7 @@ import numpy as np
 
 from cell_scene.geometry.poses import Floats, Indices, invert, transform_points
 from cell_scene.model.cell import Cell
+from cell_scene.scene.objects.freshness import LONG_AGO
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.ground import ground_of
@@ -22,6 +23,8 @@ _ALONG_THE_LINE = np.linspace(0.0, 1.0, 41)[:, None]
 
 
 class Hiding:
+    """``overdue_ns``: when the first sighting is overdue, as of the last `excuse_hidden`."""
+
     def __init__(self, cell: Cell, objects: ObjectTracker, attachments: Attachments) -> None:
         self._cell = cell
         self._objects = objects
@@ -29,7 +32,9 @@ class Hiding:
         self._ground = ground = ground_of(cell)
         self._links = np.flatnonzero((ground.can_move & ground.is_solid)[: len(cell.kinematics.link_ids)])
         self._viewpoints = np.full((len(cell.objects), 3), np.nan)
+        self._patience_ns = objects.freshness.max_age_ns // 2
         self._excused_ns = np.zeros(len(cell.objects), dtype=np.int64)
+        self.overdue_ns = NEVER
 
     def note_viewpoint(self, rows: Indices, viewpoint: Floats) -> None:
         self._viewpoints[rows] = viewpoint
@@ -37,13 +42,16 @@ class Hiding:
     def excuse_hidden(self, now_ns: int, supports: Mapping[str, str], clamped: Container[str]) -> None:
         """Looks at each part whose sighting is overdue, before it turns stale."""
         objects = self._objects
-        is_overdue = now_ns - objects.freshness.max_age_ns // 2 > objects.freshness.fresh_ns
-        if not self._links.size or not is_overdue.any():
+        freshness = objects.freshness
+        if not self._links.size:
             return
-        is_overdue &= (objects.presence == Presence.KNOWN) & ~objects.held & (objects.freshness.fresh_ns != -NEVER)
-        is_due = (np.abs(now_ns - self._excused_ns) >= objects.freshness.max_age_ns // 4) | (
-            now_ns > objects.deadline_ns
-        )
+        is_awaited = ~(objects.held | freshness.absent) & (freshness.fresh_ns != LONG_AGO)
+        overdue_ns = freshness.fresh_ns + self._patience_ns
+        self.overdue_ns = min(overdue_ns[is_awaited].tolist(), default=NEVER)
+        if now_ns <= self.overdue_ns:
+            return
+        is_overdue = is_awaited & (now_ns > overdue_ns) & (objects.presence == Presence.KNOWN)
+        is_due = (np.abs(now_ns - self._excused_ns) >= self._patience_ns // 2) | (now_ns > objects.deadline_ns)
         for row in np.flatnonzero(is_overdue & is_due & (objects.own_speed_m_s() == 0)).tolist():
             name = objects.specs[row].entity_id
             if name in clamped or self.may_be_hidden(row, supports.get(name)):
