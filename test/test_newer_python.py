@@ -19,7 +19,8 @@ pytestmark = pytest.mark.slow
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(cell_scene.__file__).parents[1])}
 AS_IF_314 = """
 import sys, types
-import numba, pydantic, rosbags.rosbag2, scipy
+import numba, rosbags.rosbag2, scipy
+import cell_scene.cell.load  # Its libraries must see the true version.
 if sys.version_info < (3, 14):
     from backports import zstd
     sys.modules["compression"] = types.ModuleType("compression")

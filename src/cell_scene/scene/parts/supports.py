@@ -121,9 +121,10 @@ class Supports:
     def home_of(self, name: str) -> Floats:
         """Where a part's `pose` in the file is now, given how its support has moved since the initial state."""
         if (home := self._homes.get(name)) is None:
-            return self._ground.as_in_the_file[0][self._cell.entity_row[name]]
+            pose: Floats = self._ground.as_in_the_file[0][self._cell.entity_row[name]]
+            return pose
         body, offset = home
-        return np.asarray(self._pose_of(body)[0] @ offset)
+        return self._pose_of(body)[0] @ offset
 
     def search_again(self, name: str) -> None:
         """The part has left its support, and may stand on another."""
