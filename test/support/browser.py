@@ -101,19 +101,19 @@ def choose(page, label, option):
     page.get_by_role("option", name=option, exact=True).click()
 
 
-def pixels_of_hue(png, colour):
+def pixels_of_hue(png, colour, least_saturation=60):
     """The rows and columns of the pixels that have the colour's hue, however they are lit."""
     hue, saturation, _ = np.asarray(Image.open(io.BytesIO(png)).convert("RGB").convert("HSV"), int).transpose(2, 0, 1)
     wanted = Image.new("RGB", (1, 1), colour).convert("HSV").getpixel((0, 0))[0]
-    return np.argwhere((np.abs((hue - wanted + 128) % 256 - 128) < 10) & (saturation > 60))
+    return np.argwhere((np.abs((hue - wanted + 128) % 256 - 128) < 10) & (saturation > least_saturation))
 
 
-def wait_for_colour(page, colour, *, present=True):
+def wait_for_colour(page, colour, *, present=True, least_saturation=60):
     """In the 3D view, which lies left of the panel."""
     size, deadline_s = page.viewport_size, time.monotonic() + PATIENCE_S
     while True:
         shot = page.screenshot(clip={"x": 0, "y": 0, **size, "width": size["width"] - 420}, style=WITHOUT_NOTICES)
-        if (len(found := pixels_of_hue(shot, colour)) > 50) == present:
+        if (len(found := pixels_of_hue(shot, colour, least_saturation)) > 50) == present:
             return found
         assert time.monotonic() < deadline_s, f"{len(found)} pixels have the hue of {colour}"
         time.sleep(0.3)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cell_scene.view.report.raster import Camera, draw
+from cell_scene.view.raster import Camera, draw
 
 TOWARD = np.array([0.6, -0.48, 0.64])
 

@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 import subprocess
 import sys
 
@@ -55,8 +56,9 @@ def test_each_first_contact_has_pictures_of_both_bodies(tmp_path, command):
     cell = crashing_gantry(tmp_path)
     page = report(tmp_path, command, cell, *([record(cell, tmp_path / "bag")] if command == "replay" else []))
     assert verdict(page) == "blocked"
-    titles = sorted(title.rpartition(" ")[2] for title in page.xpath("//figure/h3[contains(., 'meets')]/text()"))
-    assert titles == ["nest1__jaw_left", "nest1__jaw_right"]
+    titles = " ".join(page.xpath("//figure/h3/text()"))
+    met = re.findall(r"probe hit (\w+), [\d.]+ mm deep" if command == "replay" else r"probe meets (\w+)", titles)
+    assert sorted(met) == ["nest1__jaw_left", "nest1__jaw_right"]
     _, near_by, _ = pictures(page.xpath("//figure")[0])
     probe, jaw = (pixels_of_hue(near_by, look.colour) for look in (Look.ROBOT, Look.CONTACT))
     assert min(len(probe), len(jaw)) > 3000
@@ -131,3 +133,31 @@ def test_in_a_browser_it_loads_nothing_and_names_stay_text(tmp_path):
                 figure = page.locator("figure", has=page.locator("figcaption", has_text=HOSTILE)).first
                 assert len(pixels_of_hue(figure.screenshot(), Look.CONTACT.colour)) > 1000
                 assert len(pixels_of_hue(page.locator("#timeline").screenshot(), Look.SWEEP.colour)) > 1000
+
+
+def test_each_near_miss_has_a_plot_with_a_dot_at_its_distance(tmp_path):
+    cell = edit(crashing_gantry(tmp_path), "- 0.03", "- 0.064")
+    page = report(tmp_path, "replay", cell, record(cell, tmp_path / "bag"), "--near-miss", 10, exits=0)
+    (figure,) = page.xpath("//div[@class='trends']/figure[contains(b, 'nest1__jaw_left')]")
+    least_mm = float(re.search(r"Least ([\d.]+) mm", figure.findtext("figcaption"))[1])
+    top, bottom = map(float, re.match(r"M\d+ (\d+)V(\d+)", figure.xpath(".//path/@d")[0]).groups())
+    lowest = max(map(float, figure.xpath(".//circle/@cy")))
+    assert 0 < least_mm < 10
+    assert 10 * (bottom - lowest) / (bottom - top) == pytest.approx(least_mm, abs=0.1)
+
+
+def test_a_bag_that_is_cut_off_says_so_in_the_header(tmp_path):
+    bag = record(EXAMPLE_CELL, tmp_path / "bag")
+    (file,) = bag.glob("*.mcap")
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    header = report(tmp_path, "replay", EXAMPLE_CELL, bag, exits=0).find(".//header")
+    assert f"{file.name} is cut off" in header.text_content()
+
+
+def test_on_a_phone_the_timeline_can_be_read_and_the_page_fits(tmp_path):
+    cell = crashing_gantry(tmp_path)
+    report(tmp_path, "replay", cell, record(cell, tmp_path / "bag"), "--near-miss", 10)
+    with chromium() as browser, page_at(browser, (tmp_path / "report.html").as_uri(), width=390) as page:
+        heights = page.locator("#timeline text").evaluate_all("all => all.map(t => t.getBoundingClientRect().height)")
+        assert min(filter(None, heights)) >= 9
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -12,11 +12,13 @@ from support.views import crashing_gantry, protruding_cell, record
 
 from cell_scene.cell.load import CellRefused, load_cell
 from cell_scene.example import EXAMPLE_CELL
+from cell_scene.interlock.messages import Claim
 from cell_scene.programs import verify_plan
 from cell_scene.replay import Replay, ReplayOptions
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.view.bag_clock import BagClock
 from cell_scene.view.bag_track import BagTrack
+from cell_scene.view.controls import Live, LiveState
 from cell_scene.view.facts import facts_about
 from cell_scene.view.figures import Look, figures_of
 from cell_scene.view.moments import posed
@@ -168,3 +170,15 @@ def test_a_protrusion_is_found_on_every_instance(tmp_path):
 def test_any_other_refusal_leaves_nothing_to_draw(tmp_path):
     with pytest.raises(CellRefused, match="modulez"):
         load_for_drawing(edit(protruding_cell(tmp_path), "modules:", "modulez: 1\nmodules:"))
+
+
+def test_live_shows_what_is_left_of_a_reserved_path(tmp_path):
+    snapshot = OfflineScene(load_cell(crashing_gantry(tmp_path))).snapshot
+    claim = Claim("robot1", 1, 1, 0.0, 1, 0.0, "running", 1, (0.15, 0.2), (0, 0.2, 0.1, 0.2, 0.3, 0.2), progress=1.25)
+    states = [LiveState(snapshot, {})]
+    live = Live(lambda: states[-1])
+    assert live.moment().reserved == ()
+    states.append(LiveState(snapshot, {}, (claim, replace(claim, robot="gone"))))
+    (way,) = live.moment().reserved
+    assert (way.joints, way.waypoints.tolist()) == (("robot1__x", "robot1__z"), [[0.15, 0.2], [0.3, 0.2]])
+    assert live.moment() is live.moment()

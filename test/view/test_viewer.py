@@ -9,7 +9,10 @@ import time
 import pytest
 from support.browser import HOSTILE, PATIENCE_S, choose, chromium, page_at, viewer, wait_for_colour, wait_for_text
 from support.cells import CellFiles, binding, box, copy_example, edit, placed, pose, rigid_object
+from support.real_bags import ABITOBOT_JOINTS, arm_cell
+from support.shared_data import shared_data
 from support.views import crashing_gantry, protruding_cell, record
+from support.wall_cell import write_wall_cell
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -143,7 +146,7 @@ def test_the_timeline_is_wide_and_its_strokes_and_contacts_can_be_clicked(browse
         page.locator("#strip [title=clamp]").first.click()
         assert "jaw_left 0 to 6 mm" in wait_for_text(page, "#status", "clamp")
         page.locator("#strip .contact").last.click()
-        status = wait_for_text(page, "#status", "robot1__probe meets nest1__jaw")
+        status = wait_for_text(page, "#status", "robot1__probe hit nest1__jaw")
         assert re.search("(IDLE|COMPLETE); jaw_left 6 mm", status)
         slide_to(page, 1000)
         page.get_by_label("Play").click()
@@ -189,3 +192,22 @@ def test_visual_meshes_are_a_choice(browser, tmp_path):
         deadline_s = time.monotonic() + PATIENCE_S
         while abs(len(wait_for_colour(page, Look.ROBOT.colour)) / as_collision - 1) < 0.1:
             assert time.monotonic() < deadline_s
+
+
+def test_a_zone_is_drawn(browser, tmp_path):
+    cell = write_wall_cell(tmp_path, {"zones": [{"name": "aside", "geometry": [box((300, 300, 300), (0, 300, 150))]}]})
+    with viewer(cell) as url, page_at(browser, url) as page:
+        wait_for_colour(page, Look.ZONE.colour, least_saturation=20)
+
+
+def test_a_real_bag_moves_its_arm(browser, tmp_path):
+    cell = arm_cell(tmp_path, ABITOBOT_JOINTS)
+    with viewer(cell, shared_data("bags/abitobot_arm")) as url, page_at(browser, url) as page:
+        choose(page, "Body", "robot1__l4")
+        poses = set()
+        for time_s in (1, 1000):
+            slide_to(page, time_s)
+            page.locator("#status", has_text=re.compile(r"^1\.00 s" if time_s == 1 else r"^\d\d+\.\d\d s")).wait_for()
+            poses |= set(re.findall("x, y, z.*", wait_for_text(page, "#facts", "joint states of robot1")))
+        assert len(poses) == 2
+        wait_for_colour(page, Look.ROBOT.colour)

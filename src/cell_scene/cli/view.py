@@ -118,13 +118,18 @@ def _live(args: argparse.Namespace, stack: ExitStack) -> _Source:
     from cell_scene.ros.runtime.process import private_node
     from cell_scene.ros.runtime.worker_loop import Entities
     from cell_scene.ros.tools.ages import AgeListener
-    from cell_scene.view.controls import Live
+    from cell_scene.ros.tools.reservations import ReservationListener
+    from cell_scene.view.controls import Live, LiveState
 
     node = stack.enter_context(private_node(args.namespace, arguments))
     client = stack.enter_context(SceneClient(args.cell, node=node, timeout_s=args.timeout))
-    listener = AgeListener(stack.enter_context(Entities(node)))
+    entities = stack.enter_context(Entities(node))
+    ages = AgeListener(entities)
+    reservations = ReservationListener(entities)
     first = client.wait_for(lambda _: True, args.timeout)
-    return client.cell, lambda _: Live(lambda: (client.snapshot or first, listener.ages_s()))
+    return client.cell, lambda _: Live(
+        lambda: LiveState(client.snapshot or first, ages.ages_s(), reservations.granted())
+    )
 
 
 def _port(text: str) -> int:

@@ -44,9 +44,12 @@ class BagClock:
 
     def at_contact(self, entry: RecordedContact) -> tuple[float, Moment]:
         """The scene in which it began, with the robot where it then was."""
+        from cell_scene.replay.text import contact_words  # `verify` has no use for the replay package.
+
         snapshot = posed(entry.snapshot, entry.contact.positions)
         caption = f"{self._recorded_s(entry.stamp_ns):.3f} s"
-        return self.seconds(entry.stamp_ns, snapshot.epoch), Moment(snapshot, caption, (entry.contact,), {})
+        moment = Moment(snapshot, caption, (entry.contact,), {}, recorded=(contact_words(entry),))
+        return self.seconds(entry.stamp_ns, snapshot.epoch), moment
 
     def _recorded_s(self, time_ns: int) -> float:
         return (time_ns - self._replay.origin_ns) / SECOND_NS

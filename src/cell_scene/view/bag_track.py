@@ -11,11 +11,12 @@ from cell_scene.planners.checks.audit import RecordedContact
 from cell_scene.planners.checks.linkage import stale_robot
 from cell_scene.replay import Replay
 from cell_scene.replay.result import ReplayResult
+from cell_scene.replay.text import contact_words
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.view.bag_clock import BagClock
 from cell_scene.view.lanes import Lanes
 from cell_scene.view.last_seen import LastSeen
-from cell_scene.view.moments import Moment, contact_text
+from cell_scene.view.moments import Moment
 from cell_scene.view.panel import plain
 from cell_scene.view.tracks import Landmark
 
@@ -51,7 +52,7 @@ class BagTrack:
         self.end = clock.end_s(result)
         self.verdict = result.verdict
         self._episodes = [
-            (clock.seconds(each.stamp_ns, epoch), clock.seconds(each.end_ns, epoch), each.contact)
+            (clock.seconds(each.stamp_ns, epoch), clock.seconds(each.end_ns, epoch), each)
             for each in result.contacts
             for epoch in [each.snapshot.epoch]
         ]
@@ -65,15 +66,17 @@ class BagTrack:
 
     def moment_at(self, place: float) -> Moment:
         time_s, snapshot, ages_s = self._row_at(place)
-        contacts = (contact for start, end, contact in self._episodes if start <= place <= end + self.resolution)
-        return Moment(snapshot, f"{place:.2f} s, in the snapshot of {time_s:.2f} s", tuple(contacts), ages_s)
+        entries = [entry for start, end, entry in self._episodes if start <= place <= end + self.resolution]
+        contacts = tuple(entry.contact for entry in entries)
+        caption = f"{place:.2f} s, in the snapshot of {time_s:.2f} s"
+        return Moment(snapshot, caption, contacts, ages_s, recorded=tuple(map(contact_words, entries)))
 
     def _at_contact(self, entry: RecordedContact) -> Landmark:
         """The scene and the states of that moment, with the robot exactly where it then was."""
         time_s, moment = self._clock.at_contact(entry)
         _, snapshot, ages_s = self._row_at(time_s)
         then = replace(moment.snapshot, modules=snapshot.modules, notices=snapshot.notices)
-        return Landmark(time_s, contact_text(entry.contact), replace(moment, snapshot=then, ages_s=ages_s))
+        return Landmark(time_s, contact_words(entry), replace(moment, snapshot=then, ages_s=ages_s))
 
     def _doubts(self, result: ReplayResult) -> list[Landmark]:
         """What still stands at the end makes the verdict, so it comes first. Then a robot that was out of sight."""

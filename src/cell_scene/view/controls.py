@@ -4,16 +4,19 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from cell_scene.interlock.messages import Claim
 from cell_scene.model.cell import Cell
 from cell_scene.planners.checks import Checker, Result
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.view.last_seen import LastSeen
-from cell_scene.view.moments import Moment, packml_instances
+from cell_scene.view.moments import Moment, Way, packml_instances
 from cell_scene.view.window import Window
+from cell_scene.world.robot import Robot
 
 _STROKE_SHOWN_S = 1.5
 
@@ -66,24 +69,35 @@ class Buttons:
             self._running = None
 
 
-class Live:
-    """``latest`` gives the running cell's snapshot, untrusted once its provider is quiet, and its sources' ages."""
+class LiveState(NamedTuple):
+    """``snapshot`` is untrusted once its provider is quiet. ``granted`` has the claim of each reserved path."""
 
-    def __init__(self, latest: Callable[[], tuple[CellSnapshot, Mapping[str, float]]]) -> None:
+    snapshot: CellSnapshot
+    ages_s: Mapping[str, float]
+    granted: tuple[Claim, ...] = ()
+
+
+class Live:
+    """Shows whatever ``latest`` says of the running cell."""
+
+    def __init__(self, latest: Callable[[], LiveState]) -> None:
         self._latest = latest
-        self._snapshot = latest()[0]
+        self._snapshot = latest().snapshot
         self._follow_cell()
         self._moment = self._judge()
+        self._granted: tuple[Claim, ...] = ()
 
     def moment(self) -> Moment:
-        snapshot, ages_s = self._latest()
+        snapshot, ages_s, granted = self._latest()
         if snapshot is not self._snapshot:
             self._snapshot = snapshot
             if snapshot.cell is not self._checker.cell:
                 self._follow_cell()
             self._moment = self._judge()
-        if self._moment.ages_s != ages_s:
-            self._moment = replace(self._moment, ages_s=ages_s)
+        if self._moment.ages_s != ages_s or self._granted != granted:
+            self._granted = granted
+            ways = (what_is_left(claim, self._moment.snapshot) for claim in granted)
+            self._moment = replace(self._moment, ages_s=ages_s, reserved=tuple(filter(None, ways)))
         return self._moment
 
     def _follow_cell(self) -> None:
@@ -92,6 +106,16 @@ class Live:
 
     def _judge(self) -> Moment:
         return _judged(self._last_seen.filled_in(self._snapshot), "live", self._checker.check_state(self._snapshot))
+
+
+def what_is_left(claim: Claim, snapshot: CellSnapshot) -> Way | None:
+    """Of a reserved path. None if the claim is from before a reload, and no longer fits the cell."""
+    cell = snapshot.cell
+    joints = Robot(cell, claim.robot).joints if claim.robot in cell.instances else ()
+    if len(joints) != len(claim.position):
+        return None
+    rows = np.reshape(claim.path, (-1, len(joints)))
+    return Way(snapshot, joints, np.vstack([claim.position, rows[int(claim.progress) + 1 :]]))
 
 
 def _stands_still(during: CellSnapshot, instance: str, capability: str) -> bool:

@@ -1,6 +1,6 @@
 """The bodies that a planner holds, each with its pose in the world and the look that says what it is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
@@ -29,8 +29,8 @@ class Look(Enum):
     STALE = "stale", (140, 60, 210), 0.8
     REGION = "region", (190, 150, 240), 0.3
     PADDING = "padding", (120, 200, 235), 0.25
-    ZONE = "zone", (250, 225, 60), 0.2
-    RESERVED = "reserved", (50, 110, 210), 0.15
+    ZONE = "zone", (250, 225, 20), 0.25
+    RESERVED = "reserved path", (255, 60, 140), 0.4
     CONTACT = "contact", (225, 35, 35), 1.0
     OUTSIDE = "sticks out", (255, 0, 200), 1.0
 
@@ -38,6 +38,9 @@ class Look(Enum):
         self.label = label
         self.colour = colour
         self.opacity = opacity
+
+
+FIXED = Look.BASE, Look.STATIC
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,3 +108,10 @@ _mesh_of_shapes = lru_cache(maxsize=4096)(one_mesh)
 
 def mesh_of(body: Body, *, padded: bool = False) -> Mesh:
     return _mesh_of_shapes(body.grown_shapes() if padded else body.shapes)
+
+
+def triangles_of(figures: Iterable[Figure]) -> Floats:
+    """(T, 3, 3) in the world."""
+    meshes = ((each.world_from_body, mesh_of(each.body)) for each in figures)
+    placed = (transform_points(pose, mesh.vertices_m)[mesh.faces] for pose, mesh in meshes)
+    return np.concatenate([np.empty((0, 3, 3)), *placed])

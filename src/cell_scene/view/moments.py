@@ -31,6 +31,7 @@ class Moment:
     remarks: What a check had to say beyond its contacts and the snapshot's own reasons.
     path: The move that it is part of.
     reserved: What is left of each path that a robot has reserved.
+    recorded: The contacts in a replay's words, which tell a hit from a margin and give its depth.
     """
 
     snapshot: CellSnapshot
@@ -40,6 +41,11 @@ class Moment:
     remarks: tuple[Reason, ...] = ()
     path: Way | None = None
     reserved: tuple[Way, ...] = ()
+    recorded: tuple[str, ...] = ()
+
+    @property
+    def contact_texts(self) -> tuple[str, ...]:
+        return self.recorded or tuple(map(contact_text, self.contacts))
 
 
 def posed(snapshot: CellSnapshot, positions: Mapping[str, float]) -> CellSnapshot:

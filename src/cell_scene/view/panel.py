@@ -8,7 +8,7 @@ from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.view.facts import range_text
 from cell_scene.view.figures import AMPLE_M, Look, css_colour
 from cell_scene.view.markup import Child, html_of, swatch, table, tag
-from cell_scene.view.moments import Moment, contact_text, packml_instances, state_text
+from cell_scene.view.moments import Moment, packml_instances, state_text
 from cell_scene.view.protrusions import Protruding
 
 _MOST_LINES = 6
@@ -40,7 +40,7 @@ def status_html(moment: Moment, protrusions: Sequence[Protruding]) -> str:
         tag("div", tag("b", moment.caption)),
         tag("div", tag("b", trust, style=f"color:{colour}"), f", revision {snapshot.revision}"),
         *_lines(list(causes), _BAD),
-        *_lines([contact_text(contact) for contact in moment.contacts], _BAD),
+        *_lines(moment.contact_texts, _BAD),
         *_lines([*unseen, *reasons], _DOUBTFUL),
         _pairs({name: _module_text(name, snapshot) for name in packml_instances(snapshot.cell)}),
     )

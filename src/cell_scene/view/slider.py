@@ -84,4 +84,5 @@ class Slider:
         self._stop()
         set_value(self._slider, self._place)
         if self._moment.contacts:
-            self._window.look_at(np.array(self._moment.contacts[0].point_m), _AROUND_A_CONTACT_M)
+            contact = self._moment.contacts[0]
+            self._window.look_at(np.array(contact.point_m), _AROUND_A_CONTACT_M, contact.pair)

@@ -13,14 +13,14 @@ from viser import LineSegmentsHandle, MeshHandle, ViserServer
 from cell_scene.geometry.convex.pieces import one_mesh
 from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy, transform_points, xyz_xyzw_from_pose
 from cell_scene.geometry.shapes import Box, Mesh, Shape
-from cell_scene.view.figures import Colour, Figure, Look, mesh_of
+from cell_scene.view.figures import FIXED, Colour, Figure, Look, mesh_of
 from cell_scene.view.lines import Lines
 from cell_scene.view.moments import Moment, posed
 from cell_scene.view.protrusions import Protruding
 
 _LEAST_PADDING_M = 1e-3
 _CROSSHAIR = Box((0.14, 0.001, 0.001)), Box((0.001, 0.14, 0.001)), Box((0.001, 0.001, 0.14))
-_VIEW_DIRECTION = np.array([0.66, -0.55, 0.51])
+_SEE_THROUGH_OPACITY = 0.3
 _FIELD_OF_VIEW_RAD = 0.7
 _COPIES = 5
 
@@ -29,6 +29,7 @@ class Shown(NamedTuple):
     """What the user has chosen to see. A link in ``visuals`` is drawn so, instead of by its collision geometry."""
 
     padding: bool
+    see_through: bool
     visuals: Mapping[str, tuple[Shape, ...]]
 
 
@@ -81,12 +82,9 @@ class Stage:
             )
         self._lines[name] = lines, handle
 
-    def look_at(self, centre: Floats, radius_m: float, outward: Floats | None) -> None:
-        """Turns every browser's camera, and that of browsers to come, to show this ball from the ``outward`` side."""
-        direction = _VIEW_DIRECTION
-        if outward is not None:
-            direction = np.where(outward * _VIEW_DIRECTION < -0.2 * np.abs(outward).max(), -1, 1) * _VIEW_DIRECTION
-        position = centre + direction * 1.1 * radius_m / np.sin(_FIELD_OF_VIEW_RAD / 2)
+    def look_at(self, centre: Floats, radius_m: float, toward: Floats) -> None:
+        """Turns every browser's camera, and that of browsers to come, to show this ball from that side."""
+        position = centre + toward * 1.1 * radius_m / np.sin(_FIELD_OF_VIEW_RAD / 2)
         self._server.initial_camera.position = position
         self._server.initial_camera.look_at = centre
         for client in self._server.get_clients().values():
@@ -144,12 +142,13 @@ def _bodies(
         look = figure.look
         colour = Look.CONTACT.colour if name in touching else look.colour
         colour = _darker(colour) if name == selected else colour
+        opacity = _SEE_THROUGH_OPACITY if shown.see_through and look in FIXED else look.opacity
         if name in shown.visuals and look not in (Look.SWEEP, Look.REGION):
             link_pose = moment.snapshot.poses[moment.snapshot.cell.entity_row[name]]
             visual = partial(one_mesh, shown.visuals[name])
-            yield ("body", name), _Prop("visual", visual, link_pose, colour, look.opacity, name)
+            yield ("body", name), _Prop("visual", visual, link_pose, colour, opacity, name)
         else:
-            yield ("body", name), _Prop(body.key, partial(mesh_of, body), pose, colour, look.opacity, name)
+            yield ("body", name), _Prop(body.key, partial(mesh_of, body), pose, colour, opacity, name)
         if shown.padding and body.padding_m >= _LEAST_PADDING_M:
             form = (body.key, body.padding_m)
             grown = partial(mesh_of, body, padded=True)

@@ -26,6 +26,7 @@ field.dispatchEvent(new Event('input', {{bubbles: true}}));
 _ROW_PX = 16
 _NAMES_PX = 90
 _MOST_MODULES = 8
+_ROOM_FOR_A_WORD_PERCENT = 2.5
 _PLACE = f"position:fixed;left:{_NAMES_PX}px;right:calc(24em + 24px);bottom:8px;font-size:16px;z-index:50"
 _RUNNING = tuple(state.name for state in RUNNING)
 _RED = "#d23c3c"
@@ -91,9 +92,10 @@ def _running(states: frozenset[str]) -> str:
 
 def _bar(track: Track, start: float, end: float, colour: str, title: str, go_to: str, *, says: bool = False) -> Element:
     left = _percent(track, start)
-    place = f"position:absolute;left:{left:.3f}%;width:{_percent(track, end) - left:.3f}%;min-width:6px;height:100%"
+    width = _percent(track, end) - left
+    place = f"position:absolute;left:{left:.3f}%;width:{width:.3f}%;min-width:6px;height:100%"
     style = f"{place};background:{colour};overflow:hidden;white-space:nowrap"
-    return tag("div", title if says else "", title=title, data_go_to=go_to, style=style)
+    return tag("div", title if says and width >= _ROOM_FOR_A_WORD_PERCENT else "", title=title, data_go_to=go_to, style=style)
 
 
 def _within(track: Track, start: float, end: float) -> str:

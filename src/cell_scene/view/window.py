@@ -1,6 +1,6 @@
 """What the viewer and its controls know of each other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 from viser import GuiApi, GuiInputHandle
@@ -20,7 +20,8 @@ class Window(Protocol):
     def later(self, action: Callable[[], None]) -> Callable[[object], None]:
         """A callback for viser's threads, which leaves the action to the viewer's own."""
 
-    def look_at(self, centre: Floats, radius_m: float) -> None: ...
+    def look_at(self, centre: Floats, radius_m: float, bodies: Collection[str]) -> None:
+        """Once the next moment is drawn, shows this ball from a side on which these bodies are in sight."""
 
 
 def set_value[T](handle: GuiInputHandle[T], value: T) -> None:

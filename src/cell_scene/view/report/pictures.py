@@ -1,7 +1,6 @@
 """Pictures of one contact: where in the cell it is, and the two bodies from near by."""
 
 from base64 import b64encode
-from collections.abc import Iterable
 from dataclasses import dataclass
 from io import BytesIO
 from math import floor, log10
@@ -10,11 +9,12 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from PIL import Image
 
-from cell_scene.geometry.poses import Floats, Mask, frozen, transform_points
-from cell_scene.view.figures import Colour, Figure, Look, bounds_of, css_colour, figures_of, mesh_of
+from cell_scene.geometry.poses import Floats, Mask, frozen
+from cell_scene.view.figures import Colour, Figure, Look, bounds_of, css_colour, figures_of, triangles_of
 from cell_scene.view.markup import swatch, tag
-from cell_scene.view.moments import Moment, contact_text
-from cell_scene.view.report.raster import Camera, Layer, draw
+from cell_scene.view.moments import Moment
+from cell_scene.view.raster import Camera, Layer, draw
+from cell_scene.view.vantage import SIDES
 
 _WIDTH = 440
 _HEIGHT = 360
@@ -22,8 +22,6 @@ _OVERSAMPLING = 2
 _MOVER = Look.ROBOT.colour
 _OTHERS = (232, 235, 240)
 _KINDS = {Look.SWEEP: " (its sweep)", Look.STALE: " (where it was last seen)", Look.REGION: " (its region)"}
-_TURNS = np.radians(np.arange(12) * 30 - 70)
-_DIRECTIONS = frozen(np.column_stack([0.9 * np.cos(_TURNS), 0.9 * np.sin(_TURNS), np.full(12, 0.19**0.5)]))
 _FROM_ABOVE = frozen([0.0, -1e-6, 1.0])
 _NEAR_M = 0.08, 0.6
 
@@ -51,8 +49,8 @@ def contact_figure(moment: Moment, robot: str | None) -> Element:
     others = [each for name, each in figures.items() if name not in contact.pair]
     # A large sweep or region of some other body would only hide the view.
     others = [each for each in others if each.look not in (Look.SWEEP, Look.REGION) or _radius_m(each) < near_m]
-    scene = _Scene(_triangles([a]), _triangles([b]), _triangles(others), colours, np.array(contact.point_m))
-    toward = max(_DIRECTIONS, key=lambda direction: _legibility(scene, direction, near_m))
+    scene = _Scene(triangles_of([a]), triangles_of([b]), triangles_of(others), colours, np.array(contact.point_m))
+    toward = max(SIDES, key=lambda direction: _legibility(scene, direction, near_m))
     points = np.concatenate([each.outline for each in (a, b, *others)])
     centre = bounds_of([points])[0]
     reach = np.abs(Camera(centre, toward, 1.0, 1, 1).project(points)[:, :2] - 0.5).max(axis=0)
@@ -65,7 +63,7 @@ def contact_figure(moment: Moment, robot: str | None) -> Element:
     keys = (_key(figure, colour) for figure, colour in zip((a, b), colours, strict=True))
     return tag(
         "figure",
-        tag("h3", f"{moment.caption}: {contact_text(contact)}"),
+        tag("h3", f"{moment.caption}: {moment.contact_texts[0]}"),
         tag("div", *views, class_="views"),
         tag("figcaption", *keys, f"○ at ({x:g}, {y:g}, {z:g}) mm, in revision {moment.snapshot.revision}"),
     )
@@ -82,12 +80,6 @@ def _colour(figure: Figure, if_known: Colour) -> Colour:
 def _key(figure: Figure, colour: Colour) -> Element:
     padding = f", padded by {figure.body.padding_m * 1000:.1f} mm" if figure.body.padding_m else ""
     return swatch(css_colour(colour), f"{figure.body.entity_id}{_KINDS.get(figure.look, '')}{padding}")
-
-
-def _triangles(figures: Iterable[Figure]) -> Floats:
-    meshes = ((each.world_from_body, mesh_of(each.body)) for each in figures)
-    placed = (transform_points(pose, mesh.vertices_m)[mesh.faces] for pose, mesh in meshes)
-    return np.concatenate([np.empty((0, 3, 3)), *placed])
 
 
 def _legibility(scene: _Scene, toward: Floats, height_m: float) -> float:

@@ -12,7 +12,7 @@ from cell_scene.scene.snapshot import CellSnapshot
 from cell_scene.view.bag_clock import BagClock
 from cell_scene.view.lanes import Lanes
 from cell_scene.view.markup import table, tag
-from cell_scene.view.moments import Moment, contact_text
+from cell_scene.view.moments import Moment
 from cell_scene.view.plan_track import PlanTrack
 from cell_scene.view.report.near_misses import near_miss_figures
 from cell_scene.view.report.page import page, section
@@ -40,12 +40,12 @@ class ReplayReport:
         self._lanes.add(self._clock.advance(snapshot), snapshot)
 
     def page(self, result: ReplayResult) -> str:
-        from cell_scene.replay.text import describe  # `verify` has no use for the replay package.
+        from cell_scene.replay.text import contact_words, describe  # `verify` has no use for the replay package.
 
         clock = self._clock
         axis = Axis(clock.start_s, clock.end_s(result))
         self._lanes.close(axis.end)
-        marks = [(clock.seconds(e.stamp_ns, e.snapshot.epoch), contact_text(e.contact)) for e in result.contacts]
+        marks = [(clock.seconds(e.stamp_ns, e.snapshot.epoch), contact_words(e)) for e in result.contacts]
         jumps = [tag("p", "The recorded time jumps back; this axis runs on.", class_="note")] * clock.has_jumped
         firsts = [result.contacts[index] for index in _firsts([entry.contact for entry in result.contacts])]
         shown = [(clock.at_contact(entry)[1], entry.robot) for entry in firsts[:MOST_PICTURES]]
