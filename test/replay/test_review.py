@@ -265,6 +265,31 @@ def test_a_bag_that_begins_in_mid_shift_starts_from_its_first_snapshot(tmp_path,
     np.testing.assert_allclose(result.snapshot.pose_of("part"), shift[1][-1][1].pose_of("part"), atol=1e-4)
 
 
+def test_a_grip_that_is_assumed_on_a_hidden_part_says_that_it_took_nothing(tmp_path, shift):
+    bag = rest_of(shift, tmp_path, carries_the_part, with_snapshot=False)
+    (problem,) = replay(shift[0], bag, ReplayOptions(assumed=[("gripper1", "grip")])).problems
+    assert "--assume gripper1.grip took nothing" in problem.message
+
+
+@pytest.mark.parametrize(
+    ("reports", "verdict"),
+    [
+        ([(0.4, State.IDLE)], "clear"),
+        ([(0.0, State.COMPLETE, "unclamp"), (0.3, State.RESETTING), (0.4, State.IDLE)], "clear"),
+        ([(0.4, State.COMPLETE, "unclamp")], "clear"),
+        ([(0.4, State.COMPLETE, "clamp")], "blocked"),
+        ([(0.4, State.ABORTED)], "blocked"),
+    ],
+)
+def test_the_starting_state_lasts_until_a_report_speaks_against_it(tmp_path, cell, reports, verdict):
+    recorded = [(at(t), "/packml", STATUS, messages.status(at(t), "nest1", *report)) for t, *report in reports]
+    for t in (np.arange(200) / 100).tolist():
+        positions = {"x": 0.4, "z": np.interp(t, [1, 2], [0.3, 0.05])}
+        recorded.append((at(t), "/joint_states", JOINTS, messages.joints(at(t), positions)))
+    bag = write_bag(tmp_path / "bag", sorted(recorded, key=lambda message: message[0]))
+    assert replay(cell, bag, ReplayOptions(assumed=[("nest1", "unclamp")], absent=["pallet"])).verdict == verdict
+
+
 def test_options_give_the_starting_state_that_a_bag_lacks(tmp_path, cell, capsys):
     """The tool passes between jaws whose last stroke came before the bag began."""
     recorded = [(at(0), "/packml", STATUS, messages.status(at(0), "nest1", State.IDLE))]

@@ -54,11 +54,22 @@ class Opening:
         for name in self._options.absent:
             feed.set_presence(name, False, now_ns)
         for instance, capability in self._options.assumed:
-            try:
-                feed.confirm_state(instance, capability, now_ns)
-            except NotConfirmable as refusal:
-                text = f"--assume {instance}.{capability} does not fit the bag's first reports: {refusal}"
+            if misfit := self._assume(feed, instance, capability, now_ns):
+                text = f"--assume {instance}.{capability} {misfit}"
                 self._problems.append(Reason("SCENE_START_STATE", instance, text))
+
+    def _assume(self, feed: SceneFeed, instance: str, capability: str, now_ns: int) -> str:
+        """Returns why it had no effect, or not all of it."""
+        try:
+            feed.assume_completed(instance, capability, now_ns)
+        except NotConfirmable as refusal:
+            return f"does not fit the bag's first reports: {refusal}"
+        if feed.provider.capability(instance, capability).attaches and not feed.provider.held_by(instance):
+            return (
+                f"took nothing, since the bag shows no single part at {instance} by then. "
+                "Record scene/snapshot too, or give a --start after the part is put down."
+            )
+        return ""
 
     def _read(self, snapshots: Iterable[list[Message]], start_ns: int) -> None:
         for log_ns, _, raw in chain.from_iterable(snapshots):
@@ -81,7 +92,7 @@ class Opening:
             for capability in instance.capabilities.values():
                 if _has_left(instance, capability, recorded):
                     with suppress(CellSceneError):  # Its reports have moved on since, and say more.
-                        feed.confirm_state(name, capability.name, now_ns)
+                        feed.assume_completed(name, capability.name, now_ns)
         text = f"The bag begins in mid-run, so its starting state is that of recorded snapshot {recorded.version}."
         self._problems.append(Reason("SCENE_START_STATE", "", text))
 

@@ -1,6 +1,6 @@
 """Turns observations, PackML reports and commands into versioned snapshots of one cell."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -270,12 +270,15 @@ class CellProvider:
 
     def confirm_state(self, instance: str, capability: str) -> None:
         """An operator's word that a module stands as this capability leaves it, holding what that makes it hold."""
-        tracker = self._tracker(instance)
-        verb = self.capability(instance, capability)
-        tracker.confirm(verb)
-        self._joints.record(tracker)
-        self._act_on_events()
-        self._carriers.complete(tracker.instance, verb, self._now_ns)
+        self._take_word(instance, capability, ModuleTracker.confirm)
+
+    def assume_completed(self, instance: str, capability: str) -> None:
+        """As `confirm_state`, but it outlasts changes of state, as a run that was seen to complete does."""
+        self._take_word(instance, capability, ModuleTracker.assume_completed)
+
+    def held_by(self, instance: str) -> list[str]:
+        """The objects that a module has taken, as of the latest input."""
+        return self._attachments.held_by(instance)
 
     def recover(self, previous: CellSnapshot) -> None:
         """Take over what an earlier provider knew and no source will say again. What it held stays in doubt."""
@@ -302,6 +305,14 @@ class CellProvider:
             hint = did_you_mean(name, known) or f" It has: {', '.join(known) or 'none'}."
             raise CommandRefused(f"{instance} has no capability {name!r}.{hint}")
         return known[name]
+
+    def _take_word(self, instance: str, name: str, tell: Callable[[ModuleTracker, Capability], None]) -> None:
+        tracker = self._tracker(instance)
+        capability = self.capability(instance, name)
+        tell(tracker, capability)
+        self._joints.record(tracker)
+        self._act_on_events()
+        self._carriers.complete(tracker.instance, capability, self._now_ns)
 
     def _act_on_events(self) -> None:
         events = self._joints.events

@@ -236,6 +236,10 @@ class SceneFeed:
     def confirm_state(self, instance: str, capability: str, now_ns: int) -> None:
         self.command("confirm_state", [instance, capability], now_ns)
 
+    def assume_completed(self, instance: str, capability: str, now_ns: int) -> None:
+        """Says which capability a module had last completed when its recording began."""
+        self.command("assume_completed", [instance, capability], now_ns)
+
     def source_lost(self, instance: str, now_ns: int, why: str = "its source is gone") -> None:
         self.command("source_lost", [instance, why], now_ns)
 
@@ -282,6 +286,9 @@ class SceneFeed:
                 self._silence.hear_absence([self.cell.registry.resolve(entity).entity_id], now_ns)
             case "confirm_state", [str(instance), str(capability)]:
                 provider.confirm_state(instance, capability)
+                self._confirmed.add(instance)
+            case "assume_completed", [str(instance), str(capability)]:
+                provider.assume_completed(instance, capability)
                 self._confirmed.add(instance)
             case "lose_objects", names:
                 provider.lose_objects(map(str, names))

@@ -76,7 +76,7 @@ class ModuleTracker:
         self.liveness.hear(status, now_ns)
         before = self.machine.phase, self.machine.in_production
         if self.machine.state is None:
-            self.basis = "no run has been seen to complete"
+            self.basis = self.basis if self._settled_by else "no run has been seen to complete"
             self.fault = ""
             self._confirmed.clear()
         self._signals[self.instance.name].update(status.signals)
@@ -121,6 +121,13 @@ class ModuleTracker:
             )
         self._confirmed.update(dict.fromkeys(capability.targets, capability))
         self._refuted -= capability.targets.keys()
+
+    def assume_completed(self, capability: Capability) -> None:
+        """As `confirm`, but it lasts as if the run had been seen. It is for the start of a recording."""
+        self.confirm(capability)
+        self._cover_stroke(capability, began=False)
+        self._finish(capability)
+        self.basis = f"{capability.name} is taken to have completed"
 
     def review_signals(self) -> None:
         """Widen whatever a postcondition or an end switch no longer supports."""
@@ -247,6 +254,8 @@ class ModuleTracker:
                 return Event(Happened.INTERRUPTED, capability, self.basis)
             case Happened.FINISHED if capability:
                 self._finish(capability)
+            case Happened.FOUND_COMPLETE if capability and self._was_settled_otherwise(capability):
+                return self._apply_one(Event(Happened.MAY_HAVE_RUN, capability))
             case Happened.BEGAN | Happened.MAY_HAVE_RUN if capability:
                 self._cover_stroke(capability, began=event.happened is Happened.BEGAN)
             case Happened.INTERRUPTED if self.instance.holds_position:
@@ -256,6 +265,9 @@ class ModuleTracker:
                 self._forget(capability.targets if capability and event.in_order else self.actuated, event.why)
                 self.fault = event.fault
         return event
+
+    def _was_settled_otherwise(self, capability: Capability) -> bool:
+        return any(self._settled_by.get(joint, capability) is not capability for joint in capability.targets)
 
     def _cover_stroke(self, capability: Capability, *, began: bool) -> None:
         for joint, target in capability.targets.items():
