@@ -2,9 +2,10 @@
 
 import pytest
 from support.cells import CellFiles, codes, edit, link, placed, write_yaml
-from support.workcells import LINE, LINE_SEMANTICS, arm, fixed, hinge, write_robot
+from support.workcells import BAR, LINE, LINE_SEMANTICS, arm, fixed, hinge, write_robot
 
 from cell_scene.cell.load import check_file, load_cell
+from cell_scene.planners.checks import Checker, Verdict
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.world.world import world_of
 
@@ -135,6 +136,27 @@ def test_a_door_that_the_plan_moves_stays_in_the_robot_keeps_the_margin_and_is_t
     )
     assert cell.pair_margins_m == {frozenset(("r__door_link", f"r__a{number}_link")): 0.05 for number in (1, 2)}
     assert [each.code for each in cell.advisories] == ["SCENE_ROBOT_BRANCHES"]
+
+
+def test_a_path_that_moves_a_door_of_the_robots_urdf_keeps_the_margin(files):
+    urdf = (
+        link("world")
+        + arm(joints=3)
+        + hinge("door", "frame", (0, 0, 0.1))
+        + fixed("world", "post", BAR, (2.1, 0, 0.1))
+        + fixed("world", "frame", BAR, (2, 0, 0))
+    )
+    module = files.module("line", urdf, kind="robot", mechanical={"measured_joints": ["a1", "a2", "a3", "door"]})
+
+    def ask(margin_mm):
+        cell = files.load(modules=[placed("r", module)], margin_mm=margin_mm)
+        assert "r__door_link" in cell.instances["r_surroundings"].links
+        question = OfflineScene(cell).snapshot, ["r__door"], [[0.0], [0.01]]
+        return Checker(cell).check_trajectory(*question), Checker(cell).clearance(*question)
+
+    result, least = ask(0)
+    assert (result.verdict, least.a, least.b) == (Verdict.CLEAR, "r__door_link", "r__post")
+    assert ask(1000 * least.distance_m + 1)[0].verdict is Verdict.BLOCKED
 
 
 def test_a_link_with_only_a_visual_is_covered_or_waived_by_a_key(files):

@@ -22,6 +22,10 @@ class Linkage:
         self.planned = {name: Robot(cell, name).joints for name in robots}
         """The joints that a planner moves, by robot."""
         self.movable_objects = frozenset(cell.objects) & frozenset(cell.registry.dynamic_collision_entity_ids)
+        modules = {cell.instances[name].module for name in robots}
+        described = (each for each in cell.instances.values() if each.module in modules)
+        self.in_robot_modules = frozenset(link for each in described for link in each.links)
+        """The robots' links, and those of their surroundings."""
         self._moved_by_robot = {name: self.below(joints) for name, joints in self.planned.items()}
 
     def owner(self, joint: str) -> str:

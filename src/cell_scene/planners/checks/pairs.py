@@ -139,7 +139,10 @@ class Rules:
         return a.frame == 0
 
     def _are_fixtures(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> bool:
-        return not self._linkage.robots_above(a.name, snapshot) and self._share_a_base(a, b, snapshot)
+        """A branch of a robot's own description is no fixture to a path that moves it."""
+        linkage = self._linkage
+        is_robot = link_of(a.name, snapshot) in linkage.in_robot_modules or linkage.robots_above(a.name, snapshot)
+        return not is_robot and self._share_a_base(a, b, snapshot)
 
     def _share_a_base(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> bool:
         """Neither is a part, and no robot's joint lies between them."""
