@@ -9,8 +9,8 @@ from cell_scene.errors import CellSceneError
 from cell_scene.messages.cdr import Malformed
 from cell_scene.messages.journal import Batch, EntryKind, JournalEntry, decode_batch
 from cell_scene.replay.bags.storage import Message
-from cell_scene.replay.opening import Opening
 from cell_scene.replay.robot_samples import SampleRun
+from cell_scene.replay.start_state import StartState
 from cell_scene.replay.topic_player import Tick, lose_all_reports
 from cell_scene.replay.waits import DECISIONS_TOPIC, Waits
 from cell_scene.scene.snapshot import Reason
@@ -36,16 +36,18 @@ class JournalPlayer:
         self.messages = 0
         self.source = "journal"
 
-    def play(self, batches: Iterable[list[Message]], first_ns: int, end_ns: int, opening: Opening) -> Iterator[Tick]:
-        opening_ns = first_ns + opening.after_ns if opening.is_needed else NEVER
+    def play(
+        self, batches: Iterable[list[Message]], first_ns: int, end_ns: int, start_state: StartState
+    ) -> Iterator[Tick]:
+        start_state_ns = first_ns + start_state.after_ns if start_state.is_needed else NEVER
         for batch in readable_batches(batches):
             for entry in self._new_entries(batch):
                 if entry.time_ns > end_ns:
                     return
                 if entry.kind is EntryKind.TICK:
-                    if entry.time_ns >= opening_ns:
-                        opening.apply(self.feed, entry.time_ns)
-                        opening_ns = NEVER
+                    if entry.time_ns >= start_state_ns:
+                        start_state.apply(self.feed, entry.time_ns)
+                        start_state_ns = NEVER
                     yield entry.time_ns, self.feed.tick(entry.time_ns)
                 elif entry.kind is EntryKind.COMMAND:
                     with suppress(*_REFUSALS):  # The run refused it too.

@@ -61,7 +61,7 @@ class _Pieces:
             self.positions = []
 
 
-class _Rhythm:
+class _HoleFinder:
     """Finds lost messages of one driver by their stamps, which a recorder that stalls and catches up leaves alone."""
 
     def __init__(self, stamp_ns: int, least_gap_ns: int) -> None:
@@ -101,7 +101,7 @@ class RobotSamples:
         self._endless_slots = [slot for slot, kind in enumerate(kinds) if kind is JointKind.CONTINUOUS]
         self._position = [0.0] * len(columns)
         self._seen_ns = [-NEVER] * len(columns)
-        self._rhythms: dict[tuple[int, ...], _Rhythm] = {}
+        self._hole_finders: dict[tuple[int, ...], _HoleFinder] = {}
         self._angles: Floats = np.empty((0, len(self._endless_slots)))  # Of the last position taken, unwrapped.
         self._waiting: list[_Pieces] = []
         self.last_ns = -NEVER
@@ -113,9 +113,9 @@ class RobotSamples:
             self._seen_ns = [time_ns] * len(columns)
         elif not self._merge(time_ns, columns, positions):
             return
-        if (rhythm := self._rhythms.get(columns)) is None:
-            self._rhythms[columns] = _Rhythm(stamp_ns, self._least_gap_ns)
-        elif (hole_ns := rhythm.hole_before(stamp_ns)) and not self.is_overdue(time_ns):
+        if (finder := self._hole_finders.get(columns)) is None:
+            self._hole_finders[columns] = _HoleFinder(stamp_ns, self._least_gap_ns)
+        elif (hole_ns := finder.hole_before(stamp_ns)) and not self.is_overdue(time_ns):
             self.holes.append((time_ns, hole_ns))
         pieces = self._pieces_at(time_ns)
         pieces.times_ns.append(time_ns)
@@ -126,7 +126,7 @@ class RobotSamples:
         positions = run.positions
         if run.columns != self._columns:
             positions = positions[:, [run.columns.index(column) for column in self._columns]]
-        self._rhythms[run.columns].skip_to(run.stamps_ns.item(-1))
+        self._hole_finders[run.columns].skip_to(run.stamps_ns.item(-1))
         self._pieces_at(run.times_ns.item(0)).extend(run.times_ns, positions)
         self.last_ns = run.times_ns.item(-1)
 

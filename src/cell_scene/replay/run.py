@@ -15,7 +15,6 @@ from cell_scene.replay.episodes import Episodes
 from cell_scene.replay.journal_player import JournalPlayer, readable_batches
 from cell_scene.replay.motion import RecordedMotion, planned_robots
 from cell_scene.replay.near_misses import NearMisses
-from cell_scene.replay.opening import Opening
 from cell_scene.replay.options import ReplayOptions
 from cell_scene.replay.result import ReplayResult
 from cell_scene.replay.routing import (
@@ -26,6 +25,7 @@ from cell_scene.replay.routing import (
     unread_sightings,
     what_is_lacking,
 )
+from cell_scene.replay.start_state import StartState
 from cell_scene.replay.time_spent import TimeSheet
 from cell_scene.replay.topic_player import Tick, TopicPlayer
 from cell_scene.replay.waits import DECISION_TYPE, DECISIONS_TOPIC, Waits
@@ -194,7 +194,8 @@ class Replay:
             follower = JournalPlayer(self._new_feed, self._waits, self._problems)
             end_ns = NEVER if options.end_s is None else self.origin_ns + to_ns(options.end_s)
             batches = self._with_progress(bag.messages(journal))
-            return follower, follower.play(batches, self.origin_ns, end_ns, self._opening(from_snapshot=not is_whole))
+            start_state = self._start_state(from_snapshot=not is_whole)
+            return follower, follower.play(batches, self.origin_ns, end_ns, start_state)
         self._problems += unreadable
         self._prepare(bag.start_ns)
         end_ns = bag.end_ns if options.end_s is None else min(bag.end_ns, bag.start_ns + to_ns(options.end_s))
@@ -202,11 +203,11 @@ class Replay:
         player = TopicPlayer(feed, routes.values(), options.period_s, start_ns, end_ns)
         decisions = dict.fromkeys(self._our_topic(DECISIONS_TOPIC, DECISION_TYPE), self._waits)
         batches = self._with_progress(bag.messages({**routes, **decisions}))
-        return player, player.play(batches, bag.start_ns, self._opening(from_snapshot=bool(routes)))
+        return player, player.play(batches, bag.start_ns, self._start_state(from_snapshot=bool(routes)))
 
-    def _opening(self, *, from_snapshot: bool) -> Opening:
+    def _start_state(self, *, from_snapshot: bool) -> StartState:
         recorded = self._our_topic(SNAPSHOT_TOPIC, SNAPSHOT_TYPE) if from_snapshot else {}
-        return Opening(self.cell, self._options, self._bag.messages(recorded), self._bag.start_ns, self._problems)
+        return StartState(self.cell, self._options, self._bag.messages(recorded), self._bag.start_ns, self._problems)
 
     def _journal_beginning(self, journal: dict[Topic, Any], *, has_inputs: bool) -> tuple[int, bool] | None:
         """The bag's start on the provider's clock, and whether the run starts there. None if topics serve better."""

@@ -9,12 +9,12 @@ import numpy as np
 from cell_scene.messages.cdr import Malformed, Reader
 from cell_scene.replay.bags.bag import GAP
 from cell_scene.replay.bags.storage import Message
-from cell_scene.replay.opening import Opening
 from cell_scene.replay.options import DEFAULT_PERIOD_S
 from cell_scene.replay.quiet_joints import QuietJoints, Unfed
 from cell_scene.replay.quiet_tf import EdgeNumbers, QuietTf
 from cell_scene.replay.robot_samples import SampleRun
 from cell_scene.replay.routing import Route
+from cell_scene.replay.start_state import StartState
 from cell_scene.replay.waits import Waits
 from cell_scene.scene.snapshot import CellSnapshot, ModuleState
 from cell_scene.sources.channels import Kind
@@ -59,10 +59,10 @@ class TopicPlayer:
         self._latest_ns = -NEVER  # The next tick is not put off beyond this.
         self._due_ns = NEVER
 
-    def play(self, batches: Iterable[list[Message]], first_ns: int, opening: Opening) -> Iterator[Tick]:
+    def play(self, batches: Iterable[list[Message]], first_ns: int, start_state: StartState) -> Iterator[Tick]:
         self._due_ns = first_ns
-        if opening.is_needed:
-            batches = _with_marker(batches, (min(first_ns + opening.after_ns, self._end_ns), opening, b""))
+        if start_state.is_needed:
+            batches = _with_marker(batches, (min(first_ns + start_state.after_ns, self._end_ns), start_state, b""))
         for batch in _resized(batches):
             has_ended = batch[-1][0] > self._end_ns
             if has_ended:

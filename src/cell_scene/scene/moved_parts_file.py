@@ -74,5 +74,5 @@ class MovedPartsFile:
         return {
             name
             for name, grip in snapshot.attachments.items()
-            if not any(name in verb.attaches for verb in self._cell.instance_of_link[grip.link].capabilities.values())
+            if not any(name in each.attaches for each in self._cell.instance_of_link[grip.link].capabilities.values())
         }

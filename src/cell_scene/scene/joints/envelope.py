@@ -3,12 +3,12 @@
 from cell_scene.timing import NEVER, SECOND_NS
 
 _HEADROOM = 1.2
-_SPELL_NS = 5 * SECOND_NS
-_SPELL_VALUES = 20
+_PERIOD_NS = 5 * SECOND_NS
+_PERIOD_VALUES = 20
 
 
 class Envelope:
-    """``level`` rises, with headroom, once two values of one spell exceed it. It falls when it is twice too high.
+    """``level`` rises, with headroom, once two values of one period exceed it. It falls when it is twice too high.
 
     So it ignores a lone outlier, and seldom changes. It is never under ``least``.
     """
@@ -17,12 +17,12 @@ class Envelope:
         self.level = self._least = least
         self.count = 0
         self._highest = self._second = 0.0
-        self._spell_began_ns = NEVER
-        self._count_before_spell = 0
+        self._period_began_ns = NEVER
+        self._count_before_period = 0
 
     @property
     def is_known(self) -> bool:
-        return self.count >= _SPELL_VALUES
+        return self.count >= _PERIOD_VALUES
 
     def add(self, value: float, now_ns: int) -> None:
         self.count += 1
@@ -31,14 +31,14 @@ class Envelope:
             self._highest = max(value, self._highest)
             if self._second > self.level:
                 self.level = _HEADROOM * self._second
-        if now_ns < self._spell_began_ns:
-            self._spell_began_ns = now_ns
-        elif now_ns - self._spell_began_ns > _SPELL_NS and self.count - self._count_before_spell >= _SPELL_VALUES:
-            self._end_spell(now_ns)
+        if now_ns < self._period_began_ns:
+            self._period_began_ns = now_ns
+        elif now_ns - self._period_began_ns > _PERIOD_NS and self.count - self._count_before_period >= _PERIOD_VALUES:
+            self._end_period(now_ns)
 
-    def _end_spell(self, now_ns: int) -> None:
+    def _end_period(self, now_ns: int) -> None:
         if self.level > 2 * _HEADROOM * self._second:
             self.level = max(_HEADROOM * self._second, self._least)
         self._highest = self._second = 0.0
-        self._spell_began_ns = now_ns
-        self._count_before_spell = self.count
+        self._period_began_ns = now_ns
+        self._count_before_period = self.count

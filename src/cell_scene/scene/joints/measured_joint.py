@@ -35,8 +35,8 @@ class MeasuredJoint:
     deadline_ns: Until then both hold with no new report.
     """
 
-    def __init__(self, joint: Joint, owner: Instance, travel: float, *, may_lunge: bool) -> None:
-        """``may_lunge``: whether ``top_reach`` is of any use."""
+    def __init__(self, joint: Joint, owner: Instance, travel: float, *, may_start_unasked: bool) -> None:
+        """``may_start_unasked``: whether ``top_reach`` is of any use."""
         self.name = joint.name
         self.is_endless = joint.kind is JointKind.CONTINUOUS
         self.stated_speed = self.top_speed = top_speed_of(joint, owner)
@@ -46,7 +46,7 @@ class MeasuredJoint:
         self.seen_reach = self.top_reach = 0.0
         self.deadline_ns = NEVER
         self._travel = travel
-        self._may_lunge = may_lunge
+        self._may_start_unasked = may_start_unasked
         self._max_age_ns = to_ns(owner.max_age_s)
         self._least_gap_ns = least_gap_ns(owner)
         self._ages = Envelope(_LEAST_HORIZON_NS)
@@ -88,7 +88,7 @@ class MeasuredJoint:
             horizon_ns = min(2 * horizon_ns, oldest_ns)
         gap_ns = usual_ns + max(usual_ns, self._least_gap_ns) if self._ages.is_known else NEVER
         in_a_gap = age_ns > gap_ns
-        grows = self._may_lunge or in_a_gap or self.meter.speed
+        grows = self._may_start_unasked or in_a_gap or self.meter.speed
         self.deadline_ns = measured_ns + min(oldest_ns, horizon_ns if grows else NEVER, NEVER if in_a_gap else gap_ns)
 
         before = self.seen_reach, self.top_reach

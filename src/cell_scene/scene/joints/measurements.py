@@ -19,8 +19,8 @@ class Measurements:
         """By column."""
         for joint, (low, high) in zip(cell.kinematics.movable, cell.kinematics.travel.tolist(), strict=True):
             owner = cell.instance_of_link[joint.child]
-            may_lunge = joint.name not in planned or owner.max_joint_speed is not None
-            self.joints.append(MeasuredJoint(joint, owner, high - low, may_lunge=may_lunge))
+            may_start_unasked = joint.name not in planned or owner.max_joint_speed is not None
+            self.joints.append(MeasuredJoint(joint, owner, high - low, may_start_unasked=may_start_unasked))
         self._deadlines_ns: dict[int, int] = {}
         self.fresh: dict[str, float] = {}
         """Position by joint name."""

@@ -110,7 +110,7 @@ class ObjectTracker:
             was_timeless | freshness.absent[rows] | (self.presence[rows] != 0) | (self.padding.slip_m[rows] > 0)
         )
         if freshness.doubts or self._speeds.locking_ns or is_special.any():
-            self._welcome(rows, was_timeless)
+            self._note_new_sightings(rows, was_timeless)
 
     def take_sightings(self) -> None:
         """Of the sightings of one object since the last call, the newest counts."""
@@ -311,7 +311,7 @@ class ObjectTracker:
         self._needs_review |= has_news
         return poses
 
-    def _welcome(self, rows: Indices, was_timeless: Mask) -> None:
+    def _note_new_sightings(self, rows: Indices, was_timeless: Mask) -> None:
         """Some of these rows may be seen for the first time, or after a gap, a handling or a lock."""
         freshness = self.freshness
         slip_m = self.padding.slip_m[rows]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cell_scene.geometry.poses import Floats, Mask, frozen, invert
+from cell_scene.geometry.poses import IDENTITY, Floats, Mask, frozen, invert
 from cell_scene.model.cell import Cell
 from cell_scene.scene.joints.ranges import JointRanges
 from cell_scene.scene.objects.tracker import ObjectTracker
@@ -75,6 +75,22 @@ class Attachments:
         is_known = objects.freshness.is_fresh(rows, now_ns)
         for i in np.flatnonzero(objects.held[rows]).tolist():
             poses[i], is_known[i] = self.object_pose(names[i], now_ns)
+        return poses, is_known
+
+    def entity_poses(self, now_ns: int) -> tuple[Floats, Mask]:
+        """The pose (E, 4, 4) of every link and object, and whether (E,) it has one. It may be stale."""
+        objects = self._objects
+        count = len(self._cell.entity_ids)
+        links = slice(len(self._cell.kinematics.link_ids))
+        rows = slice(links.stop, links.stop + len(objects.specs))
+        poses = np.tile(IDENTITY, (count, 1, 1))
+        is_known = np.zeros(count, dtype=bool)
+        poses[links], is_known[links] = self.link_poses()
+        poses[rows] = objects.poses
+        is_known[rows] = objects.freshness.located & ~objects.freshness.absent
+        for name in self.by_object:
+            row = self._cell.entity_row[name]
+            poses[row], is_known[row] = self.object_pose(name, now_ns)
         return poses, is_known
 
     def holders_of(self, name: str) -> list[str]:

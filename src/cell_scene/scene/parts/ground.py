@@ -50,7 +50,7 @@ class Ground:
         self._seats: dict[str, list[str]] = {}
         for instance in cell.instances.values():
             links = [link for link in instance.links if not self.on_robot[cell.entity_row[link]]]
-            for name in {name for verb in instance.capabilities.values() for name in verb.touches + verb.attaches}:
+            for name in {name for each in instance.capabilities.values() for name in each.touches + each.attaches}:
                 self._seats.setdefault(name, []).extend(links)
 
     @cached_property

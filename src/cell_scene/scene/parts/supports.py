@@ -1,18 +1,17 @@
 """What each part rests on. It moves with that, and falls if it is let go with nothing under it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from types import MappingProxyType
 
 import numpy as np
 
-from cell_scene.geometry.poses import IDENTITY, Floats, Mask, displacement_bound, frozen, invert
+from cell_scene.geometry.poses import Floats, Mask, displacement_bound, frozen, invert
 from cell_scene.model.cell import Cell
 from cell_scene.scene.objects import doubts
-from cell_scene.scene.objects.padding import Load
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments, Release
 from cell_scene.scene.parts.ground import Below, ground_of
+from cell_scene.scene.parts.rests import Rest, loads_of, on_movable_bodies, riders_of
 from cell_scene.scene.parts.trails import Trails
 from cell_scene.scene.snapshot import Attachment
 from cell_scene.timing import NEVER, SECOND_NS
@@ -21,22 +20,6 @@ _UNMOVED_M = 2e-4
 """A link that shifts a part by less than this stands still, but for its encoders' noise."""
 
 _SEARCH_PERIOD_NS = SECOND_NS // 4
-
-
-@dataclass
-class _Rest:
-    """A part on ``body``, at ``offset`` in that one's frame.
-
-    still_offset: The same when the part last stood still. It differs while the part is seen to slide.
-    anchor: The body's pose when it last counted as having moved.
-    is_carried: The part's pose is worked out from the body's, since no sighting is newer.
-    """
-
-    body: str
-    offset: Floats
-    still_offset: Floats
-    anchor: Floats
-    is_carried: bool = False
 
 
 class Supports:
@@ -49,7 +32,7 @@ class Supports:
         self._trails = trails
         self._link_count = len(cell.kinematics.link_ids)
         self._object_rows = slice(self._link_count, self._link_count + len(cell.objects))
-        self._rests: dict[str, _Rest] = {}
+        self._rests: dict[str, Rest] = {}
         self._on_movable: dict[str, list[str]] = {}
         self._states: dict[str, tuple[bytes, bool, bool]] = {}
         self._searching: set[str] = set()
@@ -92,7 +75,7 @@ class Supports:
         """``anchor`` is the pose of the body at which the part is where we have it; by default the present one."""
         row = self._objects.index[name]
         anchor = self._pose_of(body)[0] if anchor is None else anchor
-        self._rests[name] = _Rest(body, frozen(offset), frozen(offset), anchor.copy())
+        self._rests[name] = Rest(body, frozen(offset), frozen(offset), anchor.copy())
         self._objects.set_supported(row, self._ground.supports_of(name)[self._cell.entity_row[body]])
         self._searching.discard(name)
         self._states.pop(body, None)
@@ -207,7 +190,7 @@ class Supports:
             among[: self._link_count] = False  # A link that comes to stand under a part does not pick it up.
         below = self._below(name, among, now_ns, 0.0 if is_sighted else np.inf)
         if below.body is None:
-            self._keep_searching(name, self._layout(now_ns)[1])
+            self._keep_searching(name, self._attachments.entity_poses(now_ns)[1])
             return
         self.rest(name, below.body, self._offset_in(below.body, name, now_ns))
         if home is not None and not is_sighted:
@@ -258,7 +241,7 @@ class Supports:
             elif objects.has_moved[row]:
                 self._note_offset(name, rest, pose)
 
-    def _move_with(self, name: str, rest: _Rest, pose: Floats, is_exact: bool, now_ns: int) -> None:
+    def _move_with(self, name: str, rest: Rest, pose: Floats, is_exact: bool, now_ns: int) -> None:
         objects = self._objects
         row = self._objects.index[name]
         if rest.offset is not rest.still_offset:  # Either it slid, or its camera was quicker than the support's news.
@@ -282,7 +265,7 @@ class Supports:
         self._trails.note(name, objects.poses[row, :3, 3], now_ns)
         objects.shift(row, pose @ rest.offset, is_news=name not in self.riders)
 
-    def _note_offset(self, name: str, rest: _Rest, pose: Floats) -> None:
+    def _note_offset(self, name: str, rest: Rest, pose: Floats) -> None:
         """A sighting, or a pair of jaws, has put the part elsewhere on its support."""
         objects = self._objects
         row = self._objects.index[name]
@@ -292,7 +275,7 @@ class Supports:
             rest.still_offset = rest.offset
         self._has_news |= name in self.riders
 
-    def _has_moved(self, name: str, rest: _Rest, pose: Floats) -> bool:
+    def _has_moved(self, name: str, rest: Rest, pose: Floats) -> bool:
         """Whether the support has, by more than the noise of its sensors."""
         objects = self._objects
         support = objects.index.get(rest.body)
@@ -321,24 +304,10 @@ class Supports:
         return invert(self._pose_of(body)[0]) @ self._attachments.object_pose(name, now_ns)[0]
 
     def _below(self, name: str, among: Mask, now_ns: int, deepest_m: float) -> Below:
-        poses, is_known = self._layout(now_ns)
+        poses, is_known = self._attachments.entity_poses(now_ns)
         error_m = np.zeros(len(poses))
         error_m[self._object_rows] = self._objects.errors_m()
         return self._ground.below(name, poses, among & is_known & ~self._carried_by(name), error_m, deepest_m)
-
-    def _layout(self, now_ns: int) -> tuple[Floats, Mask]:
-        """The pose of every entity, and whether it is known."""
-        objects = self._objects
-        count = len(self._cell.entity_ids)
-        poses = np.broadcast_to(IDENTITY, (count, 4, 4)).copy()
-        is_known = np.zeros(count, dtype=bool)
-        poses[: self._link_count], is_known[: self._link_count] = self._attachments.link_poses()
-        poses[self._object_rows] = objects.poses
-        is_known[self._object_rows] = objects.freshness.located & ~objects.freshness.absent
-        for name in self._attachments.by_object:
-            row = self._cell.entity_row[name]
-            poses[row], is_known[row] = self._attachments.object_pose(name, now_ns)
-        return poses, is_known
 
     def _carried_by(self, name: str) -> Mask:
         """What rests on a part, at any height, cannot also be its support."""
@@ -353,38 +322,13 @@ class Supports:
         if not self._has_news:
             return
         self._has_news = False
-        cell = self._cell
-        objects = self._objects
-        riders = dict(self._attached)
-        loads = {}
         self._on_movable = {}
-        for name in sorted(self._rests, key=self._height):
-            rest = self._rests[name]
-            if not self._ground.can_move[cell.entity_row[rest.body]]:
-                continue
+        moving = on_movable_bodies(self._cell, self._rests)
+        for name, rest in moving.items():
             self._on_movable.setdefault(rest.body, []).append(name)
-            base = riders.get(rest.body) if rest.body in cell.objects else Attachment(rest.body, IDENTITY)
-            if base is not None:
-                riders[name] = self._same_or_new(name, base.link, base.link_from_object @ rest.offset)
-            if (support := objects.index.get(rest.body)) is not None:
-                reach_m = np.linalg.norm(rest.offset[:3, 3]) + objects.radius_m[objects.index[name]]
-                lever = max(round(float(reach_m / objects.radius_m[support]) + 0.05, 1), 1.0)
-                loads[objects.index[name]] = Load(support, lever, rest.is_carried)
-        objects.set_loads(loads)
+        self._objects.set_loads(loads_of(self._objects, moving))
+        riders = riders_of(self._cell, moving, self._attached, self.riders)
         if riders != self.riders:
             self.riders = MappingProxyType(riders)
         if (by_object := {name: rest.body for name, rest in self._rests.items()}) != self.by_object:
             self.by_object = MappingProxyType(by_object)
-
-    def _same_or_new(self, name: str, link: str, link_from_object: Floats) -> Attachment:
-        before = self.riders.get(name)
-        if before is not None and before.link == link and np.array_equal(before.link_from_object, link_from_object):
-            return before
-        return Attachment(link, frozen(link_from_object))
-
-    def _height(self, name: str) -> int:
-        """How many parts lie between this one and the ground."""
-        height = 0
-        while (name := self._rests[name].body) in self._rests:
-            height += 1
-        return height

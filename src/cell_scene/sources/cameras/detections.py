@@ -15,7 +15,8 @@ from cell_scene.model.cell import Cell
 from cell_scene.scene.provider import CellProvider
 from cell_scene.sources.cameras.camera import Camera, Picture, ShownPool, Sighting
 from cell_scene.sources.cameras.disagreements import CameraClaim, Disagreements
-from cell_scene.sources.cameras.evidence import BodyExtent
+from cell_scene.sources.cameras.doubts import FLICKER_NS, CameraDoubts
+from cell_scene.sources.cameras.evidence import BodyExtent, place_any_of
 from cell_scene.sources.cameras.names import DetectionNames, Target, Unnamed
 from cell_scene.sources.cameras.silence import Silence
 from cell_scene.sources.cameras.unknown_obstacles import Ball, UnknownObstacles, ball_around
@@ -32,7 +33,6 @@ TF_WAIT_NS = SECOND_NS * 3 // 10
 
 MAX_CAMERAS = 256
 
-_FLICKER_NS = SECOND_NS // 2  # A doubt ends when its camera has shown a picture without it, this long after the last.
 _MAX_WAITING = 128
 _MAX_DOUBTS = 64
 _CONFLICT = "SCENE_DETECTION_CONFLICT"
@@ -70,10 +70,11 @@ class Detections:
         self._other_frames = {*link_frames(cell), *(spec.frame for spec in self._specs)}
         self._bodies: dict[Target, list[BodyExtent]] = {}
         self._cameras: dict[tuple[str, str], Camera] = {}
+        self._doubts = CameraDoubts(reports, self._cameras.values())
         self._to_review: dict[Camera, None] = {}
         self.frames: set[str] = set()
         """Those in which anything has been reported."""
-        self.unknown = UnknownObstacles(cell, provider, reports, _FLICKER_NS)
+        self.unknown = UnknownObstacles(cell, provider, reports, FLICKER_NS)
         self.disagreements = Disagreements(cell)
         self.deadline_ns = NEVER
         """When the oldest waiting picture is given up; NEVER if none waits."""
@@ -89,13 +90,13 @@ class Detections:
             self._to_review[sender] = None
             self.deadline_ns = min(self.deadline_ns, now_ns + TF_WAIT_NS)
         self._queue(sender, self._without_double_claims(sender, named, now_ns), now_ns)
-        self._settle_old_doubts(sender, now_ns)
+        self._doubts.settle_old(sender, now_ns)
         self._silence.judge(now_ns)
 
     def hear_pose(self, topic: str, rows: list[int], pose: Detection, now_ns: int) -> None:
         sender = self._camera(topic, "")  # One source, whatever frames it uses.
         self._queue(sender, [(row, pose) for row in rows], now_ns)
-        self._settle_old_doubts(sender, now_ns)
+        self._doubts.settle_old(sender, now_ns)
 
     def flush(self, now_ns: int) -> None:
         if self.deadline_ns == NEVER:
@@ -170,7 +171,7 @@ class Detections:
         for row in (row for row, count in claims.items() if count > 1):
             name = self._specs[row].entity_id
             text = f"{claims[row]} detections in one message on {sender.topic} claim to be {name}, so none was taken."
-            self._doubt(sender, _CONFLICT, name, f"{text} Give each part an ID, or make them a pool.", now_ns)
+            self._doubts.add(sender, _CONFLICT, name, f"{text} Give each part an ID, or make them a pool.", now_ns)
         return [(target, each) for target, each in named if not isinstance(target, int) or claims[target] == 1]
 
     def _is_second_opinion(self, camera: Camera, target: Target | None) -> bool:
@@ -194,20 +195,7 @@ class Detections:
             else:
                 remedy = f"raise unknown_obstacles from {self.unknown.count} to have it covered"
             text = f"{sender.name} shows {self._names.describe(detection)} Register it, ignore it, or {remedy}."
-        self._doubt(sender, _UNKNOWN, name, text, now_ns)
-
-    def _doubt(self, camera: Camera, code: str, subject: str, text: str, now_ns: int) -> None:
-        camera.doubts[code, subject] = now_ns
-        self._reports.distrust(code, subject, text)
-
-    def _settle_old_doubts(self, sender: Camera, now_ns: int) -> None:
-        for key in [key for key, seen_ns in sender.doubts.items() if now_ns - seen_ns >= _FLICKER_NS]:
-            self._settle_doubt(sender, key)
-
-    def _settle_doubt(self, camera: Camera, key: tuple[str, str]) -> None:
-        del camera.doubts[key]
-        if not any(key in other.doubts for other in self._cameras.values()):
-            self._reports.withdraw(*key)
+        self._doubts.add(sender, _UNKNOWN, name, text, now_ns)
 
     def _queue(self, sender: Camera, named: Named, now_ns: int) -> None:
         pictures: dict[tuple[Camera, int], Picture] = {}
@@ -252,11 +240,10 @@ class Detections:
                 return False
             text = f"What {camera.name} saw at {picture.stamp_ns / SECOND_NS:.3f} s cannot be placed: {failure}."
             remedy = "Check the header, and that frame's publisher."
-            self._doubt(picture.sender, _UNPLACED, camera.name, f"{text} {remedy}", now_ns)
+            self._doubts.add(picture.sender, _UNPLACED, camera.name, f"{text} {remedy}", now_ns)
             self._provider.suspect(target for target, _, _ in picture.sightings if isinstance(target, int))
             return True
-        if (_UNPLACED, camera.name) in picture.sender.doubts:
-            self._settle_doubt(picture.sender, (_UNPLACED, camera.name))
+        self._doubts.settle(picture.sender, _UNPLACED, camera.name)
         viewpoint = self._viewpoint(camera, world_from_camera)
         self._observe(camera, picture, world_from_camera, viewpoint, now_ns)
         for target, _, detection in picture.sightings:
@@ -282,7 +269,7 @@ class Detections:
         errors_m = np.zeros(len(known))
         for i, detection in enumerate(detections):
             if detection.covariance or detection.is_box_only or any(detection.size):
-                poses[i], errors_m[i] = self._weigh(targets[i], detection, poses[i])
+                poses[i], errors_m[i] = place_any_of(self._bodies_of(targets[i]), detection, poses[i])
         poses = world_from_camera @ poses
         scores = np.array([detection.score for detection in detections])
         singles = []
@@ -332,13 +319,6 @@ class Detections:
             if watch.fresh_ns > shown.shown_ns + shown.patience_ns:
                 self._provider.observe_class(pool, np.empty((0, 4, 4)), 1.0, watch.fresh_ns, watch.delay_ns, camera)
 
-    def _weigh(self, target: Target, detection: Detection, pose: Floats) -> tuple[Floats, float]:
-        """The body's pose and its error. For a pool of unlike bodies, the error holds for each."""
-        placed = [body.place(detection, pose) for body in self._bodies_of(target)]
-        first = placed[0][0]
-        errors_m = [error_m + np.linalg.norm(each[:3, 3] - first[:3, 3]) for each, error_m in placed]
-        return first, float(np.nan_to_num(max(errors_m)))
-
     def _bodies_of(self, target: Target) -> list[BodyExtent]:
         if target not in self._bodies:
             shapes = [self._cell.shapes.get(self._specs[row].entity_id, ()) for row in self._rows_of(target)]
@@ -354,4 +334,4 @@ class Detections:
         else:
             return
         if text:
-            self._doubt(sender, _CONFLICT, spec.entity_id, text, claim.fresh_ns)
+            self._doubts.add(sender, _CONFLICT, spec.entity_id, text, claim.fresh_ns)

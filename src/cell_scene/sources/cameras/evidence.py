@@ -89,6 +89,14 @@ class BodyExtent:
         return max(float(tree.query(points @ turn.T)[0].max()) for turn in turns[fits.all(axis=1)])
 
 
+def place_any_of(bodies: Sequence[BodyExtent], detection: Detection, pose: Floats) -> tuple[Floats, float]:
+    """As `BodyExtent.place`, for a pool of unlike bodies. The error holds for each."""
+    placed = [body.place(detection, pose) for body in bodies]
+    first = placed[0][0]
+    errors_m = [error_m + np.linalg.norm(each[:3, 3] - first[:3, 3]) for each, error_m in placed]
+    return first, float(np.nan_to_num(max(errors_m)))
+
+
 def spread_m(covariance: Sequence[float], radius_m: float) -> float:
     """How far a point within ``radius_m`` of the origin may be off, by a pose's covariance. NaN if it is not valid."""
     if not covariance or covariance[0] == -1:  # By custom, that says "unknown".

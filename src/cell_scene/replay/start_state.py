@@ -21,7 +21,7 @@ _SOON_NS = SECOND_NS // 10  # By then the robot's joints have been heard, and a 
 _LATEST_NS = 2 * SECOND_NS  # A snapshot that comes later would undo what the inputs have said since.
 
 
-class Opening:
+class StartState:
     """It comes from the bag's first snapshot, if that is from a provider in mid-run, and then from the options.
 
     Attributes:
