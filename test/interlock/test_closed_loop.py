@@ -228,13 +228,28 @@ def test_two_strokes_that_could_meet_are_never_allowed_together(tmp_path):
     assert seen == {(True, False), (False, True), (False, False)}
 
 
-@pytest.mark.slow
-def test_the_example_runs_its_plan_through_the_interlock(tmp_path):
+@pytest.fixture
+def example(tmp_path):
     bits = ["gripper1.grip", "gripper1.release", "nest1.clamp", "nest1.unclamp"]
     path = copy_example(tmp_path)
     gates = [{"robot": "robot1", "controller": "arm_controller", "name": "arm_gate"}]
     path.write_text(f"{path.read_text()}\ngates: {gates}\nplc_outputs: {[OUTPUT | {'bits': bits}]}\n")
-    cell = Interlocked(load_cell(path))
+    return Interlocked(load_cell(path))
+
+
+def test_a_goal_that_comes_before_the_grip_is_reported_waits_for_it(example):
+    reach, grip, carry = example.cell.plan[:3]
+    assert example.run(reach.path.tolist()) == "succeeded"
+    example.want(f"{grip.instance}.{grip.capability}")
+    example.until(lambda: example.strokes)
+    (end_s,) = example.strokes.values()
+    assert example.run(carry.path.tolist()) == "succeeded"
+    assert example.forwarded_s[2] >= end_s
+
+
+@pytest.mark.slow
+def test_the_example_runs_its_plan_through_the_interlock(example):
+    cell = example
     began_s = cell.now_s
     working_s = 0.0
     for step in cell.cell.plan:

@@ -40,7 +40,7 @@ class Goal:
 
 
 class Objection(NamedTuple):
-    """Why a route is not clear. ``may_pass``: it only meets what moves now."""
+    """Why a route is not clear. ``may_pass``: it only meets what moves now, or a grip or release is not yet over."""
 
     text: str
     may_pass: bool
@@ -155,7 +155,10 @@ class Route:
             result = self._watch.update(snapshot)
         if result.verdict is Verdict.CLEAR:
             return None
-        may_pass = not result.reasons and all(router.is_with_one_of(each, snapshot, moving) for each in result.contacts)
+        if result.reasons:
+            may_pass = all(reason.code == "SCENE_HOLD_CHANGING" for reason in result.reasons)
+        else:
+            may_pass = all(router.is_with_one_of(each, snapshot, moving) for each in result.contacts)
         return Objection(f"{result.verdict}: {result.text}", may_pass)
 
 
