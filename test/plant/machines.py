@@ -165,7 +165,9 @@ def vice(name: str, at: Point) -> str:
             f"{name}__{link}",
             (-0.035 * inwards, 0, 0.051),
             f'<joint name="{name}__{joint}" type="slide" axis="{inwards} 0 0"/>',
-            box((0.02, 0.08, 0.02), more=f'{_SMOOTH} mass="0.5"'),  # MuJoCo scales a lone slide's stiffness by its mass.
+            box(
+                (0.02, 0.08, 0.02), more=f'{_SMOOTH} mass="0.5"'
+            ),  # MuJoCo scales a lone slide's stiffness by its mass.
         )
         for link, joint, inwards in (("front_jaw", "jaw", 1), ("back_jaw", "back_jaw", -1))
     ]

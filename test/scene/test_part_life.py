@@ -149,6 +149,30 @@ def test_a_capability_turns_a_blank_into_a_part_of_another_shape(files, key):
     assert [reason.code for reason in again.result.reasons] == ["SCENE_PART_MISSING"]
 
 
+@pytest.mark.parametrize("listed", ["part", "tower"])
+def test_a_part_whose_making_was_not_seen_to_finish_is_carried_in_both_its_shapes(files, listed):
+    becomes = {
+        "entity_id": "tower",
+        "geometry": [box((40, 40, 70), (0, 0, 5))],
+        "by": "plc1.form",
+        "held_in": "__base__",
+    }
+    part = rigid_object("part", (40, 40, 60), pose=pose((200, 0, 30)), rests_on="__base__", becomes=becomes)
+    former = placed(
+        "plc1", files.module("former", link("box", (0.1,) * 3), capabilities=[capability("form")]), (-500, 0, 0)
+    )
+    modules = [gantry(files), hand(files, part=listed), former]
+    scene = OfflineScene(files.load(base=files.table(), modules=modules, scene_binding=binding(part)))
+    scene.begin("plc1", "form")
+    scene.observe_status(Status("plc1", State.IDLE), 0)
+    scene.move({"robot1__x": 0.2, "robot1__z": 0.08})
+    scene.run("hand1", "grip")
+    carried = scene.move({"robot1__x": 0.5})
+    assert carried.trusted
+    assert xyz_mm(carried, "part") == xyz_mm(carried, "tower") == [500, 0, 30]
+    assert scene.run("hand1", "release").attachments == {}
+
+
 def changer_cell(files, *plan):
     """The hand stands on its finger tips at x = -300 mm, and a part at x = 200 mm."""
     verbs = [capability("couple"), capability("uncouple")]

@@ -95,7 +95,9 @@ def _bar(track: Track, start: float, end: float, colour: str, title: str, go_to:
     width = _percent(track, end) - left
     place = f"position:absolute;left:{left:.3f}%;width:{width:.3f}%;min-width:6px;height:100%"
     style = f"{place};background:{colour};overflow:hidden;white-space:nowrap"
-    return tag("div", title if says and width >= _ROOM_FOR_A_WORD_PERCENT else "", title=title, data_go_to=go_to, style=style)
+    return tag(
+        "div", title if says and width >= _ROOM_FOR_A_WORD_PERCENT else "", title=title, data_go_to=go_to, style=style
+    )
 
 
 def _within(track: Track, start: float, end: float) -> str:

@@ -59,13 +59,17 @@ class Attachments:
         poses, is_exact = self.link_poses()
         return poses[row], bool(is_exact[row])
 
+    def likeliest_pose(self, name: str) -> Floats:
+        """Of an object, in the world."""
+        if attachment := self.by_object.get(name):
+            return self.link_pose(attachment.link)[0] @ attachment.link_from_object
+        return np.array(self._objects.poses[self._objects.index[name]])
+
     def object_pose(self, name: str, now_ns: int) -> tuple[Floats, bool]:
         """The object's likeliest world pose now, and whether that is known."""
         if attachment := self.by_object.get(name):
-            world_from_link, exact = self.link_pose(attachment.link)
-            return world_from_link @ attachment.link_from_object, exact
-        row = self._objects.index[name]
-        return self._objects.poses[row].copy(), bool(self._objects.freshness.is_fresh(row, now_ns))
+            return self.likeliest_pose(name), self.link_pose(attachment.link)[1]
+        return self.likeliest_pose(name), bool(self._objects.freshness.is_fresh(self._objects.index[name], now_ns))
 
     def object_poses(self, names: Sequence[str], now_ns: int) -> tuple[Floats, Mask]:
         """`object_pose` for many: (N, 4, 4) and (N,)."""

@@ -84,14 +84,15 @@ class Gripping:
     def _take(self, instance: Instance, capability: Capability, now_ns: int) -> None:
         grip = self._reach.grip(instance, capability)
         at_hand = self._reach.at_hand(grip, capability.attaches, now_ns)
-        if len(at_hand) != 1:
+        if not at_hand or at_hand != self._reach.shapes_of(at_hand[0]):
             found = f"{' and '.join(at_hand)} all" if at_hand else "no object known to be"
             self.hands.note_taken_unknown(instance, capability, f"{capability.name} completed with {found} at hand")
             return
-        world_from_object, _ = self._attachments.object_pose(at_hand[0], now_ns)
         world_from_link, _ = self._attachments.link_pose(grip.link)
-        self._attachments.attach(at_hand[0], grip.link, invert(world_from_link) @ world_from_object)
-        self.hands.note_taken(instance, capability, at_hand[0])
+        for name in at_hand:
+            world_from_object, _ = self._attachments.object_pose(name, now_ns)
+            self._attachments.attach(name, grip.link, invert(world_from_link) @ world_from_object)
+            self.hands.note_taken(instance, capability, name)
 
     def _release(self, instance: Instance, capability: Capability, now_ns: int) -> None:
         names = self.hands.released_by(instance, capability)

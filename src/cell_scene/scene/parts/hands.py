@@ -91,8 +91,10 @@ class Hands:
             self._settle_hand(instance, capability)
 
     def released_by(self, instance: Instance, capability: Capability) -> list[str]:
-        """The parts that this capability would let go."""
-        return [name for name in self._in_hand(instance, capability) if name in capability.releases]
+        """The parts that this capability would let go, in all their shapes."""
+        in_hand = self._in_hand(instance, capability)
+        named = {each for name in in_hand if name in capability.releases for each in self._reach.shapes_of(name)}
+        return [name for name in in_hand if name in named]
 
     def knows_place_of(self, name: str, instance: Instance, capability: Capability, now_ns: int) -> bool:
         """If the hand has moved while it was in doubt, its part may have been left anywhere on the way."""

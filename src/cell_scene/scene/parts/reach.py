@@ -95,6 +95,8 @@ class Reach:
         self._cell = cell
         self._objects = objects
         self._attachments = attachments
+        finished = {name: spec.successor.entity_id for name, spec in cell.objects.items() if spec.successor}
+        self._other_shape = finished | {after: before for before, after in finished.items()}
 
     def grip(self, instance: Instance, capability: Capability) -> Grip:
         return grip_of(self._cell, instance.name, capability.name)
@@ -111,11 +113,19 @@ class Reach:
     def at_hand(self, grip: Grip, names: Sequence[str], now_ns: int) -> list[str]:
         """Those inside the grip or, if there are none, those within reach of it."""
         gaps = self.gaps_m(grip, names, now_ns)
-        inside = [name for name, gap_m in gaps.items() if gap_m < 0]
-        if inside:
-            return inside
-        paddings_m = self.paddings_m(list(gaps)).tolist()
-        return [name for name, padding_m in zip(gaps, paddings_m, strict=True) if gaps[name] <= REACH_M + padding_m]
+        found = [name for name, gap_m in gaps.items() if gap_m < 0]
+        if not found:
+            paddings_m = self.paddings_m(list(gaps)).tolist()
+            found = [name for name, spare_m in zip(gaps, paddings_m, strict=True) if gaps[name] <= REACH_M + spare_m]
+        return list(dict.fromkeys(shape for name in found for shape in self.shapes_of(name)))
+
+    def shapes_of(self, name: str) -> list[str]:
+        """The objects that stand for this part. Unless its making was seen to finish, that is two at one place."""
+        other = self._other_shape.get(name)
+        if other is None or self._objects.freshness.absent[self._objects.index[other]]:
+            return [name]
+        apart_m = self._attachments.likeliest_pose(name)[:3, 3] - self._attachments.likeliest_pose(other)[:3, 3]
+        return [name, other] if np.abs(apart_m).max() <= REACH_M else [name]
 
     def paddings_m(self, names: Sequence[str]) -> Floats:
         """Of a part at rest only its error counts, whatever speed it could start off with."""
