@@ -98,6 +98,16 @@ def test_an_exporter_s_flaws_leave_a_solid_whole(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+def test_a_decimated_mesh_with_tangled_holes_is_solid(seed):
+    rng = np.random.default_rng(seed)
+    solid = Manifold.sphere(0.3, 200)
+    sphere = mesh_of(solid)
+    vertices = sphere.vertices_m + rng.normal(size=sphere.vertices_m.shape) * 0.002
+    mesh = Mesh(vertices, sphere.faces[rng.random(len(sphere.faces)) > 0.15])
+    assert solid_volume(mesh) == pytest.approx(solid.volume(), rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
 def test_the_pieces_of_a_flawed_solid_hold_its_inside_and_leave_its_pocket_free(seed):
     rng = np.random.default_rng(seed)
     turn = tuple(rng.uniform(0, 90, 3))

@@ -5,8 +5,9 @@ the narrowest first. A crack closes entirely in this way, while an opening stays
 """
 
 import heapq
-from collections import defaultdict
-from itertools import combinations
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import combinations, islice, product
 from math import dist, sqrt
 
 import numpy as np
@@ -25,20 +26,38 @@ def patches_over_cracks(vertices_m: Floats, faces: Faces, breadths_m: Floats) ->
     """New triangles between the given vertices. ``breadths_m`` (F,) is the middle extent of each face's shell."""
     edges, first_use, uses = np.unique(undirected_edges(faces), return_index=True, return_counts=True)
     ends = np.column_stack(np.divmod(edges[uses == 1], 1 << 32))
-    widest_m = np.minimum(WIDEST_CRACK_SHARE * breadths_m[first_use[uses == 1] // 3], WIDEST_CRACK_M)
-    border = _Border(vertices_m, ends, widest_m)
+    border = _Border(vertices_m, ends, _widest_m(breadths_m[first_use[uses == 1] // 3]))
     existing = set(map(frozenset, faces[np.isin(faces, ends).all(axis=1)].tolist()))
     patches = [patch for patch in border.close_in() if frozenset(patch) not in existing]
     return np.array(patches, dtype=np.int64).reshape(-1, 3)
 
 
+def patches_that_face_alike(vertices_m: Floats, faces: Faces, breadths_m: Floats) -> Faces:
+    """As `patches_over_cracks`, but each faces as the triangles around it do, so that every edge gets its reverse.
+
+    This also closes tangled cracks, where slivers fold over each other. It needs triangles that face alike.
+    """
+    edges, first_use, edge_of_corner = np.unique(undirected_edges(faces), return_index=True, return_inverse=True)
+    surplus = np.bincount(edge_of_corner, np.sign(faces[:, (1, 2, 0)] - faces).ravel()).astype(np.intp)
+    rows = np.repeat(np.arange(len(edges)), np.abs(surplus))
+    ends = np.column_stack(np.divmod(edges[rows], 1 << 32))
+    ends = np.where(surplus[rows, None] > 0, ends[:, ::-1], ends)
+    border = _DirectedBorder(vertices_m, ends, _widest_m(breadths_m[first_use[rows] // 3]))
+    return np.array(border.close_in(), dtype=np.int64).reshape(-1, 3)
+
+
+def _widest_m(breadths_m: Floats) -> Floats:
+    return np.minimum(WIDEST_CRACK_SHARE * breadths_m, WIDEST_CRACK_M)
+
+
 class _Border:
-    """The edges that have a triangle on one side only."""
+    """The edges that still need a triangle. Here they have no direction, and a second triangle settles one."""
 
     def __init__(self, vertices_m: Floats, ends: Faces, widest_m: Floats) -> None:
-        self._neighbours: dict[int, set[int]] = defaultdict(set)
+        self._onward: dict[int, Counter[int]] = defaultdict(Counter)
+        self._backward: dict[int, Counter[int]] = defaultdict(Counter)
         for a, b in ends.tolist():
-            self._toggle(a, b)
+            self._add(a, b)
         self._points = dict(zip(ends.ravel().tolist(), vertices_m[ends.ravel()].tolist(), strict=True))
         self._widest_m = dict(zip(ends.ravel().tolist(), widest_m.repeat(2).tolist(), strict=True))
         self._waiting: list[tuple[float, int, int, int]] = []
@@ -49,23 +68,27 @@ class _Border:
         patches = []
         while self._waiting:
             _, a, corner, b = heapq.heappop(self._waiting)
-            if {a, b} <= self._neighbours[corner]:
+            while corner in self._onward[a] and b in self._onward[corner]:
                 patches.append((a, corner, b))
-                for edge in ((a, corner), (corner, b), (b, a)):
-                    self._toggle(*edge)
+                for edge in ((corner, a), (b, corner), (a, b)):
+                    self._add(*edge)
                 self._offer(a)
                 self._offer(b)
         return patches
 
-    def _toggle(self, a: int, b: int) -> None:
-        self._neighbours[a] ^= {b}
-        self._neighbours[b] ^= {a}
+    def _add(self, a: int, b: int) -> None:
+        for start, end in ((a, b), (b, a)):
+            if self._onward[start].pop(end, None) is None:
+                self._onward[start][end] = 1
+
+    def _ears(self, corner: int) -> Iterable[tuple[int, int]]:
+        return combinations(sorted(self._onward[corner])[:_MOST_BORDERS_AT_A_VERTEX], 2)
 
     def _offer(self, corner: int) -> None:
         """Queues the patches between two border edges that meet here. A missing triangle fits at any size."""
-        for a, b in combinations(sorted(self._neighbours[corner])[:_MOST_BORDERS_AT_A_VERTEX], 2):
+        for a, b in self._ears(corner):
             width_m = self._width_m(a, corner, b)
-            if width_m <= self._widest_m[corner] or b in self._neighbours[a]:
+            if width_m <= self._widest_m[corner] or a in self._onward[b]:
                 heapq.heappush(self._waiting, (width_m, a, corner, b))
 
     def _width_m(self, a: int, b: int, c: int) -> float:
@@ -74,3 +97,20 @@ class _Border:
         x, y, z = (dist(points[start], points[end]) for start, end in ((a, b), (b, c), (c, a)))
         area_m2 = sqrt(max((x + y + z) * (y + z - x) * (x + z - y) * (x + y - z), 0.0)) / 4
         return 2 * area_m2 / max(x, y, z, 1e-12)
+
+
+class _DirectedBorder(_Border):
+    """Each edge runs as its missing triangle would have it, and only its reverse settles it."""
+
+    def _add(self, a: int, b: int) -> None:
+        if a in self._onward[b]:
+            self._onward[b] -= Counter([a])
+            self._backward[a] -= Counter([b])
+        else:
+            self._onward[a][b] += 1
+            self._backward[b][a] += 1
+
+    def _ears(self, corner: int) -> Iterable[tuple[int, int]]:
+        sides = self._backward[corner], self._onward[corner]
+        before, after = (islice(side, _MOST_BORDERS_AT_A_VERTEX) for side in sides)
+        return product(before, after)

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from cell_scene.geometry.cracks import patches_over_cracks
+from cell_scene.geometry.cracks import patches_over_cracks, patches_that_face_alike
 from cell_scene.geometry.poses import Floats, Indices, Mask
 from cell_scene.geometry.shapes import Mesh
 from cell_scene.geometry.triangles import Faces, area_vectors, connected_labels, edge_sums, undirected_edges
@@ -51,10 +51,8 @@ def surface_of(mesh: Mesh) -> Surface:
     """
     vertices = mesh.vertices_m - mesh.vertices_m[mesh.faces[0, 0]]
     anchors, shell_of_face = _shells(mesh.faces, len(vertices))
-    volumes = _enclosed_volumes(vertices[mesh.faces], shell_of_face)
-    unpaired = np.zeros(len(anchors), dtype=np.uint64)
-    np.add.at(unpaired, shell_of_face, edge_sums(mesh.faces))
-    is_sound = (unpaired == 0) & (volumes != 0)
+    volumes = _closed_volumes(vertices, mesh.faces, shell_of_face)
+    is_sound = volumes != 0
     faces = mesh.faces
     sides = is_sound[shell_of_face].astype(np.int8)
     if is_sound.all() and (volumes > 0).all():
@@ -62,16 +60,24 @@ def surface_of(mesh: Mesh) -> Surface:
 
     bounds = _bounds(vertices[faces], shell_of_face)
     sides[_inside_out(is_sound & (volumes < 0), bounds)[shell_of_face]] = -1
-    if not is_sound.all():
-        faulty = np.flatnonzero(sides == 0)
-        faulty = faulty[np.unique(np.sort(faces[faulty], axis=1), axis=0, return_index=True)[1]]
-        breadths_m = np.median(bounds[1] - bounds[0], axis=1)[shell_of_face[faulty]]
-        patches = patches_over_cracks(vertices, faces[faulty], breadths_m)
-        outer = _outer_sides(vertices, np.concatenate([faces[faulty], patches]))
-        sides[faulty], patch_sides = np.split(outer, [len(faulty)])
-        faces = np.concatenate([faces, patches[patch_sides != 0]])
-        sides = np.concatenate([sides, patch_sides[patch_sides != 0]])
-    return Surface(faces, sides, anchors)
+    if is_sound.all():
+        return Surface(faces, sides, anchors)
+
+    breadths_m = np.median(bounds[1] - bounds[0], axis=1)[shell_of_face]
+    faulty = np.flatnonzero(sides == 0)
+    faulty = faulty[np.unique(np.sort(faces[faulty], axis=1), axis=0, return_index=True)[1]]
+    patches = patches_over_cracks(vertices, faces[faulty], breadths_m[faulty])
+    outer = _outer_sides(vertices, np.concatenate([faces[faulty], patches]))
+    sides[faulty], patch_sides = np.split(outer, [len(faulty)])
+
+    # Where slivers are tangled, the outside seems to reach within, and most of a shell is left as sheets.
+    is_leaky = (np.bincount(shell_of_face, sides == 0) > np.bincount(shell_of_face) / 2)[shell_of_face]
+    alike = patches_that_face_alike(vertices, faces[is_leaky], breadths_m[is_leaky])
+    side_at = _sides_of_closed_shells(vertices, np.concatenate([faces[is_leaky], alike]))
+    sides = np.where(side_at[faces[:, 0]], side_at[faces[:, 0]], sides)
+    patch_sides = np.concatenate([patch_sides * (side_at[patches[:, 0]] == 0), side_at[alike[:, 0]]])
+    patches = np.concatenate([patches, alike])[patch_sides != 0]
+    return Surface(np.concatenate([faces, patches]), np.concatenate([sides, patch_sides[patch_sides != 0]]), anchors)
 
 
 def solids_of(mesh: Mesh) -> list[Faces]:
@@ -95,6 +101,23 @@ def solids_of(mesh: Mesh) -> list[Faces]:
 def _shells(faces: Faces, vertex_count: int) -> tuple[Indices, Indices]:
     """One vertex of each connected shell, and the shell of each face."""
     return np.unique(connected_labels(faces, vertex_count)[faces[:, 0]], return_inverse=True)
+
+
+def _closed_volumes(vertices: Floats, faces: Faces, shell_of_face: Indices) -> Floats:
+    """As `_enclosed_volumes`, and 0 for a shell in which an edge lacks its reverse."""
+    volumes = _enclosed_volumes(vertices[faces], shell_of_face)
+    unpaired = np.zeros(len(volumes), dtype=np.uint64)
+    np.add.at(unpaired, shell_of_face, edge_sums(faces))
+    return np.where(unpaired == 0, volumes, 0.0)
+
+
+def _sides_of_closed_shells(vertices: Floats, faces: Faces) -> NDArray[np.int8]:
+    """For each vertex: 1 if its shell is closed and faces out, -1 if it is closed and faces in, and else 0."""
+    sides = np.zeros(len(vertices), dtype=np.int8)
+    if len(faces):
+        _, shell_of_face = _shells(faces, len(vertices))
+        sides[faces] = np.sign(_closed_volumes(vertices, faces, shell_of_face))[shell_of_face, None]
+    return sides
 
 
 def _enclosed_volumes(triangles: Floats, shell_of_face: Indices) -> Floats:
