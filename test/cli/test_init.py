@@ -112,6 +112,15 @@ def test_a_moveit_configuration_gives_limits_controllers_and_a_planner(tmp_path,
     assert "controller: arm_controller" in cell.path.read_text()
 
 
+def test_a_hand_written_configuration_takes_the_urdf_of_a_package_that_it_depends_on(tmp_path, config, capsys):
+    (config / ".setup_assistant").unlink()
+    [urdf] = config.parent.rglob("line.urdf*")
+    (config / "config/semantics.srdf").rename(config / "config/line.srdf")
+    edit(config / "package.xml", "</package>", "<depend>rviz2</depend><depend>line_description</depend></package>")
+    assert main(["init", str(config), "--out", str(tmp_path / "out")]) == 0
+    assert f"read {urdf}" in capsys.readouterr().out
+
+
 def test_the_marked_places_work_once_they_are_filled_in(tmp_path):
     path = init(tmp_path)
     text = re.sub(r"(?m)^# (?!yaml)", "", path.read_text()).replace("url: FILL_IN", "url: 'opc.tcp://localhost:4840'")

@@ -10,6 +10,8 @@ _MOST_NAMES = 8
 
 def account_of(workcell: Workcell, starts: Mapping[str, StartingPosture], cell: Cell | None) -> Iterator[str]:
     """``cell`` is what the new files gave; None if only a module was written."""
+    if workcell.user_files.is_moveit_config:
+        yield f"read {workcell.user_files.urdf}"
     for module in workcell.modules:
         if module.joints:
             yield f"{module.role or module.kind} {module.name}: {_listed(module.joints)}"

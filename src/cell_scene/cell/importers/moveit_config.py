@@ -1,5 +1,6 @@
 """Finds a robot's files in a MoveIt configuration package, by the conventions of MoveIt's Setup Assistant."""
 
+import glob
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cell_scene.cell.files.ros_yaml import mappings_in, read_ros_yaml
-from cell_scene.cell.urdf.packages import find_package
+from cell_scene.cell.urdf.packages import Packages, dependencies_of, find_package
 from cell_scene.errors import CellSceneError
 from cell_scene.model.findings import Findings
 
@@ -90,9 +91,18 @@ def _urdf_of(package: Path, recorded: Mapping[Any, Any], srdf: Path | None, pack
                 f"{package} takes its URDF from the package {name!r}, which was not found. "
                 "Source the workspace that holds it, or give its folder with --package-path."
             )
+    if not found and srdf is not None:
+        found = _in_dependencies(package, _stem(srdf), package_paths)
     if (urdf := _only(found, "URDFs", remedy)) is None:
         raise CellSceneError(f"{package} has no URDF in config/ or urdf/, and no .setup_assistant names one. {remedy}")
     return urdf
+
+
+def _in_dependencies(package: Path, stem: str, package_paths: Sequence[Path]) -> list[Path]:
+    """A hand-written configuration names its URDF only in a launch file, but depends on the package that holds it."""
+    folders = filter(None, map(Packages(package, package_paths).find, dependencies_of(package)))
+    patterns = [f"*/{glob.escape(stem)}{suffix}" for suffix in (".urdf.xacro", ".xacro", ".urdf")]
+    return [path for folder in folders for path in _first_found(folder, patterns)]
 
 
 def _first_found(package: Path, patterns: Sequence[str]) -> list[Path]:
@@ -101,8 +111,7 @@ def _first_found(package: Path, patterns: Sequence[str]) -> list[Path]:
 
 def _only(found: Sequence[Path], what: str, remedy: str) -> Path | None:
     if len(found) > 1:
-        names = ", ".join(each.name for each in found)
-        raise CellSceneError(f"{found[0].parent} has several {what}: {names}. {remedy}")
+        raise CellSceneError(f"There are several {what}: {', '.join(map(str, found))}. {remedy}")
     return found[0] if found else None
 
 

@@ -27,6 +27,14 @@ def find_package(name: str, beside: Path, package_paths: Sequence[Path]) -> Path
     return Packages(beside, package_paths).find(name)
 
 
+def dependencies_of(package: Path) -> list[str]:
+    """The packages that its package.xml names; none if that cannot be read."""
+    with suppress(Refusal):
+        manifest = parse_xml(read_bytes(package / _MANIFEST, MAX_XML_BYTES, ""), "")
+        return sorted({each.text.strip() for each in manifest if str(each.tag).endswith("depend") and each.text})
+    return []
+
+
 class Packages:
     """The packages that one description can name. Each tree of folders is searched once."""
 
