@@ -146,6 +146,17 @@ def test_a_vice_pushes_a_part_against_its_fixed_jaw(files):
     assert xyz_mm(OfflineScene(cell).run("vice1", "clamp")) == pytest.approx([5, 10, 20], abs=0.05)
 
 
+@pytest.mark.parametrize(("post_y_mm", "is_in_the_way"), [(-12, True), (-18, True), (-23, False), (37, False)])
+def test_fingers_may_not_push_a_part_into_something(files, post_y_mm, is_in_the_way):
+    """They take it from y = 15 mm to 0, so its faces pass from -5 and 35 mm to -20 and 20 mm, beside a post of 2 mm."""
+    part = rigid_object("part", (40, 40, 60), pose=pose((200, 15, 30)), rests_on="__base__")
+    post = placed("post1", files.block("post", (2, 2, 10)), (215, post_y_mm, 0))
+    plan = [move((0.2, 0.3), (0.2, 0.08)), op("hand1", "grip")]
+    _, reach, grip = verify_plan(picking_cell(files, part, post, plan=plan)).steps
+    assert reach.result.verdict == "clear"
+    assert [str(each) for each in grip.result.contacts] == ["part is pushed into post1__origin"] * is_in_the_way
+
+
 def test_jaws_that_cannot_reach_their_stated_stop_are_blocked(files):
     part = rigid_object("part", (40, 60, 60), pose=pose((200, 0, 30)), rests_on="__base__")
     result = verify_plan(picking_cell(files, part, plan=[move((0.2, 0.3), (0.2, 0.08)), op("hand1", "grip")]))

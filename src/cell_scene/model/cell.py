@@ -361,6 +361,12 @@ class Cell:
                 slots.setdefault(spec.slot.tray, []).append(spec.slot)
         return MappingProxyType({name: Tray(name, each[0].frame, tuple(each)) for name, each in slots.items()})
 
+    @cached_property
+    def other_shape(self) -> Mapping[str, str]:
+        """Each blank's finished part, and each finished part's blank."""
+        finished = {name: spec.successor.entity_id for name, spec in self.objects.items() if spec.successor}
+        return finished | {after: before for before, after in finished.items()}
+
     def columns_of(self, instance: str) -> list[int]:
         """Finds an instance's joints in the arrays of the kinematics and of a snapshot.
 

@@ -2,10 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from math import ceil
 
 import numpy as np
 
-from cell_scene.geometry.poses import Floats, Mask, displacement_bound, invert
+from cell_scene.geometry.poses import (
+    IDENTITY,
+    Floats,
+    Mask,
+    displacement_bound,
+    invert,
+    pose_from_xyz_xyzw,
+    xyz_xyzw_from_pose,
+)
 from cell_scene.geometry.shapes import radius_of
 from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.planners.checks.paths import Path, PathPoint
@@ -46,6 +55,17 @@ def stops(snapshot: CellSnapshot, instance: Instance, capability: Capability) ->
     push = jaws.push(names[0], snapshot.link_pose(names[0]), snapshot.joint_positions)
     ranges = jaws.stops(push, snapshot.error_m.item(snapshot.cell.entity_row[names[0]]))
     return {joint: min(ends, key=lambda end: abs(end - capability.targets[joint])) for joint, ends in ranges.items()}
+
+
+def pushes(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> Iterator[tuple[str, Floats]]:
+    """Each part that the jaws would push by more than they give, with its world poses (N, 4, 4) at steps of that."""
+    for name in _between_the_jaws(snapshot, instance, capability):
+        start = snapshot.link_pose(name)
+        push = jaws_of(snapshot.cell, instance.name, capability.name).push(name, start, snapshot.joint_positions)
+        if push.moved_m > PLAY_M and _holders(snapshot, name) <= {instance.name}:
+            rest, end = xyz_xyzw_from_pose(np.array([IDENTITY, invert(start) @ push.pose]))
+            shares = np.linspace(0, 1, ceil(push.moved_m / PLAY_M) + 1)[1:, None]
+            yield name, start @ pose_from_xyz_xyzw(rest + shares * (end - rest))
 
 
 def partings(snapshot: CellSnapshot, joints: Sequence[str], path: Path) -> Objections:

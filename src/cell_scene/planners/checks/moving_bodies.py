@@ -44,6 +44,7 @@ class MovingBodies:
         self.store = store
         self.driven = tuple(driven)
         self.held = {name: snapshot.joint_positions.item(kinematics.column[name]) for name in doubts}
+        self.cause = rules.cause
         self._rules = rules
         self._clearances_m = clearances_m
         chain = kinematics.chain_of([*driven, *doubts], snapshot.joint_positions)

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from cell_scene.geometry.tolerances import FIT_M, TOUCH_M
-from cell_scene.model.cell import Capability, Cell
+from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.planners.checks.designed_contacts import DesignedContacts, Fit
 from cell_scene.planners.checks.linkage import Linkage, link_of
 from cell_scene.planners.checks.stillness import joints_move_between, padding_between_m
@@ -32,7 +32,9 @@ class RequiredGap(NamedTuple):
 
 
 class Rules:
-    """For a robot's path."""
+    """For a robot's path. ``cause`` is how a contact under these rules is worded, if not as a plain meeting."""
+
+    cause = ""
 
     def __init__(
         self,
@@ -191,6 +193,23 @@ class StrokeRules(Rules):
 
     def _are_fixtures(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> bool:
         return self._share_a_base(a, b, snapshot)
+
+
+class PushRules(Rules):
+    """For a part that jaws push. It may slide along other bodies, but not go into them."""
+
+    cause = "is pushed into"
+
+    def __init__(self, world: World, linkage: Linkage, designed: DesignedContacts, pusher: Instance) -> None:
+        super().__init__(world, linkage, designed)
+        self._pusher = pusher
+
+    def required_gap(self, a: CheckedBody, b: CheckedBody, snapshot: CellSnapshot) -> RequiredGap | None:
+        is_same_part = self._cell.other_shape.get(a.name) == b.name
+        if is_same_part or b.name in self._pusher.links or frozenset((a.name, b.name)) in self._exempt:
+            return None
+        touching_m = self._touching_m(a, b, snapshot)
+        return RequiredGap(touching_m, touching_m)
 
 
 class RestRules(Rules):

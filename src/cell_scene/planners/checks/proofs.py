@@ -159,6 +159,7 @@ class PathProof:
             positions=self.setup.moving.positions(spot.positions),
             possible=a.kind is not BodyKind.EXACT or b.kind is not BodyKind.EXACT,
             time_s=spot.time_s,
+            cause=self.setup.moving.cause,
         )
 
     def _learn(self, findings: list[PairResult]) -> bool:

@@ -1,25 +1,27 @@
 """May this capability run, with everything else where it is now?"""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from cell_scene.actuation.turns import stroke_targets
 from cell_scene.errors import did_you_mean
-from cell_scene.geometry.poses import Floats
+from cell_scene.geometry.poses import Floats, invert
 from cell_scene.planners.checks.context import CheckContext
-from cell_scene.planners.checks.holds import stops, stroke_objections
+from cell_scene.planners.checks.holds import pushes, stops, stroke_objections
 from cell_scene.planners.checks.linkage import Dependencies, pinned, stale_robot, with_ranges
 from cell_scene.planners.checks.moving_bodies import MovingBodies
 from cell_scene.planners.checks.obstacles import Obstacles
-from cell_scene.planners.checks.pairs import StrokeRules
+from cell_scene.planners.checks.pairs import PushRules, StrokeRules
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.results import CheckRefused
 from cell_scene.planners.checks.verdicts import Objections
 from cell_scene.planners.checks.watch import BodiesOnPath
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.world.world import world_of
+
+_STANDING = Path.straight(np.empty((1, 0)))
 
 
 class Stroke:
@@ -55,7 +57,9 @@ class Stroke:
         return [stale_robot(robot) for robot in sorted(snapshot.stale_robots & self._carrying_modules)]
 
     def key(self, snapshot: CellSnapshot) -> Hashable:
-        return self._dependencies.key(snapshot), tuple(stops(snapshot, self._instance, self._capability).values())
+        stopped = tuple(stops(snapshot, self._instance, self._capability).values())
+        pushed = tuple((name, poses.tobytes()) for name, poses in pushes(snapshot, self._instance, self._capability))
+        return self._dependencies.key(snapshot), stopped, pushed
 
     def objections(self, snapshot: CellSnapshot) -> Objections:
         return stroke_objections(snapshot, self._instance, self._capability, Path.straight(self.waypoints(snapshot)))
@@ -85,8 +89,20 @@ class Stroke:
             bodies = [swept[name] for name in sorted(moving.names)]
             unpadded = [replace(body, padding_m=body.padding_m - world.cell.margin_m) for body in bodies]
             still = MovingBodies(obstacles.store, snapshot, (), unpadded, rules)
-            motions.append(BodiesOnPath(still, Path.straight(np.empty((1, 0))), still.others))
-        return motions
+            motions.append(BodiesOnPath(still, _STANDING, still.others))
+        return [*motions, *self._pushed_parts(obstacles)]
+
+    def _pushed_parts(self, obstacles: Obstacles) -> Iterator[BodiesOnPath]:
+        """Each part that the jaws push, standing at each step of its way."""
+        world = obstacles.world
+        snapshot = world.snapshot
+        rules = PushRules(world, self._context.linkage, self._context.designed, self._instance)
+        for name, poses in pushes(snapshot, self._instance, self._capability):
+            part_from_body = invert(snapshot.link_pose(name)) @ world[name].pose
+            for pose in poses:
+                body = replace(world[name], pose=pose @ part_from_body, padding_m=0.0)
+                still = MovingBodies(obstacles.store, snapshot, (), [body], rules)
+                yield BodiesOnPath(still, _STANDING, still.others)
 
     def _targets(self, snapshot: CellSnapshot) -> list[float]:
         """A continuous joint may go whole turns beyond its target."""

@@ -95,8 +95,6 @@ class Reach:
         self._cell = cell
         self._objects = objects
         self._attachments = attachments
-        finished = {name: spec.successor.entity_id for name, spec in cell.objects.items() if spec.successor}
-        self._other_shape = finished | {after: before for before, after in finished.items()}
 
     def grip(self, instance: Instance, capability: Capability) -> Grip:
         return grip_of(self._cell, instance.name, capability.name)
@@ -121,7 +119,7 @@ class Reach:
 
     def shapes_of(self, name: str) -> list[str]:
         """The objects that stand for this part. Unless its making was seen to finish, that is two at one place."""
-        other = self._other_shape.get(name)
+        other = self._cell.other_shape.get(name)
         if other is None or self._objects.freshness.absent[self._objects.index[other]]:
             return [name]
         apart_m = self._attachments.likeliest_pose(name)[:3, 3] - self._attachments.likeliest_pose(other)[:3, 3]
