@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>cell_scene_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Keeps a robot cell's collision world true: messages, lifecycle nodes and launch file.</description>
   <maintainer email="maintainers@users.noreply.cellscene.example">Cellscene maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from cell_scene.scene.snapshot import CellSnapshot, Reason
     from cell_scene.world.world import world_of
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Cell",

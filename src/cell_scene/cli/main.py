@@ -26,7 +26,7 @@ COMMANDS = {
     "run": "validate a cell, then run its ROS 2 nodes and gates in one process",
     "status": "show a running cell's sources, trust and applied revisions",
     "reload": "judge the changed cell file, then take the running nodes through their lifecycle",
-    "init": "make a cell or a module from a URDF",
+    "init": "make a cell from a URDF, a xacro or a MoveIt configuration",
     "demo": "record and replay one clamp cycle of the example cell",
 }
 
