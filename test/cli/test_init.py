@@ -8,8 +8,10 @@ from support.cells import edit, link, write_yaml
 from support.command import run_json
 from support.workcells import LINE, LINE_SEMANTICS, arm, chain, fixed, group, hinge, state, write_robot
 
+from cell_scene.cell.importers.moveit_config import find_user_files
 from cell_scene.cell.load import load_cell
 from cell_scene.cli.main import main
+from cell_scene.model.findings import Findings
 
 
 def init(tmp_path, urdf=LINE, srdf=LINE_SEMANTICS):
@@ -119,6 +121,15 @@ def test_a_hand_written_configuration_takes_the_urdf_of_a_package_that_it_depend
     edit(config / "package.xml", "</package>", "<depend>rviz2</depend><depend>line_description</depend></package>")
     assert main(["init", str(config), "--out", str(tmp_path / "out")]) == 0
     assert f"read {urdf}" in capsys.readouterr().out
+
+
+def test_the_assistants_arguments_lose_their_quotes_and_a_nameless_controller_gets_no_name(config):
+    (config / ".setup_assistant").write_text("""urdf: {relative_path: a.urdf, xacro_args: a:="x y" b:='z' c:=1 d:=}""")
+    for path in config.glob("config/*controllers.yaml"):
+        path.write_text("controller_list: [{name: '', joints: [a1]}]")
+    found = find_user_files(config, None, [], Findings())
+    assert found.xacro_args == {"a": "x y", "b": "z", "c": "1", "d": ""}
+    assert found.controllers == {"": {"a1"}}
 
 
 def test_the_marked_places_work_once_they_are_filled_in(tmp_path):

@@ -14,6 +14,8 @@ from cell_scene.model.findings import Findings
 
 _URDFS = ("config/*.urdf.xacro", "config/*.urdf", "urdf/*.urdf.xacro", "urdf/*.urdf")
 _SRDFS = ("config/*.srdf", "config/*.srdf.xacro", "srdf/*.srdf", "srdf/*.srdf.xacro")
+_ARGUMENT = re.compile(r"""(\S+?):=(?:"([^"]*)"|'([^']*)'|(\S*))""")
+"""As on xacro's command line, where the shell takes the quotes away."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ def find_user_files(path: Path, srdf: Path | None, package_paths: Sequence[Path]
     assistant = _setup_assistant(path, findings)
     srdf = srdf or _srdf_of(path, assistant.get("srdf", {}))
     recorded = assistant.get("urdf", {})
-    arguments = dict(re.findall(r"(\S+):=(\S*)", str(recorded.get("xacro_args") or "")))
+    words = _ARGUMENT.findall(str(recorded.get("xacro_args") or ""))
+    arguments = {name: "".join(spellings) for name, *spellings in words}
     return _with_settings(path, _urdf_of(path, recorded, srdf, package_paths), srdf, arguments, findings)
 
 
@@ -126,5 +129,5 @@ def _controllers(package: Path, findings: Findings) -> dict[str, frozenset[str]]
         for key, entry in mappings_in(read_ros_yaml(path, findings)):
             joints = entry.get("joints", [entry["joint"]] if "joint" in entry else None)
             if isinstance(joints, list):
-                controllers.setdefault(str(entry.get("name") or key), frozenset(map(str, joints)))
+                controllers.setdefault(str(entry.get("name", key) or ""), frozenset(map(str, joints)))
     return controllers
