@@ -1,7 +1,8 @@
 """The Checker, beside MuJoCo, coal and VAMP, which sample. check_scenes, check_paths and check_peers have the details.
 
-Contenders take turns on each path, and a path's time is the median CPU time of three rounds. A row gives the median
-over the paths of all scenes, and counts only paths on which both sides agree. VAMP is used for the Panda, if installed.
+In a round, each contender checks all paths of a scene in a row, as a planner would. A path's time is the median CPU
+time of three rounds. A row gives the median over the paths of all scenes, and counts only paths on which both sides
+agree. VAMP is used for the Panda, if installed.
 
 CELL_SCENE_BENCH_ARMS: the arms, such as "panda,generated". Those that need outside data are left out without it.
 CELL_SCENE_BENCH_SEED: changes the scenes, the paths and the generated arm.
@@ -17,6 +18,7 @@ import time
 from collections import defaultdict
 from functools import partial
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -61,10 +63,10 @@ def in_turns(calls, inputs):
     """For each input: it, and the calls' answers and times by their names."""
     answers = [{} for _ in inputs]
     seconds = np.empty((ROUNDS, len(inputs), len(calls)))
-    for turn, number in np.ndindex(ROUNDS, len(inputs)):
-        for column, (name, call) in enumerate(calls.items()):
+    for turn, (column, (name, call)) in product(range(ROUNDS), enumerate(calls.items())):
+        for number, each in enumerate(inputs):
             start = time.process_time()
-            answer = call(inputs[number])
+            answer = call(each)
             seconds[turn, number, column] = time.process_time() - start
             answers[number][name] = answer
     medians = [dict(zip(calls, row, strict=True)) for row in np.median(seconds, axis=0)]
