@@ -24,7 +24,7 @@ from support.shared_data import REPOSITORY
 from support.shifts import joint_states, picking_shift, without_parts
 
 from cell_scene.cell.load import load_cell
-from cell_scene.example import EXAMPLE_CELL
+from cell_scene.example import EXAMPLE_CELL, TENDING_CELL
 from cell_scene.messages.definitions import typestore
 from cell_scene.replay import ReplayOptions, replay
 
@@ -50,11 +50,16 @@ def against(name, theirs_s, work, target):
     return Ratio(name, theirs_s / ours_s, target, f"{ours_s * 1e3:.0f} ms; rosbags {theirs_s * 1e3:.0f} ms")
 
 
-def peak_memory_mb(cell_file, bag):
-    process = subprocess.Popen(
-        [sys.executable, "-c", _PEAK, "replay", cell_file, bag], stdout=subprocess.PIPE, text=True
-    )
-    return int(process.communicate()[0].split()[-1]) / 1024
+def peak_memory_mb(*arguments):
+    printed = subprocess.check_output([sys.executable, "-c", _PEAK, "replay", *arguments], text=True)
+    return int(printed.split()[-1]) / 1024
+
+
+def flat_memory(name, cell, bag, longer, *options):
+    peak_memory_mb(cell.path, bag, *options)  # The first run may compile the proof.
+    short_mb, long_mb = (peak_memory_mb(cell.path, each, *options) for each in (bag, longer))
+    label = f"replay: {name}, 110% of peak memory, over that at ten times the length"
+    return Ratio(label, 1.1 * short_mb / long_mb, 1, f"{short_mb:.0f} MB, then {long_mb:.0f} MB")
 
 
 # The kernel's own high-water mark: getrusage would report the parent's, which the child inherits.
@@ -95,13 +100,7 @@ def busy_bags(folder):
         1,
         f"grew {long_s / short_s:.1f}-fold",
     )
-    short_mb, long_mb = (peak_memory_mb(cell.path, each) for each in (bag, longer))
-    yield Ratio(
-        "replay: 110% of peak memory, over that at ten times the length",
-        1.1 * short_mb / long_mb,
-        1,
-        f"{short_mb:.0f} MB, then {long_mb:.0f} MB",
-    )
+    yield flat_memory("200 frames", cell, bag, longer)
 
 
 def real_bags(folder):
@@ -118,20 +117,24 @@ def real_bags(folder):
 
 
 def shifts(folder):
-    """The example's arm with no part to handle, and the example at work. Both include the check of the motion."""
+    """The example's arm with no part to handle, and both examples at work. All include the check of the motion."""
     example = load_cell(EXAMPLE_CELL)
+    tending = load_cell(TENDING_CELL)
     alone = load_cell(without_parts(copy_example(folder)))
     times_s = np.arange(125 * 240)[:, None] / 125
     path = [0, 0.2, 1.5, 0, 1.15, 0] + np.sin(times_s * [0.9, 1.1, 0.7, 1.3, 0.5, 1.7]) * [1, 0.2, 0.2, 0.5, 0.3, 1]
     cases = [
         ("an arm that only moves", alone, joint_states(alone, path), 2),
         ("a cell that picks and clamps", example, picking_shift(example, 10), 0.5),
+        ("a cell that tends a machine", tending, picking_shift(tending, 1), 0.5),
     ]
     for number, (name, cell, recorded, target) in enumerate(cases):
         bag = write_bag(folder / f"shift{number}", recorded)
         assert replay(cell, bag).verdict == "clear"
         theirs_s = best_seconds(partial(deserialise, bag, TOPICS | {"packml", "detections"}), repeats=3)
         yield against(f"replay: {name}, joint states at 125 Hz", theirs_s, partial(replay, cell, bag), target)
+    longer = write_bag(folder / "long_shift", picking_shift(example, 100))
+    yield flat_memory("a cell that picks and clamps", example, folder / "shift1", longer, "--near-miss", "10")
 
 
 def measure():
