@@ -24,7 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cell_scene.programs.calibration import CalibrationRefused, calibrate, read_points
+    from cell_scene.programs.calibration import CalibrationRefused, calibrate
+    from cell_scene.programs.taught_points import read_points
 
     cell = load_cell(args.cell)
     if args.out and args.out.resolve() in {file.resolve() for file in (*cell.files, args.points)}:

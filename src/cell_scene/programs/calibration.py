@@ -1,9 +1,7 @@
 """Fits a frame, or a module's place, to points that were taught at the real cell."""
 
 import os
-import re
 from dataclasses import dataclass
-from math import isfinite
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +20,6 @@ from cell_scene.programs.arms import poses_of
 
 _LEAST_SPREAD_M = 0.005
 """Points that lie nearer than this to one line leave the rotation about it open."""
-_MOST_BYTES = 1 << 20
 
 
 class CalibrationRefused(CellSceneError):
@@ -81,33 +78,6 @@ def calibrate(cell: Cell, name: str, nominal_m: Floats, taught_m: Floats, taught
     else:
         keys = {"modules": [{"instance": name, "mount": {"offset": _written(_offset(cell, name) @ old_from_new)}}]}
     return Calibration(residuals_m, old_from_new, keys)
-
-
-def read_points(path: Path) -> tuple[Floats, Floats]:
-    """Nominal and taught points (N, 3) in metres, from lines of six numbers in millimetres. `#` begins a comment.
-
-    Raises:
-        CalibrationRefused: With the line that is not six numbers. The first may be a heading.
-    """
-    with path.open("rb") as file:
-        content = file.read(_MOST_BYTES + 1)
-    if len(content) > _MOST_BYTES:
-        raise CalibrationRefused(f"{path} has over {_MOST_BYTES:,} bytes, and is no list of taught points.")
-    rows = []
-    for number, line in enumerate(content.decode("utf-8-sig", errors="replace").splitlines(), start=1):
-        words = re.findall(r"[^\s,;]+", line.partition("#")[0])
-        if not words or (number == 1 and words[0][0].isalpha()):
-            continue
-        try:
-            row = [float(word) for word in words]
-        except ValueError:
-            row = []
-        if len(row) != 6 or not all(isfinite(each) and abs(each) < 1e9 for each in row):
-            remedy = "Write X, Y and Z in the frame, then X, Y and Z as taught, in millimetres with decimal points."
-            raise CalibrationRefused(f"{path}:{number}: This is not six numbers. {remedy}")
-        rows.append(row)
-    points_m = np.reshape(rows, (-1, 6)) / 1000
-    return points_m[:, :3], points_m[:, 3:]
 
 
 def _frame(cell: Cell, name: str) -> Frame:
