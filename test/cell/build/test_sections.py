@@ -159,6 +159,15 @@ def test_a_path_that_moves_a_door_of_the_robots_urdf_keeps_the_margin(files):
     assert ask(1000 * least.distance_m + 1)[0].verdict is Verdict.BLOCKED
 
 
+@pytest.mark.parametrize("kind", ["prismatic", "revolute"])
+@pytest.mark.parametrize(("own_links", "verdict"), [([], Verdict.BLOCKED), (["machine"], Verdict.CLEAR)])
+def test_a_machine_keeps_the_margin_from_a_joint_on_the_same_bare_link(files, kind, own_links, verdict):
+    urdf = link("world") + hinge("x", "world", (0, 0, 0), kind=kind) + fixed("world", "machine", BAR, (0.07, 0, 0))
+    module = files.module("line", urdf, kind="robot", mechanical={"measured_joints": ["x"], "own_links": own_links})
+    cell = files.load(modules=[placed("r", module)], margin_mm=50)
+    assert Checker(cell).check_trajectory(OfflineScene(cell).snapshot, ["r__x"], [[0.0]]).verdict is verdict
+
+
 def test_a_link_with_only_a_visual_is_covered_or_waived_by_a_key(files):
     seen = "".join(fixed("world", name, (0.1, 0.2, 0.3)).replace("collision", "visual") for name in ("lamp", "tcp"))
 

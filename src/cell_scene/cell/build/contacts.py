@@ -4,31 +4,41 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from itertools import chain, islice, product
 
+import numpy as np
+
 from cell_scene.cell.build.names import EntityNames
 from cell_scene.cell.build.placed import Placements
 from cell_scene.cell.files.cell_file import CellFile
 from cell_scene.cell.urdf.srdf import DisabledPair
 from cell_scene.geometry.kinematics import Joint, JointKind, Kinematics
+from cell_scene.geometry.poses import invert, transform_points
+from cell_scene.geometry.shapes import Shape, outline_of
+from cell_scene.geometry.tolerances import FIT_M
 from cell_scene.model.cell import Capability, Instance
 from cell_scene.model.findings import Findings, Place
 
 MAX_PAIRS = 1_000_000
 
 type Pairs = frozenset[frozenset[str]]
+type Shapes = Mapping[str, tuple[Shape, ...]]
 
 
 def allowed_contacts_of(
     file: CellFile,
     placements: Placements,
     kinematics: Kinematics,
-    solid: Collection[str],
+    solid: Shapes,
     names: EntityNames,
     findings: Findings,
 ) -> tuple[Pairs, Pairs]:
     """The pairs of solid bodies that planners do not check, and those of them that are only presumed never to meet."""
     owners = {each.id_of(link): each.whole or each.name for each in placements.placed.values() for link in each.links}
     robots = {each.whole or name for name, each in placements.placed.items() if each.module.kind == "robot"}
-    found = chain(_joined(kinematics, owners, robots, solid), _declared(file, placements, names, findings))
+    own = {
+        each.id_of(link) for each in placements.placed.values() for link in each.module.manifest.mechanical.own_links
+    }
+    around = _standing_links(kinematics, owners, robots) - own
+    found = chain(_joined(kinematics, owners, robots, solid, around), _declared(file, placements, names, findings))
     listed = list(islice(found, MAX_PAIRS + 1))
     allowed = _gathered(((a, b) for a, b, _ in listed), solid, file.place("allowed_contacts"), findings)
     certain = {frozenset((a, b)) for a, b, is_presumed in listed if not is_presumed}
@@ -93,18 +103,44 @@ def _declared(file: CellFile, placements: Placements, names: EntityNames, findin
         yield from (DisabledPair(a, b) for a, b in product(names.entities(first, place), names.entities(second, place)))
 
 
+def _standing_links(kinematics: Kinematics, owners: Mapping[str, str], robots: Collection[str]) -> set[str]:
+    """The links in a robot's description that none of its joints moves."""
+    standing: set[str] = set()
+    for joint in kinematics.joints:
+        is_root = joint.parent is None or owners[joint.parent] != owners[joint.child]
+        if owners[joint.child] in robots and (is_root or (joint.kind is JointKind.FIXED and joint.parent in standing)):
+            standing.add(joint.child)
+    return standing
+
+
+def _may_bear(link: str, joint: Joint, kinematics: Kinematics, solid: Shapes) -> bool:
+    """A hinge's foot lies around its axis. Nothing tells a slide's rail from a machine in its way."""
+    if joint.kind in (JointKind.FIXED, JointKind.PRISMATIC):
+        return joint.kind is JointKind.FIXED
+    poses = kinematics.forward(np.zeros(len(kinematics.movable)))
+    joint_from_link = invert(poses[kinematics.link_row[joint.child]]) @ poses[kinematics.link_row[link]]
+    around_axis = np.cross(transform_points(joint_from_link, outline_of(solid[link])), joint.axis)
+    return bool((around_axis.min(axis=0) * around_axis.max(axis=0) <= FIT_M**2).all())
+
+
 def _joined(
-    kinematics: Kinematics, owners: Mapping[str, str], robots: Collection[str], solid: Collection[str]
+    kinematics: Kinematics,
+    owners: Mapping[str, str],
+    robots: Collection[str],
+    solid: Shapes,
+    around: Collection[str],
 ) -> Iterator[DisabledPair]:
     """Links that one movable joint or one mount joins, seen through links without geometry.
 
     Bare links that are fixed to each other form a hub, which stands for the solid links fixed to it. Only one hinge, a
     mount or a fixture's slide keeps two links from meeting by its design. A gantry's tool can reach its own bed.
+    A link ``around`` a robot is not joined to a joint that merely hangs on the same hub, such as `world`.
     """
     hub: dict[str, str] = {}
     stands_for: defaultdict[str, list[str]] = defaultdict(list)
     joints: list[tuple[str, Joint]] = []
     handed_on: set[str] = set()
+    beside: defaultdict[str, set[str]] = defaultdict(set)
     for joint in kinematics.joints:
         parent = joint.parent
         child = joint.child
@@ -117,13 +153,17 @@ def _joined(
         elif parent is not None and (parent in solid) != (child in solid):
             bare, other = (child, parent) if parent in solid else (parent, child)
             stands_for[hub[bare]].append(other)
+            if other == child and child in around:
+                beside[hub[bare]].add(child)
     for above, joint in joints:
         below = joint.child
+        aside = {link for link in beside[above] if not _may_bear(link, joint, kinematics, solid)}
+        bearing = [link for link in stands_for[above] if link not in aside]
         # A hub with nothing on it, as between the axes of a wrist, hands on what is above it within its module.
         if not stands_for[below] and owners[above] == owners[below]:
-            stands_for[below] = stands_for[above]
+            stands_for[below] = bearing
             handed_on.add(below)
         else:
             slides = joint.kind is JointKind.PRISMATIC and owners[below] in robots
             is_presumed = slides or (above in handed_on and joint.kind is not JointKind.FIXED)
-            yield from (DisabledPair(a, b, is_presumed) for a, b in product(stands_for[above], stands_for[below]))
+            yield from (DisabledPair(a, b, is_presumed) for a, b in product(bearing, stands_for[below]))
