@@ -54,6 +54,13 @@ def test_every_body_is_read_where_assimp_has_it(tmp_path, name, volume):
     assert bounds(mesh.vertices_m) == pytest.approx(bounds(coal.MeshLoader().load(str(path)).vertices()), abs=1e-6)
 
 
+@pytest.mark.parametrize("name", ["binary.ply", "ascii.ply"])
+@pytest.mark.parametrize("word", [b"vertex ", b"vertex_indices"])
+def test_a_ply_whose_header_lacks_a_name_is_refused(tmp_path, name, word):
+    with pytest.raises(MeshRefused):
+        load_mesh(write(tmp_path / name, files()[name].replace(word, b"other ")))
+
+
 def test_gltf_with_its_buffers_beside_it(tmp_path):
     parts = {name: write(tmp_path / name, data) for name, data in two_boxes().export(file_type="gltf").items()}
     assert solid_of(load_mesh(parts["model.gltf"])).volume() == pytest.approx(0.018)

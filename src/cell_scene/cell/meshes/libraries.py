@@ -13,7 +13,7 @@ import numpy as np
 
 from cell_scene.cell.files.refusal import Refusal, check_triangle_count
 from cell_scene.cell.meshes.formats import Content, triangulated
-from cell_scene.geometry.poses import transform_points
+from cell_scene.geometry.poses import Floats, transform_points
 
 STEP_CHORD_MM = 0.05
 """The most by which the triangles of a STEP file leave its curved faces."""
@@ -24,8 +24,6 @@ _PLY_COUNT = re.compile(rb"^element +(\w+) +(\d+)", re.MULTILINE)
 
 
 def read_ply(data: bytes) -> Content:
-    from trimesh.exchange.ply import load_ply
-
     header, _, body = data.partition(b"end_header")
     counts = {name: int(count) for name, count in _PLY_COUNT.findall(header)}
     check_triangle_count(counts.get(b"face", 0))
@@ -33,18 +31,24 @@ def read_ply(data: bytes) -> Content:
         raise ValueError("it is cut short, with fewer lines than its header counts")
     if not counts.get(b"face"):
         raise ValueError("it holds points and no faces")
-    loaded = _from_library(load_ply, BytesIO(data), fix_texture=False, skip_materials=True)
-    vertices = np.asarray(loaded["vertices"], dtype=np.float64)
-    # trimesh cuts polygons into fans, which is wrong for a concave one, so they are taken as the file has them.
-    rows = loaded["metadata"]["_ply_raw"]["face"]["data"]
-    names = rows.keys() if isinstance(rows, dict) else rows.dtype.names
-    polygons = rows[next(name for name in names if name.startswith("vertex_ind"))]
-    if polygons.dtype.names:  # A binary row starts with its count.
-        polygons = polygons["f1"]
+    vertices, polygons = _from_library(_ply_polygons, data)
     sizes = np.array([len(polygon) for polygon in polygons], dtype=np.int64)
     faces = triangulated(vertices, np.concatenate(polygons).astype(np.int64), sizes)
     is_unended = b"format ascii" in header and not body[-1:].isspace()
     return Content(vertices, faces, sign_of_cut="its last line has no end" if is_unended else "")
+
+
+def _ply_polygons(data: bytes) -> tuple[Floats, Any]:
+    """trimesh cuts polygons into fans, which is wrong for a concave one, so they are taken as the file has them."""
+    from trimesh.exchange.ply import load_ply
+
+    loaded = load_ply(BytesIO(data), fix_texture=False, skip_materials=True)
+    rows = loaded["metadata"]["_ply_raw"]["face"]["data"]
+    names = rows.keys() if isinstance(rows, dict) else rows.dtype.names
+    polygons = rows["vertex_index" if "vertex_index" in names else "vertex_indices"]
+    if polygons.dtype.names:  # A binary row starts with its count.
+        polygons = polygons["f1"]
+    return np.asarray(loaded["vertices"], dtype=np.float64), polygons
 
 
 def read_glb(data: bytes) -> Content:
