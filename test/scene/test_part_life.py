@@ -43,6 +43,15 @@ def test_a_pattern_gives_a_part_in_each_slot(files):
     assert (snapshot.supports["blank_8"], verify_plan(cell).verdict) == ("blank_2", "clear")
 
 
+def test_a_stack_that_has_stood_still_is_in_doubt_once_its_foot_is_gone(files):
+    scene = OfflineScene(files.load(base=files.table(), scene_binding=binding(tray(layers=2, pitch_mm=[100, 150, 60]))))
+    assert all(scene.snapshot.trusted for _ in range(3))
+    scene.set_presence("blank_2", False)
+    assert [reason.subject for reason in scene.snapshot.reasons] == ["blank_8"]
+    scene.set_presence("blank_2", True)
+    assert scene.snapshot.trusted
+
+
 @pytest.mark.parametrize(
     ("keys", "code"),
     [

@@ -34,6 +34,8 @@ class Supports:
         self._object_rows = slice(self._link_count, self._link_count + len(cell.objects))
         self._rests: dict[str, Rest] = {}
         self._on_movable: dict[str, list[str]] = {}
+        self._on_links: list[str] = []  # Those of its keys that are links, or ride on one.
+        self._objects_state: object = None
         self._states: dict[str, tuple[bytes, bool, bool]] = {}
         self._searching: set[str] = set()
         self._next_search_ns = -NEVER
@@ -66,8 +68,8 @@ class Supports:
             if name in self._parts and name not in self._attached:
                 self._land(name, clamps.get(name), released.get(name), now_ns)
         self._list()
-        for body, names in self._on_movable.items():
-            self._carry(body, names, now_ns)
+        for body in self._bodies_to_follow():
+            self._carry(body, self._on_movable[body], now_ns)
         self._search(now_ns)
         self._list()
 
@@ -209,6 +211,19 @@ class Supports:
         if rows and spec.pose is not None and not is_sighted and (self._ground.can_move & is_known)[rows].all():
             objects.set_doubt(objects.index[name], doubts.off_its_support(spec))
 
+    def _bodies_to_follow(self) -> list[str]:
+        """The movable supports, lower ones first. A stack that no link carries is skipped until an object changes."""
+        if not self._on_movable:
+            return []
+        objects = self._objects
+        freshness = objects.freshness
+        arrays = objects.poses, freshness.absent, freshness.located, freshness.fresh_ns
+        before = self._objects_state
+        self._objects_state = [*(array.tobytes() for array in arrays), *freshness.doubts]
+        if self._objects_state != before or freshness.observed.any():
+            return list(self._on_movable)
+        return self._on_links
+
     def _carry(self, body: str, names: list[str], now_ns: int) -> None:
         objects = self._objects
         pose, is_exact = self._pose_of(body)
@@ -328,6 +343,8 @@ class Supports:
             self._on_movable.setdefault(rest.body, []).append(name)
         self._objects.set_loads(loads_of(self._objects, moving))
         riders = riders_of(self._cell, moving, self._attached, self.riders)
+        self._on_links = [body for body in self._on_movable if body in riders or body not in self._cell.objects]
+        self._objects_state = None
         if riders != self.riders:
             self.riders = MappingProxyType(riders)
         if (by_object := {name: rest.body for name, rest in self._rests.items()}) != self.by_object:
