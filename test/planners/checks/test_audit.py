@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support.meshes import block, mesh_from
 from support.worlds import SLIDES, Draft, X, Y, box
 
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
@@ -91,3 +92,18 @@ def test_an_absurd_jump_is_reported_as_unchecked(scene):
     audit = MotionAudit(scene.cell)
     drive(audit, scene.snapshot, [0, 10], [0, 1e30])
     assert (found(audit), [reason.code for reason in audit.unchecked]) == ([], ["SCENE_MOTION_UNCHECKED"])
+
+
+@pytest.mark.parametrize("depth_m", [0.0008, 0.007])
+def test_two_meshes_that_meet_have_a_depth(depth_m):
+    draft = Draft()
+    draft.kinds["bot"] = "robot"
+    draft.link("bot__base", None, at())
+    tip = mesh_from(block((-0.04, -0.02, -0.02), (0, 0.02, 0.02)))
+    draft.link("bot__tip", "bot__base", at(), tip, kind=SLIDES, axis=X, limits=(-1.5, 1.5))
+    draft.object("wall", at((1, 0, 0)), mesh_from(block((0, -0.2, -0.2), (0.04, 0.2, 0.2))), dynamic=False)
+    scene = OfflineScene(draft.cell())
+    audit = MotionAudit(scene.cell)
+    drive(audit, scene.snapshot, [0, 100, 200], [0.9, 1 + depth_m, 0.9])
+    (hit,) = audit.finish()
+    assert hit.depth_m == pytest.approx(depth_m, rel=0.1)

@@ -13,6 +13,7 @@ from cell_scene.geometry.poses import Floats, Nanoseconds
 from cell_scene.model.cell import Cell
 from cell_scene.planners.checks.approaches import Approaches, Nearness
 from cell_scene.planners.checks.context import CheckContext
+from cell_scene.planners.checks.depths import mesh_depth_m
 from cell_scene.planners.checks.pairs import BareRules
 from cell_scene.planners.checks.paths import Path
 from cell_scene.planners.checks.recordings import Record
@@ -38,7 +39,7 @@ class RecordedContact:
         snapshot: The scene in which it began.
         cause: ``hit`` if two known bodies met. Else what the robot entered: the cell's ``margin``, a body's
             ``padding`` with any margin, or a ``volume``, which is a sweep, a stale body or a region.
-        depth_m: Of a hit, the greatest overlap that was found. Two meshes give 0.
+        depth_m: Of a hit, the greatest overlap that was found; 0 if none could be measured.
     """
 
     stamp_ns: int
@@ -219,9 +220,11 @@ class _Track:
                 if posture.tobytes() in seen:
                     continue
                 seen.add(posture.tobytes())
-                for contact in self._bare.check(snapshot, Path.straight(posture[None])).contacts:
-                    depths_m[contact.pair] = max(depths_m.get(contact.pair, 0.0), -contact.distance_m)
-                    deepest = max(deepest, (-contact.distance_m, sample))
+                path = Path.straight(posture[None])
+                for contact in self._bare.check(snapshot, path).contacts:
+                    depth_m = -contact.distance_m or mesh_depth_m(self._bare.setup(snapshot), path, contact.pair)
+                    depths_m[contact.pair] = max(depths_m.get(contact.pair, 0.0), depth_m)
+                    deepest = max(deepest, (depth_m, sample))
             middle = deepest[1]
             spacing *= 2 / _DEPTH_PROBES
         return depths_m
