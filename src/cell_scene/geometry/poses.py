@@ -97,6 +97,8 @@ def _products_from_pose() -> Floats:
 _ROTATION_FROM_PRODUCTS = _rotation_from_products()
 _PRODUCTS_FROM_POSE = _products_from_pose()
 _SUM_OF_FOUR = frozen(np.ones((4, 1)))  # A product is several times faster than `sum` over a short axis.
+# Sums a pose's squared differences. Half the squared Frobenius distance of two rotations is the squared unit chord.
+_SHIFT_AND_CHORD = frozen([[0.0, 0.5], [0.0, 0.5], [0.0, 0.5], [1.0, 0.0]] * 3 + [[0.0, 0.0]] * 4)
 
 
 def pose_from_xyz_xyzw(xyz_xyzw: ArrayLike) -> Floats:
@@ -166,8 +168,7 @@ def transform_points(a_from_b: Floats, points_in_b: Floats) -> Floats:
 
 def displacement_bound(before: Floats, after: Floats, radius_m: ArrayLike) -> Floats:
     """How far any point within ``radius_m`` of a body's origin can have moved between two poses."""
-    squares = np.square(after[..., :3, :] - before[..., :3, :]).sum(axis=-2)
-    # Half the squared Frobenius distance of two rotations is the squared chord at unit radius.
-    chord = np.sqrt(squares[..., :3].sum(axis=-1) / 2)
-    bound: Floats = np.sqrt(squares[..., 3]) + chord * np.asarray(radius_m)
+    squares = np.square(after - before)
+    lengths = np.sqrt(squares.reshape(-1, 16).dot(_SHIFT_AND_CHORD)).reshape(*squares.shape[:-2], 2)
+    bound: Floats = lengths[..., 0] + lengths[..., 1] * np.asarray(radius_m)
     return bound
