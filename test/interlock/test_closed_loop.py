@@ -8,7 +8,7 @@ from support.cells import copy_example
 from support.interlocked import BITS, OUTPUT, Interlocked, gantry_cell
 
 from cell_scene import load_cell
-from cell_scene.interlock.gate import Gate, Goal
+from cell_scene.interlock.gate import Abort, Gate, Goal
 from cell_scene.model.plan import MoveStep
 
 HOME = [0.0, 0.0]
@@ -118,6 +118,28 @@ def test_a_gate_with_a_longer_lease_keeps_to_the_arbiter_s(cell):
     controller.gate.hear = lambda decision, now_s: None
     cell.until(lambda: goal in cell.ended, 0.52)
     assert "Its reservation has ended" in cell.ended[goal]
+
+
+def test_a_goal_waits_for_the_first_snapshot_of_a_new_gate_but_not_for_a_lost_one(cell):
+    def aborts(gate, seconds):
+        return [each.reason for each in gate.step(None, cell.now_s + seconds) if isinstance(each, Abort)]
+
+    new = Gate(cell.cell, cell.cell.gates[0], session=2)
+    old = cell.controllers["arm"].gate
+    for gate in (new, old):
+        gate.submit("goal", Goal(gate.joints, [INSIDE], [2]), cell.now_s)
+    assert aborts(new, 0) == []
+    assert aborts(old, 0) == aborts(new, 6) == ["The scene is not known: its provider is silent."]
+
+
+def test_a_fast_arm_whose_path_passes_by_leaves_the_permit_alone(cell):
+    """Its driver reports at 10 Hz, so the snapshot pads it by more than its distance from the door."""
+    cell.report_every = 10
+    cell.run([[0.83, -1.5]])
+    goal = cell.send([[0.83, 1.5]])
+    cell.until(lambda: goal in cell.forwarded_s)
+    cell.until(lambda: goal in cell.ended or not cell.allows("door.close"))
+    assert cell.ended.get(goal) == "succeeded"
 
 
 def test_goals_that_follow_each_other_do_not_starve_a_stroke(cell):

@@ -82,6 +82,7 @@ class Interlocked:
         self.plc = PlcProgram()
         self.is_cpu_running = True
         self.subscribed = ()
+        self.report_every = 1  # Ticks, from one joint state for the provider to the next.
         self.strokes = {}
         self.wanted = {}
         self.goals = {}
@@ -139,9 +140,10 @@ class Interlocked:
             if (goal_id := controller.move(self.now_s)) is not None:
                 self.ended.setdefault(goal_id, "succeeded")
                 controller.gate.finished(goal_id, self.now_s)
-            self.provider.observe_joints(controller.columns, controller.position, to_ns(self.now_s))
             positions = dict(zip(controller.gate.joints, controller.position.tolist(), strict=True))
-            self.provider.move(positions)
+            if round(self.now_s / TICK_S) % self.report_every == 0:
+                self.provider.observe_joints(controller.columns, controller.position, to_ns(self.now_s))
+                self.provider.move(positions)
             controller.gate.measure(positions, self.now_s)
         self.snapshot = self.provider.tick(to_ns(self.now_s))
         self.decision = self.arbiter.decide(self.snapshot, self.now_s, self.subscribed)

@@ -63,7 +63,7 @@ class LineJudge:
     def follow(self, scene):
         self._scene = scene
 
-    def is_clear(self, signal):
+    def is_clear(self, signal, on_paths):
         return PLACES[signal] not in self._scene.positions.values()
 
     def running(self):

@@ -138,9 +138,12 @@ class Arbitration:
         judge = self._judge
         held = {name: space for name, robot in self._robots.items() if (space := robot.held(judge, now_s))}
         heard = (signal for signal in judge.module_of if signal in self._in_words or signal in subscribed)
+        on_paths = tuple(name for name, robot in self._robots.items() if robot.reserved)
         # What a robot withholds is checked only once that has passed, since checks beside a moving arm are slow.
         clear = [
-            each for each in heard if next(self._in_the_way_of_signal(each, held, {}), None) or judge.is_clear(each)
+            each
+            for each in heard
+            if next(self._in_the_way_of_signal(each, held, {}), None) or judge.is_clear(each, on_paths)
         ]
         running = dict.fromkeys(judge.running(), "it runs")
         for used in self._used:

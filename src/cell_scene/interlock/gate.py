@@ -95,6 +95,7 @@ class Gatekeeper:
         self._sent: tuple[object, ...] = ()
         self._sent_progress = 0
         self._snapshot: CellSnapshot | None = None
+        self._has_had_snapshot = False
 
     def submit(self, goal_id: Hashable, goal: Goal, now_s: float) -> None:
         """A new goal ends the one before. It starts from where the robot comes to stand."""
@@ -154,6 +155,7 @@ class Gatekeeper:
         """What to do now, in order. ``snapshot`` is None while there is none that may be relied on."""
         if snapshot is not None and snapshot is not self._snapshot:
             self._router.follow(snapshot)
+            self._has_had_snapshot = True
         self._snapshot = snapshot
         self._follow_robot(now_s)
         try:
@@ -221,7 +223,9 @@ class Gatekeeper:
     def _admit(self, request: _Request, now_s: float) -> None:
         snapshot = self._snapshot
         if snapshot is None:
-            self._abort("The scene is not known: its provider is silent.")
+            # A gate that has only just started may not have heard it yet.
+            if self._has_had_snapshot or now_s > request.deadline_s:
+                self._abort("The scene is not known: its provider is silent.")
             return
         if self.state is GateState.IDLE:
             self._route = self._router.plan(request.goal, self._position)

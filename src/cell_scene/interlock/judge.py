@@ -8,6 +8,7 @@ import numpy as np
 from cell_scene.actuation.turns import stroke_targets
 from cell_scene.geometry.poses import Floats
 from cell_scene.interlock.moved_boxes import MovedBoxes
+from cell_scene.interlock.route import without_stray
 from cell_scene.interlock.spaces import Space, meet
 from cell_scene.model.cell import Cell
 from cell_scene.model.interlock import permit_signal, zone_signal
@@ -51,9 +52,13 @@ class Judge:
             self._snapshot = self._now = snapshot
             self._answers.clear()
 
-    def is_clear(self, signal: str) -> bool:
-        """Whether its stroke is clear and its zones are free, with everything where it is now."""
-        return self._once(("clear", signal), lambda: self._is_clear(signal))
+    def is_clear(self, signal: str, on_paths: tuple[str, ...] = ()) -> bool:
+        """Whether its stroke is clear and its zones are free, with everything where it is now.
+
+        The robots ``on_paths`` are not padded for their speed, since their reservations hold where they go.
+        """
+        snapshot = self._once(("on paths", on_paths), lambda: self._without_speed_of(on_paths))
+        return self._once(("clear", signal, on_paths), lambda: self._is_clear(signal, snapshot))
 
     def running(self) -> list[str]:
         """The permits of the strokes that the snapshot shows under way."""
@@ -112,16 +117,21 @@ class Judge:
         """For snapshots that we make up, which would spoil the other's caches."""
         return Checker(self._cell)
 
-    def _is_clear(self, signal: str) -> bool:
-        if self._now.reasons:
+    def _without_speed_of(self, robots: tuple[str, ...]) -> CellSnapshot:
+        joints = (joint for robot in robots for joint in self._linkage.planned[robot])
+        return without_stray(self._now, self._cell.kinematics.driven_by(joints))
+
+    def _is_clear(self, signal: str, snapshot: CellSnapshot) -> bool:
+        if snapshot.reasons:
             return False
         for joints in self._linkage.planned.values() if self._zones[signal] else ():
-            if joints and any(meet(self._robot_now(joints), 0.0, zone) for zone in self._zones[signal]):
+            if joints and any(meet(self._robot_in(snapshot, joints), 0.0, zone) for zone in self._zones[signal]):
                 return False
-        return signal not in self._strokes or self._is_stroke_clear(self._checker, self._now, signal)
+        return signal not in self._strokes or self._is_stroke_clear(self._checker, snapshot, signal)
 
-    def _robot_now(self, joints: tuple[str, ...]) -> Space:
-        return self._once(("now", joints), lambda: self._boxes_of(joints).within(self._now, self._now.joint_ranges))
+    def _robot_in(self, snapshot: CellSnapshot, joints: tuple[str, ...]) -> Space:
+        question = "now", joints, snapshot.seen_joint_stray.tobytes()
+        return self._once(question, lambda: self._boxes_of(joints).within(snapshot, snapshot.joint_ranges))
 
     def _is_stroke_clear(self, checker: Checker, snapshot: CellSnapshot, signal: str) -> bool:
         instance, capability = self._strokes[signal]

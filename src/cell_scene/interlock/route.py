@@ -7,7 +7,7 @@ from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from cell_scene.geometry.poses import Floats
 from cell_scene.interlock.moved_boxes import MovedBoxes
@@ -103,12 +103,7 @@ class Router:
 
     def _for_proof(self, snapshot: CellSnapshot) -> CellSnapshot:
         """Another gate's robot is not padded for what it may do next. That is what its reservation is for."""
-        if not self._of_other_gates.any():
-            return snapshot
-        own = ~self._of_other_gates
-        return replace(
-            snapshot, joint_stray=snapshot.joint_stray * own, seen_joint_stray=snapshot.seen_joint_stray * own
-        )
+        return without_stray(snapshot, self._of_other_gates)
 
 
 class Route:
@@ -160,6 +155,14 @@ class Route:
         else:
             may_pass = all(router.is_with_one_of(each, snapshot, moving) for each in result.contacts)
         return Objection(f"{result.verdict}: {result.text}", may_pass)
+
+
+def without_stray(snapshot: CellSnapshot, joints: NDArray[np.bool_]) -> CellSnapshot:
+    """The snapshot, with these joints (J,) not padded for how far they may move unreported."""
+    if not joints.any():
+        return snapshot
+    kept = ~joints
+    return replace(snapshot, joint_stray=snapshot.joint_stray * kept, seen_joint_stray=snapshot.seen_joint_stray * kept)
 
 
 def _straight_lines(path: Path, levers_m: Floats, tolerance_m: float) -> tuple[Floats, Floats]:

@@ -24,6 +24,10 @@ class ControllerSettings:
         self._unread = f"The parameters of {controller} have not been read. Is it running, and under that name?"
         self.objection = self._unread
 
+    @property
+    def are_read(self) -> bool:
+        return self.objection != self._unread
+
     def keep_up(self) -> None:
         self._listing.take_responses()
         self._getting.take_responses()

@@ -186,7 +186,8 @@ class _Passage:
             self._gate.cancel(goal.name, time.monotonic())
 
     def _submit(self, goal: Goal) -> None:
-        if objection := self._controller_settings.objection:
+        """A gate that has only just started has not read the controller's settings. The goal waits for that."""
+        if self._controller_settings.are_read and (objection := self._controller_settings.objection):
             self._abort(goal, objection)
             return
         try:
@@ -218,6 +219,9 @@ class _Passage:
         match action:
             case logic.Send(claim):
                 self._claims.publish(claim_message(claim))
+            case logic.Forward(name) if objection := self._controller_settings.objection:
+                self._abort(self._let_go(name), objection)
+                self._gate.finished(name, time.monotonic())
             case logic.Forward(name):
                 self._passing[name].sent = self._controller.send(self._passing[name].request)
             case logic.Stop(None):
@@ -226,7 +230,7 @@ class _Passage:
             case logic.Stop(name) if name in self._passing and (sent := self._passing[name].sent) is not None:
                 self._controller.cancel(sent)
             case logic.Abort(name, reason) if name in self._passing:
-                self._abort(self._let_go(name), reason)
+                self._abort(self._let_go(name), f"{reason} {self._controller_settings.objection}".strip())
             case logic.Withdrawn(name) if name in self._passing:
                 self._server.finish(self._let_go(name), GoalStatus.STATUS_CANCELED, _Result())
 
@@ -253,6 +257,7 @@ class _Passage:
         self._controller.chase()
 
     def _note_all_canceled(self) -> None:
-        if self._must_cancel_all:
+        """The logic lets no goal pass before this. So it also waits for the settings."""
+        if self._must_cancel_all and self._controller_settings.are_read:
             self._must_cancel_all = False
             self._gate.finished(None, time.monotonic())
