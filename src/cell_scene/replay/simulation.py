@@ -168,6 +168,10 @@ class SimulatedPlant:
         self._positions.update(positions)
         self._truth.move(positions)
 
+    def delay(self, by_ns: int) -> None:
+        """Makes all further stamps later."""
+        self._start_ns += by_ns
+
     def wait(self, seconds: float) -> Iterator[Sent]:
         for _ in range(max(to_ns(seconds) // STEP_NS, 1)):
             yield from self._step()

@@ -61,11 +61,18 @@ class _Simulator:
     def step(self) -> Wait:
         self._gate.take_news()
         self._controller.step()
-        while (wait_ns := self._start_ns + self._next[0] - self._clock.now_ns()) <= 0:
+        now_ns = self._clock.now_ns()
+        # On a busy machine the plant runs slower. Catching up would only make its stamps older.
+        if (late_ns := now_ns - self._start_ns - self._next[0]) > STEP_NS:
+            self._start_ns += late_ns
+            self._plant.delay(late_ns)
+        if late_ns >= 0:
+            self._plant.place(self._controller.positions)
+        while self._start_ns + self._next[0] <= now_ns:
             _, topic, _, raw = self._next
             self._publishers[topic].publish(raw)
-            self._plant.place(self._controller.positions)
             self._next = next(self._messages)
+        wait_ns = self._start_ns + self._next[0] - self._clock.now_ns()
         return wait_ns / SECOND_NS, (*self._controller.waitables, *self._gate.waitables)
 
     def _cycles(self) -> Iterator[Sent]:
