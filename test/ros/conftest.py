@@ -16,16 +16,6 @@ def pytest_pycollect_makemodule(module_path, parent):
     return None
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _domain_and_home_of_this_worker(tmp_path_factory):
-    """Workers of pytest-xdist share one network, and /diagnostics is in no namespace."""
-    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ROS_DOMAIN_ID", str(1 + worker % 100))
-        patch.setenv("ROS_HOME", str(tmp_path_factory.mktemp("ros_home")))
-        yield
-
-
 def pytest_collection_modifyitems(items):
     """Starting a node takes seconds."""
     for item in items:

@@ -19,7 +19,7 @@ def rig(namespace, tmp_path):
 
 @pytest.mark.parametrize("namespace", ["example"])
 def test_the_example_runs_live_in_one_command(rig):
-    run = rig.launch("run", [*RUN_EXAMPLE, *ros_args(rig.namespace)])
+    run = rig.launch("run", [*RUN_EXAMPLE, *ros_args(rig.namespace)], may_fork=False)
     rig.plant.silent = {"plc", "camera", "driver"}
     closed = " trusted, left jaw at 6 mm: the way into the nest is blocked"
     rig.until(

@@ -6,6 +6,8 @@ import time
 import pytest
 from action_msgs.msg import GoalStatus
 from cell_scene_ros.msg import Decision
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rclpy.serialization import deserialize_message
 from support.cells import box
 from support.controllers import start_real, start_stand_in
@@ -111,8 +113,9 @@ def test_a_path_withholds_only_the_permits_and_zones_that_it_could_meet(arm):
         permit(True)
         zone(True)
         since = len(permit.signals)
-        arm.go([0.3, 0.2], ABOVE_NEST)
+        arm.go([0.3, 0.2], [0.5, 0.4])
         assert all(each.data for each in permit.signals[since:])
+        arm.go(ABOVE_NEST)
         zone(False)
         entering = arm.send(trajectory([IN_NEST], [3]))
         arm.until_moving()
@@ -214,6 +217,12 @@ def test_a_reload_takes_the_gate_along(arm):
     assert arm.rig.programs["scene_gate"].output.count("Serving") == served + 1
     arm.rig.bring_to("unclamp", OPEN)
     arm.go([0.2, 0.1])
+
+
+def test_a_goal_that_comes_as_the_gate_starts_waits_for_it(arm):
+    for label in ("deactivate", "activate"):
+        assert arm.rig.call(ChangeState, "scene_gate/change_state", transition=Transition(label=label)).success
+    assert arm.run(trajectory([[0.2, 0.1]], [0.5])) == (SUCCEEDED, "Goal successfully reached!")
 
 
 def test_a_gate_that_the_cell_does_not_have_is_refused(rig):

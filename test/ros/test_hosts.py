@@ -9,8 +9,9 @@ from support.live_cell import CLOSED, OPEN, STROKE, write_cell
 
 
 def test_nodes_on_separate_hosts_come_through_a_partition():
-    """In a process of its own, because Fast DDS lists the network interfaces only once in each."""
-    command = [sys.executable, "-m", "pytest", "-q", Path(__file__).with_name("partition.py")]
+    """In a process and a network of its own: DDS lists the interfaces only once, and other tests' nodes would too."""
+    apart = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    command = [*apart, sys.executable, "-m", "pytest", "-q", Path(__file__).with_name("partition.py")]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -9,7 +9,7 @@ from support.controllers import start_stand_in
 from support.gated_arm import ABOVE_NEST, GATES, IN_NEST, SUCCEEDED, Arm
 from support.live_cell import MAX_AGE_S, OPEN
 from support.plc_program import PlcProgram
-from support.plc_servers import ModbusPlc, OpcUaPlc
+from support.plc_servers import ModbusPlc, NativeOpcUaPlc
 from support.wall_cell import trajectory, write_wall_cell
 
 CLAMP, OK = 0, 1
@@ -38,7 +38,7 @@ class Cpu:
                 self._server.write_echo(self.program.echo)
 
 
-@pytest.mark.parametrize(("kind", "library"), [(ModbusPlc, "pymodbus"), (OpcUaPlc, "asyncua")])
+@pytest.mark.parametrize(("kind", "library"), [(ModbusPlc, "pymodbus"), (NativeOpcUaPlc, "asyncua")])
 def test_the_arm_enters_only_once_the_plc_has_shown_that_it_knows(rig, kind, library):
     pytest.importorskip(library)
     server = rig.enter_context(closing(kind()))

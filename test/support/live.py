@@ -1,11 +1,13 @@
 """Our nodes as real processes, and plain rclpy nodes that drive and watch them from the test's process."""
 
+import os
 import signal
 import subprocess
 import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from tempfile import NamedTemporaryFile
 
 from cell_scene_ros import srv
 from cell_scene_ros.msg import AppliedRevision, PackMLStatus, SceneSnapshot
@@ -21,11 +23,14 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from cell_scene.ros.runtime.clock import stamp_of
 from cell_scene.ros.runtime.peers import ROLES
 from cell_scene.ros.runtime.process import private_node
+from support.forked import Forked, python_words
 from support.live_cell import INTO_NEST, JOINTS, PARKED
 
 DEADLINE_S = 240
 # Leases that an emulated node on a busy machine can keep.
 PATIENT = {"lease_s": 3, "max_lag_s": 3}
+# A benchmark must see the real start, and the real memory.
+_FORKS = os.environ.get("CELL_SCENE_ROS") == "emulated" and "PYTEST_VERSION" in os.environ
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -45,18 +50,32 @@ def ros_args(namespace, **parameters):
 
 
 def cell_scene(*words):
-    return subprocess.run(["cell-scene", *map(str, words)], capture_output=True, text=True, timeout=DEADLINE_S)
+    command = ["cell-scene", *map(str, words)]
+    if not _FORKS:
+        return subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE_S)
+    with NamedTemporaryFile("r") as stdout, NamedTemporaryFile("r") as stderr:
+        process = Forked(python_words(command), stdout.name, stderr.name)
+        try:
+            return subprocess.CompletedProcess(command, process.wait(DEADLINE_S), stdout.read(), stderr.read())
+        finally:
+            process.kill()
 
 
 class Program:
-    def __init__(self, command, log):
+    """``may_fork``: under emulation, a Python program is spared its interpreter's start and end."""
+
+    def __init__(self, command, log, may_fork=True):
         self.command, self._log = [str(word) for word in command], log
+        self._words = python_words(self.command) if may_fork and _FORKS else None
         self.start()
 
     def start(self):
         self._end_expected = False
         with self._log.open("a") as log:
-            self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
+            if self._words:
+                self.process = Forked(self._words, self._log, self._log)
+            else:
+                self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
 
     @property
     def crashed(self):
@@ -202,8 +221,8 @@ class Rig(ExitStack):
         for subscription in list(self.node.subscriptions):
             self.node.destroy_subscription(subscription)
 
-    def launch(self, name, command):
-        self.programs[name] = program = Program(command, self.folder / f"{name}.log")
+    def launch(self, name, command, may_fork=True):
+        self.programs[name] = program = Program(command, self.folder / f"{name}.log", may_fork)
         self.callback(program.kill)
         return program
 

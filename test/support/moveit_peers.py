@@ -7,6 +7,7 @@ from copy import deepcopy
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
+from types import MappingProxyType
 
 import pytest
 import yaml
@@ -158,12 +159,14 @@ class MoveGroup(Peer):
 
 
 class RealMoveGroup(MoveGroup):
+    PARAMETERS = MappingProxyType({"allow_trajectory_execution": False})
+
     def _start(self):
         self.program = Program(
             [
                 self.require(),
                 *("--ros-args", "-r", f"__ns:={self.namespace}", "--params-file"),
-                self._parameter_file(planning_pipelines=["ompl"], allow_trajectory_execution=False),
+                self._parameter_file(planning_pipelines=["ompl"], **self.PARAMETERS),
             ],
             self.urdf.with_suffix(".log"),
         )

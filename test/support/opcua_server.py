@@ -24,7 +24,8 @@ class Server:
     def start(self, tags):
         settings = json.dumps({"url": self.url, "tags": tags, **self._security})
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        self.process = subprocess.Popen([sys.executable, "-P", __file__, settings], text=True, **pipes)
+        python = os.environ.get("CELL_SCENE_NATIVE_PYTHON", sys.executable)  # Emulated, it takes a minute to start.
+        self.process = subprocess.Popen([python, "-P", __file__, settings], text=True, **pipes)
         assert self.process.stdout.readline() == "ready\n"
 
     def set(self, tags):

@@ -1,7 +1,12 @@
 """Real Modbus and OPC UA servers on loopback, each with a word and an echo that a test's PLC program works on."""
 
 import asyncio
+import json
+import os
 import socket
+import subprocess
+import sys
+from contextlib import closing
 from threading import Thread
 
 
@@ -84,3 +89,33 @@ class OpcUaPlc:
 
     def close(self):
         self._server.stop()
+
+
+class NativeOpcUaPlc:
+    """An OpcUaPlc in a native process. Emulated, its server takes minutes to start."""
+
+    def __init__(self):
+        python = os.environ.get("CELL_SCENE_NATIVE_PYTHON", sys.executable)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self._process = subprocess.Popen([python, "-P", __file__], text=True, **pipes)
+        self.output = json.loads(self._process.stdout.readline())
+
+    def read_word(self):
+        print(file=self._process.stdin, flush=True)
+        return int(self._process.stdout.readline())
+
+    def write_echo(self, echo):
+        print(echo, file=self._process.stdin, flush=True)
+
+    def close(self):
+        self._process.communicate()
+
+
+if __name__ == "__main__":
+    with closing(OpcUaPlc()) as plc:
+        print(json.dumps(plc.output), flush=True)
+        for line in sys.stdin:
+            if line.strip():
+                plc.write_echo(int(line))
+            else:
+                print(plc.read_word(), flush=True)

@@ -29,7 +29,7 @@ class Controller(Node):
         self.declare_parameter("interpolation_method", "splines")
         self.declare_parameter("push", 0.0)
         self.states = self.create_publisher(JointState, "joint_states", 10)
-        self.create_timer(0.02, self.update)
+        self.create_timer(0.1, self.update)  # Emulated nodes could not keep up with much more.
         self.server = ActionServer(
             self,
             FollowJointTrajectory,

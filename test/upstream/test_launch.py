@@ -8,9 +8,12 @@ import pytest
 
 pytest.importorskip("launch_ros", reason="needs a sourced ROS 2 Jazzy: launch_ros has no wheel")
 
+from support.controllers import start_stand_in
+from support.gated_arm import GATES, Arm
 from support.live import PATIENT, Rig
-from support.live_cell import CLOSED, STROKE, write_cell
+from support.live_cell import CLOSED, MAX_AGE_S, STROKE, write_cell
 from support.shared_data import REPOSITORY
+from support.wall_cell import write_wall_cell
 
 from cell_scene.ros.main import EXECUTABLES
 
@@ -47,6 +50,16 @@ def test_a_good_cell_runs_and_a_node_that_dies_is_started_again(launched, tmp_pa
     os.kill(int(started.rpartition("[")[2].rstrip("]")), signal.SIGKILL)
     rig.snapshot(lambda each: each.epoch != epoch)
     rig.settled(STROKE)
+    assert launch.stop(signal.SIGINT) == 0
+
+
+def test_a_cell_s_gate_is_started_with_it(launched, tmp_path):
+    rig, launch = launched(write_wall_cell(tmp_path, {"gates": GATES}, max_age_s=MAX_AGE_S))
+    rig.plant.silent = {"driver", "camera"}
+    start_stand_in(rig)
+    arm = Arm(rig)
+    arm.go([0.2, 0.2])
+    rig.until(lambda: arm.positions == pytest.approx([0.2, 0.2]))
     assert launch.stop(signal.SIGINT) == 0
 
 

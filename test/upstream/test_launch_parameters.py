@@ -16,6 +16,11 @@ rclpy.init(args=sys.argv)
 value = rclpy.create_node("noting").get_parameter("use_sim_time").value
 open(sys.argv[0] + ".noted", "w").write(str(value))
 """
+VALIDATOR = f"""#!{sys.executable}
+import sys, rclpy
+rclpy.init(args=sys.argv)
+open(rclpy.create_node("listing").declare_parameter("gates_file", "").value, "w").close()
+"""
 INCLUDING = """
 import sys, threading, time, pathlib
 from launch import LaunchDescription, LaunchService
@@ -56,7 +61,7 @@ def test_only_the_argument_overrides_use_sim_time(tmp_path, argument, in_file, i
         folder.mkdir(parents=True)
     (index / "cell_scene_ros").touch()
     for name in ("scene_validator", "scene_registry", "scene_provider", "actuation_bridge"):
-        (programs / name).write_text(NODE if name == "scene_provider" else "#!/bin/sh\n")
+        (programs / name).write_text({"scene_validator": VALIDATOR, "scene_provider": NODE}.get(name, "#!/bin/sh\n"))
         (programs / name).chmod(0o755)
     (tmp_path / "parameters.yaml").write_text("/**:\n  ros__parameters: {use_sim_time: true}\n")
     arguments = ["cell:=cell.yaml"]
