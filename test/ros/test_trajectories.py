@@ -189,6 +189,7 @@ def test_an_active_node_neither_compiles_nor_loads_a_kernel(rig):
     path = write_wall_cell(rig.folder, max_age_s=MAX_AGE_S)
     arguments = ros_args(rig.namespace, cell=path)
     nodes = {role: rig.launch(role, [sys.executable, "-c", SPIED_ON, role, *arguments]) for role in ROLES}
+    rig.until(lambda: all("Serving" in node.output for node in nodes.values()))
     stand_at(rig, PARKED)
     cubic = trajectory(**CORNER, velocities=CORNER_VELOCITIES)
     assert check(rig, cubic, measure_clearance=True).verdict == "blocked"

@@ -29,9 +29,16 @@ def test_the_tutorials_cell_runs_its_cycle_live(rig, monkeypatch):
     rig.until(lambda: permits and all(each.get_subscription_count() for each in publishers.values()))
     assert not permits[-1].data
 
-    began_ns = time.monotonic_ns()
-    for time_ns, topic, _, raw in cycle:
-        time.sleep(max(began_ns + time_ns - time.monotonic_ns(), 0) / 1e9)
-        publishers[topic].publish(raw)
-    rig.snapshot(lambda each: "close completed" in each.module_basis and xyz_of(each, "part") == (0.4, 0, 0.03))
-    rig.until(lambda: any(ok.data for ok in rig.oks))
+    def is_closed_on_the_part(snapshot):
+        return "close completed" in snapshot.module_basis and xyz_of(snapshot, "part") == (0.4, 0, 0.03)
+
+    def plays_through():
+        """A node that is starved for longer than its lease rightly doubts what it has heard. So it is told again."""
+        began_ns = time.monotonic_ns()
+        for time_ns, topic, _, raw in cycle:
+            time.sleep(max(began_ns + time_ns - time.monotonic_ns(), 0) / 1e9)
+            publishers[topic].publish(raw)
+        time.sleep(1)
+        return any(map(is_closed_on_the_part, rig.snapshots)) and any(ok.data for ok in rig.oks)
+
+    rig.until(plays_through)
