@@ -200,6 +200,7 @@ def _faces(hits: Hits, direction: Floats, length_m: float, stiffness: float, lin
     needs_m = (length_m - hits.entry_m) * slopes
     if stiffness == _RIGID:
         needs_m = np.minimum(needs_m, 0.0)  # What it already overlaps, by the error of its pose, pushes nothing.
+        slopes = slopes * (np.abs(hits.faces @ direction) > 0.1)  # A floor stops no part that seems sunk into it.
     firsts: dict[bytes, _Face] = {}
     for i in np.argsort(needs_m, kind="stable").tolist():
         if slopes[i] > 0.1:
