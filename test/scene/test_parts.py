@@ -12,6 +12,7 @@ from cell_scene.messages.snapshot import SnapshotCodec
 from cell_scene.planners.checks import Checker
 from cell_scene.programs import verify_plan
 from cell_scene.scene.offline import OfflineScene
+from cell_scene.scene.parts.pushing import jaws_of
 from cell_scene.scene.provider import CellProvider
 from cell_scene.timing import to_ns
 from cell_scene.world.world import world_of
@@ -144,6 +145,26 @@ def test_a_vice_pushes_a_part_against_its_fixed_jaw(files):
     modules = [placed("vice1", vice, capabilities={"clamp": {"touches": ["part"]}})]
     cell = files.load(modules=modules, scene_binding=binding(rigid_object("part", pose=pose((5, -10, 20)))))
     assert xyz_mm(OfflineScene(cell).run("vice1", "clamp")) == pytest.approx([5, 10, 20], abs=0.05)
+
+
+def test_jaws_centre_a_part_that_seems_sunk_into_their_plate_or_askew():
+    jaws = jaws_of(CELL, "nest1", "clamp")
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        place = np.add((0.45, -0.2, 0.07), rng.uniform(-1, 1, 3) * (0.004, 0.004, 0.002))
+        seen = pose_from_xyz_rpy(place, rng.uniform(-0.012, 0.012, 3))
+        assert jaws.push("part", seen, CELL.initial_positions).pose[0, 3] == pytest.approx(0.45, abs=4e-4)
+
+
+@pytest.mark.parametrize("padding_mm", [3, 4.7, 4.8, 4.9, 6])
+def test_a_hand_that_wobbles_on_its_way_in_arrives_whatever_the_padding(files, padding_mm):
+    """A finger is 5 mm from the part at the start and the end of the way beside it, and 4.6 mm in between."""
+    part = rigid_object("part", (70, 40, 60), pose=pose((200, 0, 30)), rests_on="__base__", pose_error_mm=1)
+    robot = placed("robot1", files.gantry(), (0, 0, 0), joint_state={"x": 0.2, "z": 0.3})
+    turned = hand(files) | {"mount": {"on": "robot1.probe", "pose": {"xyz_mm": [0, 0, 0], "rpy_deg": [0, 0, 90]}}}
+    keys = {"scene_binding": binding(part), "margin_mm": padding_mm - 1}
+    way = move((0.2, 0.115), (0.2004, 0.1), (0.2, 0.09))
+    assert verify_plan(files.load(base=files.table(), modules=[robot, turned], plan=[way], **keys)).verdict == "clear"
 
 
 @pytest.mark.parametrize(("post_y_mm", "is_in_the_way"), [(-12, True), (-18, True), (-23, False), (37, False)])

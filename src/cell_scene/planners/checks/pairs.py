@@ -24,7 +24,7 @@ from cell_scene.world.world import BodyKind, Pairs, World
 class RequiredGap(NamedTuple):
     """A pair must stay more than ``gap_m`` apart. A negative gap lets it overlap that deep.
 
-    end_gap_m: Holds instead while the pair is within ``gap_m`` without a break, from the start or up to the end.
+    end_gap_m: Holds instead while the pair stays within about ``gap_m``, from the start or up to the end.
     """
 
     gap_m: float

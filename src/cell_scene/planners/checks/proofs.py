@@ -19,6 +19,9 @@ from cell_scene.proof.prover import NO_GAPS, Pair, PairResult, Prover, gap_table
 from cell_scene.proof.records import NONE, Curve, Records
 from cell_scene.world.world import BodyKind
 
+_WOBBLE_M = 1e-3
+"""A finger that slides along its part at just the padding may leave that by so much, and still be arriving."""
+
 MOST_TESTS = 2_000_000
 """Of convex shapes, for a path; and a tenth of that again for each rad or m of it. What is open then is undecided."""
 _UNCHECKED = RequiredGap(-inf, -inf)
@@ -170,7 +173,7 @@ class PathProof:
             misjudged |= setup.ask(finding.pair)
             gap = setup.gaps[finding.pair]
             if gap.end_gap_m < gap.gap_m and finding.pair not in self._stretches:
-                self._stretches[finding.pair] = self._stretches_of(finding.pair, gap.gap_m)
+                self._stretches[finding.pair] = self._stretches_of(finding.pair, gap.gap_m + _WOBBLE_M)
                 misjudged = True
         if misjudged:
             setup.table = setup.table_with({})
