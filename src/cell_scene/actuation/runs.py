@@ -56,6 +56,7 @@ class _Run:
     deadline_ns: int
     cycle: int
     rivals: tuple[Capability, ...] = ()  # Other names seen meanwhile: a hidden second run, or the next one preloaded.
+    renamed_ns: int = NEVER  # When the last of those came.
     unmet: set[str] = field(default_factory=set)  # Whose postconditions were seen false since its start or last hold.
 
 
@@ -161,7 +162,7 @@ class PackMLMachine:
             events += self._resume(now_ns)
         if state in RUNNING:
             assert self._run is not None
-            return events + self._notice_rival(self._run, status)
+            return events + self._notice_rival(self._run, status, now_ns)
         if state is State.COMPLETE:
             return events + self._complete(status, now_ns)
         if state is self.phase:
@@ -199,14 +200,22 @@ class PackMLMachine:
         """The run's last name, if its postconditions show that it got to its end.
 
         One such as `clamped == false` also holds in mid-stroke. So the run must have had time, and after a hold or a
-        change of name they must have been seen to turn true.
+        change of name they must have been seen to turn true. Or else the first name must be ruled out.
         """
         capability = run.rivals[-1] if run.rivals else run.capability
         if run.capability is None or capability is None or not self._is_met(capability):
             return None
-        had_time = now_ns - run.began_ns >= to_ns((capability.nominal_duration_s or 0.0) / 2)
-        ran_straight = not run.rivals and self.phase not in PAUSED
+        had_time = now_ns - run.began_ns >= _half_time_ns(capability)
+        ran_straight = self.phase not in PAUSED and (not run.rivals or self._hid_a_second_run(run, now_ns))
         return capability if had_time and (ran_straight or capability.name in run.unmet) else None
+
+    def _hid_a_second_run(self, run: _Run, now_ns: int) -> bool:
+        """Its new name was not just preloaded: it has lasted too long for the first, whose postconditions are false."""
+        first = run.capability
+        if first is None or first.nominal_duration_s is None or self._is_met(first) is not False or len(run.rivals) > 1:
+            return False
+        second_began_ns = max(run.renamed_ns, run.began_ns + to_ns(first.nominal_duration_s))
+        return now_ns - second_began_ns >= _half_time_ns(run.rivals[0])
 
     def _reset(self) -> list[Event]:
         name = self._instance.reset_runs
@@ -233,7 +242,7 @@ class PackMLMachine:
         self._timed_out = False
         return [Event(Happened.BEGAN, run.capability)] if run.capability else []
 
-    def _notice_rival(self, run: _Run, status: Status) -> list[Event]:
+    def _notice_rival(self, run: _Run, status: Status, now_ns: int) -> list[Event]:
         """The name stays latched, and a new name is covered as well."""
         if run.capability is None or status.capability in ("", run.capability.name):
             return []
@@ -244,6 +253,7 @@ class PackMLMachine:
         if rival in run.rivals:
             return []
         run.rivals += (rival,)
+        run.renamed_ns = now_ns
         return [*self._reset(), Event(Happened.MAY_HAVE_RUN, rival)]
 
     def _complete(self, status: Status, now_ns: int) -> list[Event]:
@@ -258,7 +268,7 @@ class PackMLMachine:
             if status.capability in ("", name_before) or _same_count(status.cycle, self._counter.value):
                 return []
             return [*self._reset(), Event(Happened.MAY_HAVE_RUN, named) if named else self._unnamed(status.capability)]
-        events = self._notice_rival(run, status)
+        events = self._notice_rival(run, status, now_ns)
         if run.capability is None:
             return events
         self._completed_name = status.capability or run.capability.name
@@ -273,6 +283,10 @@ class PackMLMachine:
 
 def _deadline(capability: Capability | None, now_ns: int) -> int:
     return NEVER if capability is None else now_ns + to_ns(capability.timeout_s)
+
+
+def _half_time_ns(capability: Capability) -> int:
+    return to_ns((capability.nominal_duration_s or 0.0) / 2)
 
 
 def _same_count(cycle: int, earlier: int) -> bool:

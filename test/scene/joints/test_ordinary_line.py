@@ -111,3 +111,15 @@ def test_a_second_name_finishes_only_if_its_postconditions_turn_true(at_home):
         slide.say(State.EXECUTE, "home")
         slide.wait(0.5)
         assert slide.say(State.COMPLETE, "home", signals={"parked": False}) == expected
+
+
+@pytest.mark.parametrize(
+    ("first_s", "second_s", "expected"), [(0.6, 0.4, HOME), (0.3, 0.35, (0, 10)), (0.9, 0.1, (0, 10))]
+)
+def test_a_second_name_also_finishes_if_only_two_runs_explain_the_time(at_home, first_s, second_s, expected):
+    slide = at_home(home_postconditions=["parked == false"])
+    slide.say(State.EXECUTE, "middle", signals={"parked": False})
+    slide.wait(first_s)
+    slide.say(State.EXECUTE, "home")
+    slide.wait(second_s)
+    assert slide.say(State.COMPLETE, "home") == expected
