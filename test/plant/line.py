@@ -25,6 +25,8 @@ type Motion = Travel | GatedTravel | Actuation
 
 _TICKS_A_FRAME = 2
 _SUBSTEPS_A_REPORT = 2
+_JOINT_GAP_S = 0.12
+"""As the manual states it: a period of at least 20 ms, and a fifth of `max_age_s`."""
 
 
 class Crash(Exception):
@@ -69,6 +71,7 @@ class Line:
         self._tell = tell
         self._told: dict[str, object] = {}
         self._ticks = 0
+        self._joints_heard_s = 0.0
         self._unheard_parts: dict[str, set[str]] = {}
 
     @property
@@ -134,6 +137,7 @@ class Line:
             time_s = self.time_s - TICK_S * (SUBSTEPS - 1 - substep) / SUBSTEPS
             for joints in () if "joints" in self.silent else self._drivers:
                 angles = [remainder(angle, tau) for angle in self.physics.positions_after(substep, joints)]
+                self._joints_heard_s = time_s
                 self._network.send(time_s, "joint_states", messages.joint_state(time_s, joints, angles))
                 if self._word:
                     self.product.measure(dict(zip(joints, angles, strict=True)), messages.to_ns(time_s))
@@ -148,7 +152,7 @@ class Line:
         ticks["all"] += 1
         self._unheard_parts = {
             module: self._unheard_parts.get(module, set()) | self.handling.parts_moved_by(module)
-            for module in self.plc.may_be_unheard(self.time_s)
+            for module in (*self.plc.may_be_unheard(self.time_s), *self._unheard_drives())
         }
         doubts = self.product.doubts()
         escapes = {} if doubts else self._containment.escapes(self.product.world())
@@ -161,6 +165,13 @@ class Line:
             self.findings.escapes[body] = max(self.findings.escapes.get(body, (0.0, 0.0)), (beyond_m, self.time_s))
         if self._tell:
             self._trace(doubts, faults)
+
+    def _unheard_drives(self) -> list[str]:
+        """The arms, their grippers and the index tables, while their joint states are overdue but have no gap yet."""
+        layout = self.physics.layout
+        if "joints" not in self.silent or self.time_s - self._joints_heard_s > _JOINT_GAP_S:
+            return []
+        return [*layout.arms, *(arm.gripper for arm in layout.arms.values()), *map(module_of, layout.dials)]
 
     def _is_unheard(self, body: str) -> bool:
         return any(module_of(body) == module or body in parts for module, parts in self._unheard_parts.items())
