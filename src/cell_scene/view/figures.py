@@ -26,7 +26,7 @@ class Look(Enum):
     PART = "part", (150, 175, 20), 1.0
     ROBOT = "robot", (50, 110, 210), 1.0
     SWEEP = "sweep", (255, 150, 0), 0.6
-    STALE = "stale", (140, 60, 210), 0.8
+    STALE = "stale", (140, 60, 210), 1.0  # Were it translucent, WebGL could hide it behind its own padding.
     REGION = "region", (190, 150, 240), 0.3
     PADDING = "padding", (120, 200, 235), 0.25
     ZONE = "zone", (250, 225, 20), 0.25
