@@ -9,8 +9,8 @@ import numpy as np
 from lxml import etree
 
 from cell_scene.errors import CellSceneError
-from cell_scene.geometry.convex.hulls import Convex
-from cell_scene.geometry.convex.pieces import convex_pieces, grown
+from cell_scene.geometry.convex.hulls import Convex, Hull, widened
+from cell_scene.geometry.convex.pieces import convex_pieces
 from cell_scene.geometry.kinematics import Joint, JointKind
 from cell_scene.geometry.poses import IDENTITY, Floats, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere, outline_of
@@ -94,10 +94,7 @@ class UrdfExport:
         path = self._mesh_folder.absolute() / f"{unplaced.digest[:16]}.stl"
         is_convex = isinstance(piece, Convex)
         if path not in self.meshes:
-            widening_m = _HULL_SHRINKAGE * float(np.ptp(piece.vertices_m, axis=0).max()) if is_convex else 0.0
-            (wider,) = grown([unplaced], widening_m)
-            assert isinstance(wider, Mesh)
-            self.meshes[path] = _binary_stl(wider)
+            self.meshes[path] = _binary_stl(_widened(piece) if is_convex else piece)
         attributes = {"filename": f"file://{path}"}  # Neither ROS nor Tesseract undoes percent-encoding.
         return "mesh", attributes if is_convex else attributes | {_MAKE_CONVEX: "false"}
 
@@ -180,6 +177,12 @@ def _add_origin(parent: Element, pose: Floats) -> None:
     first, second = np.array([[np.cos(yaw), np.sin(yaw)], [-np.sin(yaw), np.cos(yaw)]]) @ pose[:2, :3]
     rpy = np.arctan2(-second[2], second[1]), np.arctan2(-pose[2, 0], first[0]), yaw
     etree.SubElement(parent, "origin", xyz=numbers(pose[:3, 3]), rpy=numbers(rpy))
+
+
+def _widened(piece: Mesh) -> Mesh:
+    """By a cube, which adds far fewer faces than a ball would."""
+    side_m = 2 * _HULL_SHRINKAGE * float(np.ptp(piece.vertices_m, axis=0).max())
+    return Hull.of(widened(piece.vertices_m, Box((side_m, side_m, side_m)).outline)).as_shape()
 
 
 def _binary_stl(mesh: Mesh) -> bytes:
