@@ -1,6 +1,7 @@
 """Every key of every schema is obeyed, is judged, or is metadata. A new key fails here until it is one of these."""
 
 import ast
+import inspect
 from pathlib import Path
 
 import pytest
@@ -156,7 +157,7 @@ def declared_keys(models):
     return {
         (owner.__name__, key): owner.model_fields[key]
         for owner in owners
-        for key in vars(owner).get("__annotations__", {})
+        for key in inspect.get_annotations(owner)
         if key in owner.model_fields
     }
 
