@@ -45,8 +45,15 @@ class Scene:
             is_exempt = a.entity == b.entity or _names(a, b) in self.layout.exempt
             if not is_exempt and (self.model.is_moved(a) or self.model.is_moved(b)):
                 padding_m = self.layout.padding_m(a.entity) + self.layout.padding_m(b.entity)
+                padding_m += self.layout.margin_m * self._are_separate_mechanisms(a, b)
                 groups[padding_m, "__" in b.entity].append((i, j))
         return [(padding_m, Pairs(self.model, numbers)) for (padding_m, _), numbers in groups.items()]
+
+    def _are_separate_mechanisms(self, a, b):
+        """Moving links of one robot that share no joint. The manual has them keep the margin."""
+        if "__" not in b.entity or a.entity.split("__")[0] != b.entity.split("__")[0] or not (a.joint and b.joint):
+            return False
+        return self.model.tree.supports[a.joint][1] != self.model.tree.supports[b.joint][1]
 
     def _are_neighbours(self, a, b):
         parents = self.model.tree.parents
