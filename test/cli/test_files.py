@@ -158,7 +158,7 @@ def test_of_several_files_none_is_replaced_if_one_cannot_be_written(tmp_path):
     assert contents(tmp_path) == {first: b"old"}
 
 
-def test_a_keepsake_that_could_not_be_written_is_written_once_it_can_be(tmp_path):
+def test_a_file_of_moved_parts_that_could_not_be_written_is_written_once_it_can_be(tmp_path):
     scene = OfflineScene(cell := load_cell(EXAMPLE_CELL))
     scene.attach("pallet", "gripper1__body")
     (home := tmp_path / "home").write_text("in the way")

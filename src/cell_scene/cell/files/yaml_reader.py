@@ -29,7 +29,7 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})|0x[0-9a-fA-F]{1,15}|0o[0-7]{1,
 _FLOAT = re.compile(r"[-+]?((\.[0-9]+|[0-9]+\.[0-9]*)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|nan)", re.IGNORECASE)
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq|merge)")
-_SLIPS = (
+_TYPOS = (
     (r"[ -]*\t", "The line is indented with a tab.", "YAML needs spaces: replace it."),
     (r"[^#]*\xa0", "The line holds a no-break space, as text copied from a web page does.", "Type a plain space."),
     (r"```", "The line is a Markdown code fence.", "Remove it, and the one that closes it."),
@@ -162,7 +162,7 @@ class _Reader:
     def _syntax_fault(self, error: yaml.MarkedYAMLError) -> _Unreadable:
         line = error.problem_mark.line if error.problem_mark else 0
         place = self._line(line)
-        for pattern, cause, remedy in _SLIPS:
+        for pattern, cause, remedy in _TYPOS:
             # A key that was not seen as one runs on into the next line, and the error is raised there.
             for suspect in (place, self._line(max(line - 1, 0))):
                 if re.match(pattern, suspect.text):

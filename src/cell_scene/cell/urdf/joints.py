@@ -14,7 +14,7 @@ from cell_scene.cell.files.xml import (
     text_of,
 )
 from cell_scene.cell.urdf.origins import origin_of
-from cell_scene.cell.urdf.slips import ATTRIBUTES, forgive_slips
+from cell_scene.cell.urdf.typos import ATTRIBUTES, forgive_typos
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.kinematics import Joint, JointKind, Mimic
 from cell_scene.geometry.poses import IDENTITY
@@ -38,7 +38,7 @@ class JointReader:
 
     def read(self, element: Element) -> None:
         name = text_of(element, "name")
-        forgive_slips(element, self._report)
+        forgive_typos(element, self._report)
         if name in self.joints:
             raise Fault(element, f"Joint {name!r} is already defined, on line {self.places[name].line}.", "Rename one.")
         parent = _link_named(element, "parent")

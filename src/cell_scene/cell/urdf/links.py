@@ -18,7 +18,7 @@ from cell_scene.cell.meshes.load import SizeDoubt, Triangles, placed_mesh, read_
 from cell_scene.cell.urdf.fragment import Link
 from cell_scene.cell.urdf.locate import Locator
 from cell_scene.cell.urdf.origins import origin_of
-from cell_scene.cell.urdf.slips import ATTRIBUTES, SLIP, forgive_slips, is_all
+from cell_scene.cell.urdf.typos import ATTRIBUTES, SLIP, forgive_typos, is_all
 from cell_scene.errors import did_you_mean
 from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy
 from cell_scene.geometry.shapes import Box, Cylinder, Shape, Sphere
@@ -82,7 +82,7 @@ class LinkReader:
         return is_placeholder
 
     def _collision(self, collision: Element) -> list[Shape]:
-        forgive_slips(collision, self._report)
+        forgive_typos(collision, self._report)
         refuse_misspelt_children(collision, "origin", "geometry", "material")
         for child in collision:
             if child.tag != "geometry" and next(child.iter(*_SHAPES, "collision"), None) is not None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from cell_scene.cell.files.refusal import MAX_SIZE_M
 from cell_scene.cell.files.xml import Element, Fault, allow_attributes, numbers_of, only_child
-from cell_scene.cell.urdf.slips import ATTRIBUTES
+from cell_scene.cell.urdf.typos import ATTRIBUTES
 from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy, pose_from_xyz_xyzw
 
 

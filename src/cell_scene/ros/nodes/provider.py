@@ -75,7 +75,7 @@ class _Provision:
             deserializer=deserializer,
         )
         self._codec = SnapshotCodec(cell)
-        self._keepsake = MovedPartsFile(cell, _keepsake_path(node, cell))
+        self._moved_parts = MovedPartsFile(cell, _moved_parts_path(node, cell))
         self._recover(*node.last_published or (_kept_by_bridge(node), None))
         channels = sorted(self._feed.channels, key=lambda channel: READING_ORDER.index(channel.kind))
         self._inputs = [open_input(entities, channel) for channel in channels]
@@ -193,7 +193,7 @@ class _Provision:
 
     def _recover(self, earlier: bytes, earlier_cell: Cell | None) -> None:
         try:
-            astray = self._keepsake.read()
+            astray = self._moved_parts.read()
         except OSError as error:
             raise NodeRefused(f"What the last run left cannot be read: {error}. Check ROS_HOME.") from error
         try:
@@ -207,7 +207,7 @@ class _Provision:
 
     def _keep(self, snapshot: CellSnapshot) -> None:
         try:
-            self._keepsake.follow(snapshot)
+            self._moved_parts.follow(snapshot)
         except OSError as error:
             self._node.get_logger().error(f"A restart would forget which parts were moved: {error}. Check ROS_HOME.")
 
@@ -233,7 +233,7 @@ class _Provision:
         return self._publish()
 
 
-def _keepsake_path(node: CellNode, cell: Cell) -> Path:
+def _moved_parts_path(node: CellNode, cell: Cell) -> Path:
     """One for each cell file in each domain and namespace."""
     place = f"{node.context.get_domain_id()} {node.get_namespace()} {cell.path.resolve()}"
     home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()

@@ -70,6 +70,7 @@ class CellNode(LifecycleNode):
     """Parameters are read at activation. ``cell`` spares the first configure from loading it again."""
 
     role: str
+    _is_built = False
 
     def __init__(self, cell: Cell | None = None, name: str = "", **node_options: Any) -> None:
         super().__init__(name or self.role, **node_options)
@@ -90,6 +91,7 @@ class CellNode(LifecycleNode):
         self._active: tuple[Cell, Diagnose] | None = None
         self._keeping_house = threading.Lock()
         self._lifelong.start_loop(f"{self.role} peers", self._keep_house)
+        self._is_built = True
 
     def declare_own_parameters(self) -> None:
         """Before any thread starts, since a value of the wrong type ends the construction."""
@@ -137,8 +139,9 @@ class CellNode(LifecycleNode):
         return self.on_deactivate(state)
 
     def destroy_node(self) -> None:
-        self.on_deactivate(None)
-        self._lifelong.close()
+        if self._is_built:  # Since Kilted, a context also destroys a node whose construction failed.
+            self.on_deactivate(None)
+            self._lifelong.close()
         super().destroy_node()
 
     def _attempt(self, transition: Callable[[], None]) -> Any:

@@ -24,7 +24,7 @@ _FACTORS = ("scale", "multiplier")
 _ONE_EACH = ("origin", "axis", "limit", "mimic", "parent", "child")
 
 
-def forgive_slips(element: Element, report: Report) -> None:
+def forgive_typos(element: Element, report: Report) -> None:
     """Of a <joint> or a <collision>, or of a <visual> that stands in for one."""
     _drop_repeats(element, report)
     for child in list(element):
