@@ -54,7 +54,7 @@ class TopicPlayer:
         self._edge_numbers = EdgeNumbers()
         self._samples: list[Sample | SampleRun] = []
         self._modules: Mapping[str, ModuleState] = {}
-        self._reports: dict[str, tuple[bytes, Mapping[str, ModuleState]]] = {}
+        self._reports: dict[str, tuple[bytes, ModuleState]] = {}
         self._ticked_ns = -NEVER
         self._latest_ns = -NEVER  # The next tick is not put off beyond this.
         self._due_ns = NEVER
@@ -119,7 +119,7 @@ class TopicPlayer:
                 yield self._tick(time_ns)
 
     def _after_report(self, raw: bytes, time_ns: int) -> Iterator[Tick]:
-        """A report needs no tick if it repeats its module's last, and no module has changed since that had one."""
+        """A report needs no tick if it repeats its module's last, and the module has not changed since that had one."""
         try:
             reader = Reader(raw)
             reader.header()
@@ -128,12 +128,12 @@ class TopicPlayer:
         except Malformed:
             content = b""
             instance = ""
-        if self._reports.get(instance) == (content, self._modules) and self._can_wait(time_ns):
+        if self._reports.get(instance) == (content, self._modules.get(instance)) and self._can_wait(time_ns):
             self._due_ns = min(self._due_ns, max(self.feed.next_deadline_ns, time_ns))
             return
         yield self._tick(time_ns)
         if instance in self._modules:
-            self._reports[instance] = content, self._modules
+            self._reports[instance] = content, self._modules[instance]
 
     def _play_without_quiet_tf(self, batch: list[Message]) -> Iterator[Tick]:
         quiet_tf = QuietTf(batch, self._edge_numbers)
