@@ -57,6 +57,18 @@ def test_at_the_start_a_gripper_is_in_doubt_until_the_part_is_seen_away_from_it(
     assert live.step(HOME, ON_PALLET).trusted
 
 
+def test_a_hidden_part_does_not_show_that_a_hand_which_has_risen_is_empty():
+    live = Live()
+    live.step(AT_PALLET, ON_PALLET)
+    assert live.run("release").trusted
+    live.provider.source_lost("gripper1")
+    over_the_part = CELL.plan[0].path[0]
+    live.step(over_the_part)
+    live.say(State.IDLE)
+    assert {tuple(why(live.step())) for _ in range(10)} == {("SCENE_ATTACHMENT_UNKNOWN",)}
+    assert live.step(part=ON_PALLET).trusted
+
+
 def test_gripping_something_unknown_ends_trust_until_the_release():
     live = Live()
     live.step(HOME, ON_PALLET)

@@ -13,6 +13,7 @@ from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.reach import Reach, grips_of_the_same_hand
 from cell_scene.scene.snapshot import Reason
+from cell_scene.timing import NEVER
 
 _CLEARLY_APART_M = 0.02
 _UNMOVED_M = 5e-4
@@ -24,12 +25,14 @@ class _Doubt:
 
     grips: The capabilities whose hand is still in doubt. A dual gripper has two hands.
     last_sure: Where its parts were when the doubt began.
+    at_rest_ns: Since when its PLC has shown it at rest. A sighting from before that may be from before a grip.
     holds_something_unknown: A grip completed with no part, or several, at hand. No signal or camera can clear that.
     """
 
     why: str
     grips: set[str] = field(default_factory=set)
     last_sure: dict[str, Floats] = field(default_factory=dict)
+    at_rest_ns: int = NEVER
     holds_something_unknown: bool = False
 
 
@@ -67,6 +70,7 @@ class Hands:
         if instance not in self._doubts:
             places = {name: self._attachments.object_pose(name, now_ns) for name in held}
             self._doubts[instance] = _Doubt(why, last_sure={name: at for name, (at, known) in places.items() if known})
+        self._doubts[instance].at_rest_ns = NEVER
         capabilities = self._cell.instances[instance].capabilities.values()
         self._doubts[instance].grips = {each.name for each in capabilities if each.attaches}
 
@@ -116,6 +120,9 @@ class Hands:
         verdicts = {each.name: tracker.verdicts(each.postconditions) for each in capabilities}
         refuted_before = self._refuted.get(name, set())
         self._refuted[name] = refuted = {each for each in verdicts if False in verdicts[each]}
+        if (doubt := self._doubts.get(name)) is not None:
+            is_at_rest = tracker.machine.state is not None and not tracker.machine.is_moving
+            doubt.at_rest_ns = min(doubt.at_rest_ns, now_ns) if is_at_rest else NEVER
         if tracker.machine.is_moving:
             return
         for capability in capabilities:
@@ -167,14 +174,17 @@ class Hands:
         return [name for name in held if self._taken_by.get((instance.name, name), "") in hand]
 
     def _is_seen_empty(self, tracker: ModuleTracker, now_ns: int) -> bool:
-        """Every object that it could hold is seen well away from it. A pool may always have one more part."""
+        """Every object that it could hold is seen anew, well away from it. A pool may always have one more part."""
         instance = tracker.instance
-        if tracker.machine.state is None or self._doubts[instance.name].holds_something_unknown:
+        doubt = self._doubts[instance.name]
+        freshness = self._objects.freshness
+        if tracker.machine.state is None or doubt.holds_something_unknown:
             return False
+        is_seen = freshness.observed & (freshness.taken_ns >= doubt.at_rest_ns)
         for capability in (each for each in instance.capabilities.values() if each.attaches):
             names = capability.attaches
             rows = np.array([self._objects.index[name] for name in names])
-            if any(self._cell.objects[name].pool for name in names) or not self._objects.freshness.observed[rows].all():
+            if any(self._cell.objects[name].pool for name in names) or not is_seen[rows].all():
                 return False
             gaps = self._reach.gaps_m(self._reach.grip(instance, capability), names, now_ns)
             if (_CLEARLY_APART_M + self._reach.paddings_m(names) >= [gaps.get(name, 0.0) for name in names]).any():
