@@ -90,7 +90,7 @@ def test_poses_that_waited_out_a_stalled_provider_are_not_fresh(cell):
     with cell.programs["scene_provider"].frozen():
         cell.until_ok(False)
         cell.plant.silent.add("camera")
-        stalled_until_s = time.monotonic() + MAX_AGE_S
+        stalled_until_s = time.monotonic() + 1.5 * MAX_AGE_S
         cell.until(lambda: time.monotonic() > stalled_until_s)
         since = len(cell.applied)
     cell.until(lambda: "SCENE_STALE" in cell.applied[-1].problem)

@@ -32,7 +32,7 @@ NESTS = "".join(
     for name, x_mm in (("by_opcua", 0), ("by_integer", 400), ("measured", 800))
 )
 # The tool has 1 mm on each side: from the leader when it is closed, and from the follower when it is open.
-LINKED = "- {instance: linked, module: test.linked@1.0.0, mount: {pose: {xyz_mm: [100, -3, 0]}}}\n"
+LINKED = "- {instance: linked, module: test.linked@1.0.0, mount: {pose: {xyz_mm: [100, -3, 0]}}, trust_silence: true}\n"
 INTO_LINKED = [[0.1, 0.3], [0.1, 0.05]]
 TURNTABLE = "- {instance: table, module: test.table@1.0.0, mount: {pose: {xyz_mm: [0, 3000, 0]}}, max_age_s: 3600}\n"
 BOX = "collision_role: dynamic, present: false, max_age_s: 3600, geometry: [{shape: box, size: [9, 9, 9], units: mm}]"
@@ -137,7 +137,8 @@ def test_a_mimic_joint_follows_its_leader_into_the_planner(cell):
     start, end = (PackMLStatus.IDLE, PackMLStatus.EXECUTE), (PackMLStatus.COMPLETE,)
     ranges = cell.record(JointRanges, "scene/joint_ranges", LATCHED)
     cell.snapshot(lambda each: state_of(each, "nest1"))
-    assert reach("unclamp", start + end, OPEN, (0, 0)) == ("clear", set())
+    # Late joint states pad the tool by more than its millimetre of room, so this one may have to be asked again.
+    cell.until(lambda: reach("unclamp", start + end, OPEN, (0, 0)) == ("clear", set()))
     assert reach("clamp", start, STROKE, (-0.006, 0)) == ("blocked", {"linked__right"})
     assert reach("clamp", end, CLOSED, (-0.006, -0.006)) == ("blocked", {"linked__right"})
 

@@ -161,7 +161,8 @@ class _Provision:
             self._node.last_published = (raw, self._cell)
             if self._tf2 is not None and before is not None and before.epoch != snapshot.epoch:
                 self._tf2.buffer.clear()
-        if self._heartbeat_due.due() and not self._withheld():
+        is_outdated = time.monotonic() - self._read_s > self._lease_s  # The process stalled after it read its inputs.
+        if not is_outdated and self._heartbeat_due.due() and not self._withheld():
             self._heartbeats.publish(
                 Heartbeat(
                     epoch=snapshot.epoch, version=snapshot.version, digest=self._cell.digest, lease_s=self._lease_s
