@@ -28,6 +28,7 @@ def clone(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_the_demo_runs_from_an_installed_package(route, clone, tmp_path):
     pip, target = [sys.executable, "-m", "pip"], tmp_path / "installed here"

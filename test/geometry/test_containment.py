@@ -60,6 +60,7 @@ def test_a_cavity_wholly_inside_the_envelope_is_caught():
     assert Enclosure([hollow]).protrusion(box(0.04, (0, 0, 0))).distance_m == pytest.approx(0.005, rel=0.003)
 
 
+@pytest.mark.slow
 def test_primitives_enclose_and_are_enclosed():
     enclosure = Enclosure([Cylinder(0.05, 0.2), box(0.1, (0, 0, 0.15))])
     assert enclosure.protrusion(box((0.05 * 2**0.5, 0.05 * 2**0.5, 0.2), (0, 0, 0.05))) is None

@@ -74,6 +74,7 @@ def test_the_curve_is_proven_and_not_the_waypoints(cell):
     assert "door__leaf" in cell.ended["swing"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("wait_s", "outcome"), [(5, "succeeded"), (0.2, "waited for longer than the gate's wait_s")])
 @pytest.mark.parametrize("stroke", ["door.open", "door.machine"])
 def test_a_goal_waits_for_a_running_stroke_for_as_long_as_the_user_says(tmp_path, wait_s, outcome, stroke):
@@ -226,6 +227,7 @@ def test_when_the_gate_dies_permits_stay_withheld_until_the_robot_stands(cell):
     assert cell.arbiter.problems(cell.now_s) == ["The gate of arm is silent."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("end_y", "must_wait"), [(1.0, True), (-0.4, False)])
 def test_two_robots_take_turns_only_where_their_paths_cross(tmp_path, end_y, must_wait):
     cell = Interlocked(gantry_cell(tmp_path, second_robot=True))

@@ -5,6 +5,7 @@ from support.plc_program import PlcProgram
 from support.races import Races
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault_rate", [0.0, 0.002, 0.02])
 @pytest.mark.parametrize("seed", range(3))
 def test_nothing_crashes_and_everybody_gets_a_turn_once_the_faults_end(seed, fault_rate):
@@ -28,6 +29,7 @@ class Deaf(PlcProgram):
         return True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", [Forgetful, Deaf])
 def test_the_model_finds_the_crashes_of_a_plc_that_leaves_out_its_part(program):
     assert Races(0, 0.002, program).run(400).crashes

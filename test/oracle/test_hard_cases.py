@@ -192,6 +192,7 @@ def test_triangles_without_area_hide_nothing(tmp_path):
     assert trial.verdict([[0, -1, 0.3], [0, 0, 0.3], [1, 0, 0.3]]) is BLOCKED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spacing", [np.zeros(300), 2.0 ** -np.arange(300)], ids=["in one place", "ever closer"])
 def test_every_one_of_a_heap_of_things_is_listed(spacing, tmp_path):
     trial = Trial(tmp_path, solids.sphere(0.01), [(solids.sphere(0.005), (x, 0, 0)) for x in spacing])

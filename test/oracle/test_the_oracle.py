@@ -54,6 +54,7 @@ def test_a_ball_is_inside_only_what_encloses_it(make, xyz, expected_m, tmp_path)
     assert distance_m(ball, se3(xyz, (0, 0, 0)), hollow, origin) == pytest.approx(expected_m, abs=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_no_sample_is_nearer_than_the_search_found(seed, tmp_path):
     scene, rng = random_scene("random tree", seed, tmp_path)

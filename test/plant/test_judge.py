@@ -106,6 +106,7 @@ def test_only_the_adapter_imports_the_product():
     assert [path.name for path in Path(__file__).parent.glob("*.py") if imports_it(path)] == ["product.py"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ADVISED)
 def test_a_right_program_runs_without_a_finding(layout):
     report = new_shift(layout, HARSH, seed=len(layout)).run()

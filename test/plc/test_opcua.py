@@ -68,6 +68,7 @@ def connect(closing, server, **settings):
     return bridge
 
 
+@pytest.mark.slow
 def test_a_server_that_is_killed_and_restarted_in_mid_stroke(closing):
     server = serve(closing, IDLE)
     bridge = connect(closing, server)
@@ -102,6 +103,7 @@ def test_a_server_that_is_killed_and_restarted_in_mid_stroke(closing):
     }
 
 
+@pytest.mark.slow
 def test_nested_machines_node_ids_and_tags_that_fail(closing):
     base = "Nest/BaseStateMachine/"
     outer, middle, inner = (f"{base}{path}CurrentState" for path in ("", "MachineState/", "MachineState/ExecuteState/"))
@@ -131,6 +133,7 @@ def test_nested_machines_node_ids_and_tags_that_fail(closing):
     assert bridge.jaw_on_notice("'Ausführen', which PackML does not know") == WHOLE
 
 
+@pytest.mark.slow
 def test_a_server_that_reads_two_nodes_at_a_time_and_a_value_forced_by_hand(closing):
     server = serve(closing, IDLE, max_nodes_per_read=2)
     bridge = connect(closing, server)
@@ -175,6 +178,7 @@ def keys(tmp_path, monkeypatch):
     return client, server
 
 
+@pytest.mark.slow
 def test_certificates_and_a_password_from_the_environment(closing, keys, monkeypatch):
     client_keys, server_keys = keys
     server = serve(closing, IDLE, user=["reader", "user-secret"], **server_keys)

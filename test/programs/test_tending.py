@@ -56,6 +56,7 @@ MISTAKES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_an_ordinary_mistake_is_caught_and_explained(two_blanks, mistake):
     old, new, said = MISTAKES[mistake]
@@ -66,6 +67,7 @@ def test_an_ordinary_mistake_is_caught_and_explained(two_blanks, mistake):
     assert said in first.result.text
 
 
+@pytest.mark.slow
 def test_its_simulated_bag_replays_clear(two_blanks, tmp_path, capsys):
     bag = tmp_path / "bag"
     assert main(["simulate", str(two_blanks), "--out", str(bag)]) == 0

@@ -116,6 +116,7 @@ def test_a_lost_obstacle_is_a_fault():
     assert faults(Observer(entity("cube", cube, "dynamic"), entity("label", label))()) == [("cube", "low_confidence")]
 
 
+@pytest.mark.slow
 def test_a_static_obstacle_that_moves_is_a_fault_until_it_is_back():
     table = Source(error=OSError())
     observe = Observer(entity("table", table, "static"), envs=2)

@@ -53,6 +53,7 @@ def test_the_turtlebots_scanner_stays_trusted_and_ends_where_scipy_puts_it(tmp_p
     assert result["entities"]["base_scan"]["xyzw"] == pytest.approx(rotation.as_quat(canonical=True), abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", ["base_footprint", "odom"])
 def test_the_turtlebots_frames_agree_with_its_urdf_but_for_its_driving(tmp_path, cli, capsys, world):
     (tmp_path / "robot.urdf").write_text(messages_of("turtlebot3_clean", "/robot_description")[0].data)

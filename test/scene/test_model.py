@@ -169,6 +169,7 @@ def play(cell, seed, steps, judge_geometry):
     return np.mean(exact), np.mean(trusted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_joint_ranges_contain_the_truth_and_are_often_exact(cell, seed):
     exact, trusted = play(cell, seed, 1000, judge_geometry=False)

@@ -331,6 +331,7 @@ def test_a_cut_message_or_one_of_another_type_is_reported(cell):
             ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_flipped_bytes_never_raise_and_the_scene_recovers(fed):
     rng = random.Random(5)

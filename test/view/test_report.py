@@ -51,6 +51,7 @@ def test_a_replay_shows_when_trust_was_lost(tmp_path):
     assert "5.800 to 6.400 s: EXECUTE clamp" in hovers(page, "nest1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["verify", "replay"])
 def test_each_first_contact_has_pictures_of_both_bodies(tmp_path, command):
     cell = crashing_gantry(tmp_path)
@@ -89,6 +90,7 @@ def test_the_size_does_not_follow_the_length_of_the_bag(tmp_path, monkeypatch):
     assert sizes[1] < 1.3 * sizes[0]
 
 
+@pytest.mark.slow
 def test_it_changes_no_output_repeats_itself_and_needs_no_viewer(tmp_path, capsys):
     cell = crashing_gantry(tmp_path)
     words = ["replay", str(cell), str(record(cell, tmp_path / "bag")), "--json"]
@@ -120,6 +122,7 @@ def test_it_overwrites_nothing_else(tmp_path, capsys, name, cause):
     assert (cell.read_text(), sorted(tmp_path.iterdir())) == before
 
 
+@pytest.mark.slow
 def test_in_a_browser_it_loads_nothing_and_names_stay_text(tmp_path):
     cell = edit(crashing_gantry(tmp_path, part=HOSTILE, step=HOSTILE), "- 200", "- 0")
     bag = record(cell, tmp_path / "<b>bag")

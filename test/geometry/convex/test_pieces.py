@@ -108,6 +108,7 @@ def test_pieces_of_a_random_solid_contain_it_and_lie_near_it(seed):
     assert widest_gap_m(solid, pieces, rng) < 5e-4
 
 
+@pytest.mark.slow
 def test_a_fine_ring_is_tight_before_the_cuts_run_out():
     mesh = mesh_of(solid := CrossSection.circle(0.02, 70).translate((0.1, 0)).revolve(70))
     pieces, rng = convex_pieces(mesh), np.random.default_rng(0)

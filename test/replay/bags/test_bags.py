@@ -100,6 +100,7 @@ def test_a_bag_written_topic_by_topic_comes_out_by_time(tmp_path, storage):
     assert read(write_bag(tmp_path / "x", by_topic, storage))[0] == messages
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("storage", "compression"), KINDS)
 @pytest.mark.parametrize("share", [0.3, 0.71])
 def test_a_cut_file_gives_what_is_readable_and_stays_untouched(tmp_path, storage, compression, share):

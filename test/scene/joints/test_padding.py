@@ -114,6 +114,7 @@ def test_a_single_jump_is_no_speed(tmp_path):
     assert not snapshot.notices
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [2e-5, 1e-4, 5e-4])
 @pytest.mark.parametrize("period_s", [0.004, 0.02])
 def test_encoder_noise_makes_few_revisions_and_little_padding(tmp_path, noise, period_s):

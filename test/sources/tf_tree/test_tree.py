@@ -71,6 +71,7 @@ def random_case(rng):
     return {"transforms": transforms, "queries": queries}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_random_trees_give_tf2s_answers(encoding):
     rng = np.random.default_rng(len(encoding))
@@ -79,6 +80,7 @@ def test_random_trees_give_tf2s_answers(encoding):
     assert refused > 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_a_publisher_whose_frames_come_and_go_gives_tf2s_answers(encoding):
     rng, tags = np.random.default_rng(1), ["camera", *(f"t{'x' * i}" for i in range(11))]
