@@ -2,6 +2,9 @@
 
 import pytest
 import yaml
+
+pytest.importorskip("moveit_msgs.action", reason="needs MoveIt and ros2_control: source a ROS 2 Jazzy that has them")
+
 from moveit_msgs import msg
 from rclpy.action import ActionClient
 from support.controllers import start_real
