@@ -7,9 +7,9 @@ from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from cell_scene.geometry.poses import Floats
+from cell_scene.geometry.poses import Floats, Mask
 from cell_scene.interlock.moved_boxes import MovedBoxes
 from cell_scene.model.cell import Cell
 from cell_scene.model.interlock import GateSettings
@@ -157,7 +157,7 @@ class Route:
         return Objection(f"{result.verdict}: {result.text}", may_pass)
 
 
-def without_stray(snapshot: CellSnapshot, joints: NDArray[np.bool_]) -> CellSnapshot:
+def without_stray(snapshot: CellSnapshot, joints: Mask) -> CellSnapshot:
     """The snapshot, with these joints (J,) not padded for how far they may move unreported."""
     if not joints.any():
         return snapshot

@@ -14,7 +14,7 @@ from cell_scene.planners.checks.linkage import as_seen, stale_robot
 from cell_scene.planners.checks.moving_bodies import MovingBodies
 from cell_scene.planners.checks.obstacles import Obstacles
 from cell_scene.planners.checks.pairs import RestRules
-from cell_scene.planners.checks.paths import Path
+from cell_scene.planners.checks.paths import STANDING, Path
 from cell_scene.planners.checks.results import CheckRefused, Clearance, Result
 from cell_scene.planners.checks.strokes import Stroke
 from cell_scene.planners.checks.timing import Derivatives, Start
@@ -235,7 +235,7 @@ class _AtRest:
         placed = [name for name in world if snapshot.stale_robots.isdisjoint(linkage.robots_above(name, snapshot))]
         rules = RestRules(world, linkage, self._context.designed)
         moving = MovingBodies(obstacles.store, snapshot, (), [world[name] for name in placed], rules)
-        return [BodiesOnPath(moving, Path.straight(np.empty((1, 0))), ~moving.others)]
+        return [BodiesOnPath(moving, STANDING, ~moving.others)]
 
     def objections(self, snapshot: CellSnapshot) -> Objections:
         return (), ()

@@ -111,3 +111,7 @@ def _lines(points: Floats) -> tuple[Curve, float]:
 @cache
 def _no_limits(columns: int) -> Floats:
     return np.tile((-inf, inf), (columns, 1))
+
+
+STANDING = Path.straight(np.empty((1, 0)))
+"""The path of bodies that no joint moves."""

@@ -14,14 +14,12 @@ from cell_scene.planners.checks.linkage import Dependencies, pinned, stale_robot
 from cell_scene.planners.checks.moving_bodies import MovingBodies
 from cell_scene.planners.checks.obstacles import Obstacles
 from cell_scene.planners.checks.pairs import PushRules, StrokeRules
-from cell_scene.planners.checks.paths import Path
+from cell_scene.planners.checks.paths import STANDING, Path
 from cell_scene.planners.checks.results import CheckRefused
 from cell_scene.planners.checks.verdicts import Objections
 from cell_scene.planners.checks.watch import BodiesOnPath
 from cell_scene.scene.snapshot import CellSnapshot, Reason
 from cell_scene.world.world import world_of
-
-_STANDING = Path.straight(np.empty((1, 0)))
 
 
 class Stroke:
@@ -89,7 +87,7 @@ class Stroke:
             bodies = [swept[name] for name in sorted(moving.names)]
             unpadded = [replace(body, padding_m=body.padding_m - world.cell.margin_m) for body in bodies]
             still = MovingBodies(obstacles.store, snapshot, (), unpadded, rules)
-            motions.append(BodiesOnPath(still, _STANDING, still.others))
+            motions.append(BodiesOnPath(still, STANDING, still.others))
         return [*motions, *self._pushed_parts(obstacles)]
 
     def _pushed_parts(self, obstacles: Obstacles) -> Iterator[BodiesOnPath]:
@@ -102,7 +100,7 @@ class Stroke:
             for pose in poses:
                 body = replace(world[name], pose=pose @ part_from_body, padding_m=0.0)
                 still = MovingBodies(obstacles.store, snapshot, (), [body], rules)
-                yield BodiesOnPath(still, _STANDING, still.others)
+                yield BodiesOnPath(still, STANDING, still.others)
 
     def _targets(self, snapshot: CellSnapshot) -> list[float]:
         """A continuous joint may go whole turns beyond its target."""
