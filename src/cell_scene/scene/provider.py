@@ -189,7 +189,7 @@ class CellProvider:
         self._now_ns = now_ns
         self._joints.hear(status, now_ns)
         self._act_on_events()
-        self._gripping.hands.review(tracker, now_ns)
+        self._carriers.review_hand(tracker, now_ns)
 
     def source_alive(self, instance: str, now_ns: int, watchdog_s: float | None = None) -> None:
         """A keep-alive from a source that sends values only when they change."""
@@ -317,10 +317,8 @@ class CellProvider:
     def _act_on_events(self) -> None:
         events = self._joints.events
         self._joints.events = []
-        if events:
-            self._carriers.follow_supports(self._now_ns)  # Jaws close on a part where its support has put it.
-        for tracker, event in events:
-            self._carriers.handle(tracker.instance, event, self._now_ns)
+        self._carriers.handle([(tracker.instance, event) for tracker, event in events], self._now_ns)
+        for _, event in events:
             if event.happened is Happened.BEGAN and event.capability and event.capability.targets:
                 self._stroke_began = True
 

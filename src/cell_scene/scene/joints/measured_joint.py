@@ -33,6 +33,7 @@ class MeasuredJoint:
     seen_reach: How far it gets within the horizon at the speed that it shows. In a gap, that is its top speed.
     top_reach: The same at its top speed, which rises if the joint is seen to keep up more.
     deadline_ns: Until then both hold with no new report.
+    is_missing: It was reported, but has a gap now or is stale. ``last_position`` outlasts that.
     """
 
     def __init__(self, joint: Joint, owner: Instance, travel: float, *, may_start_unasked: bool) -> None:
@@ -42,6 +43,8 @@ class MeasuredJoint:
         self.stated_speed = self.top_speed = top_speed_of(joint, owner)
         self.meter = Speedometer()
         self.position: float | None = None
+        self.last_position = 0.0
+        self.is_missing = False
         self.seen_ns = self._lag_ns = 0
         self.seen_reach = self.top_reach = 0.0
         self.deadline_ns = NEVER
@@ -50,6 +53,11 @@ class MeasuredJoint:
         self._max_age_ns = to_ns(owner.max_age_s)
         self._least_gap_ns = least_gap_ns(owner)
         self._ages = Envelope(_LEAST_HORIZON_NS)
+
+    @property
+    def measured_ns(self) -> int:
+        """When the last position was true."""
+        return self.seen_ns - self._lag_ns
 
     def observe(self, position: float, now_ns: int, lag_ns: int) -> bool:
         """``lag_ns``: how old the position was on arrival. Returns whether anything has changed."""
@@ -63,7 +71,7 @@ class MeasuredJoint:
                 self._ages.add(now_ns - self.seen_ns + self._lag_ns, now_ns)
         if self.meter.kept_speed > self.top_speed * (1 + _ROUNDING):
             self.top_speed = _HEADROOM * self.meter.kept_speed
-        self.position = position
+        self.position = self.last_position = position
         self.seen_ns = now_ns
         self._lag_ns = lag_ns
         return self._reckon(now_ns) or position != before or noise != self.meter.noise
@@ -72,22 +80,26 @@ class MeasuredJoint:
         """No report has come. Returns whether anything has changed; once it is stale, ``position`` is None."""
         if now_ns - self.seen_ns <= self._max_age_ns:
             return self._reckon(now_ns)
-        self.position = None
+        self.forget()
         return True
+
+    def forget(self) -> None:
+        self.position = None
+        self.is_missing = True
 
     def difference(self, a: float, b: float) -> float:
         """``a - b``; on a continuous joint, the short way round."""
         return remainder(a - b, tau) if self.is_endless else a - b
 
     def _reckon(self, now_ns: int) -> bool:
-        measured_ns = self.seen_ns - self._lag_ns
+        measured_ns = self.measured_ns
         age_ns = now_ns - measured_ns
         oldest_ns = self._max_age_ns + self._lag_ns
         horizon_ns = usual_ns = round(self._ages.level)
         while horizon_ns < age_ns:
             horizon_ns = min(2 * horizon_ns, oldest_ns)
         gap_ns = usual_ns + max(usual_ns, self._least_gap_ns) if self._ages.is_known else NEVER
-        in_a_gap = age_ns > gap_ns
+        self.is_missing = in_a_gap = age_ns > gap_ns
         grows = self._may_start_unasked or in_a_gap or self.meter.speed
         self.deadline_ns = measured_ns + min(oldest_ns, horizon_ns if grows else NEVER, NEVER if in_a_gap else gap_ns)
 

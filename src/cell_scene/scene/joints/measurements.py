@@ -36,7 +36,7 @@ class Measurements:
                 if joint.observe(position, now_ns, lag_ns):
                     changed.append(column)
             elif joint.position is not None:
-                joint.position = None
+                joint.forget()
                 changed.append(column)
             self._note(column)
         self.deadline_ns = min(self._deadlines_ns.values(), default=NEVER)

@@ -256,9 +256,12 @@ class ObjectTracker:
         return self._paddings().error_m
 
     def is_seen_since_handled(self, row: int) -> bool:
+        return self.is_seen_since(row, int(self.handled_ns[row]))
+
+    def is_seen_since(self, row: int, time_ns: int) -> bool:
         freshness = self.freshness
         is_aging = abs(freshness.fresh_ns[row]) != NEVER and freshness.observed[row]
-        return bool(is_aging and freshness.fresh_ns[row] - freshness.lag_ns[row] > self.handled_ns[row])
+        return bool(is_aging and freshness.fresh_ns[row] - freshness.lag_ns[row] > time_ns)
 
     def is_covered(self) -> bool:
         """Whether the sightings since ``settle`` are all good ones that lie within the published padding."""

@@ -6,10 +6,7 @@ from cell_scene.geometry.poses import Floats, displacement_bound, invert
 from cell_scene.model.cell import Capability, Instance
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments, Release
-from cell_scene.scene.parts.reach import Reach
-
-_STEP_M = 5e-4
-"""Motion is counted in steps of at least this, so that an encoder's noise does not add up."""
+from cell_scene.scene.parts.reach import UNMOVED_M, Reach
 
 
 @dataclass
@@ -56,7 +53,7 @@ class GripSlipPadding:
             row = self._objects.index[name]
             step = before @ invert(after) if self._objects.held[row] else after @ invert(before)
             moved_m = float(displacement_bound(pose, step @ pose, self._objects.radius_m[row]))
-            if exact and moved_m > _STEP_M:
+            if exact and moved_m > UNMOVED_M:  # In steps, so that noise does not add up.
                 self._objects.set_slip(row, self._objects.padding.slip_m[row] + moved_m)
                 run.anchors[name] = link, after
         if not run.anchors and run.capability.attaches:

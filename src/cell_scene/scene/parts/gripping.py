@@ -31,7 +31,8 @@ class Gripping:
         for instance, name in list(self.holds.follow(now_ns)):
             self._part_torn(instance, name, now_ns)
 
-    def handle(self, instance: Instance, event: Event, now_ns: int) -> None:
+    def handle(self, instance: Instance, event: Event, now_ns: int, *, was_blind: bool) -> None:
+        """``was_blind``: the hand may have been anywhere when this happened."""
         capability = event.capability
         if event.happened is not Happened.MAY_HAVE_RUN:
             self._grip_padding.end(instance.name, now_ns, has_finished=event.happened is Happened.FINISHED)
@@ -45,12 +46,14 @@ class Gripping:
                 if instance.name in self.hands.can_carry and handles_parts(capability):
                     self._grip_padding.begin(instance, capability, self.hands.released_by(instance, capability), now_ns)
             case Happened.FINISHED if capability:
-                self.complete(instance, capability, now_ns)
+                self.complete(instance, capability, now_ns, was_blind=was_blind)
             case Happened.FOUND_COMPLETE if capability and capability.releases and not capability.attaches:
-                self._release(instance, capability, now_ns)
+                self._release(instance, capability, now_ns, was_blind=False)
             case Happened.MAY_HAVE_RUN if capability and handles_parts(capability):
                 if capability.attaches or self._attachments.held_by(instance.name):
                     self.hands.doubt(instance.name, f"{capability.name} may have run", now_ns)
+                if capability.attaches and not self._is_placed(instance, capability):
+                    self.hands.note_grip_anywhere(instance, capability)
             case Happened.INTERRUPTED if instance.holds_position or event.in_order:
                 if capability and handles_parts(capability):
                     self.hands.doubt(instance.name, f"{capability.name} was interrupted", now_ns)
@@ -58,13 +61,19 @@ class Gripping:
                 self.holds.loosen(instance.name, instance.capabilities, now_ns)
                 self.hands.doubt(instance.name, event.why, now_ns)
 
-    def complete(self, instance: Instance, capability: Capability, now_ns: int) -> None:
+    def complete(self, instance: Instance, capability: Capability, now_ns: int, *, was_blind: bool = False) -> None:
         for undone in _undone_by(instance, capability):
             self.holds.end(instance.name, undone, now_ns)
         if capability.releases:
-            self._release(instance, capability, now_ns)
+            self._release(instance, capability, now_ns, was_blind=was_blind)
         self.holds.complete(instance, capability, now_ns)
-        if capability.attaches:
+        if not capability.attaches:
+            return
+        if was_blind or not self._is_placed(instance, capability):
+            why = f"{capability.name} completed while it was not known where the hand stood"
+            self.hands.note_taken_unknown(instance, capability, why, now_ns)
+            self.hands.note_grip_anywhere(instance, capability)
+        else:
             self._take(instance, capability, now_ns)
 
     def give_up(self, instance: str, name: str, now_ns: int) -> None:
@@ -81,12 +90,16 @@ class Gripping:
         if not self._objects.held[row] and not self._objects.is_seen_since_handled(row):
             self._objects.lose(row)
 
+    def _is_placed(self, instance: Instance, capability: Capability) -> bool:
+        return self._attachments.link_pose(self._reach.grip(instance, capability).link)[1]
+
     def _take(self, instance: Instance, capability: Capability, now_ns: int) -> None:
         grip = self._reach.grip(instance, capability)
         at_hand = self._reach.at_hand(grip, capability.attaches, now_ns)
         if not at_hand or at_hand != self._reach.shapes_of(at_hand[0]):
             found = f"{' and '.join(at_hand)} all" if at_hand else "no object known to be"
-            self.hands.note_taken_unknown(instance, capability, f"{capability.name} completed with {found} at hand")
+            why = f"{capability.name} completed with {found} at hand"
+            self.hands.note_taken_unknown(instance, capability, why, now_ns)
             return
         world_from_link, _ = self._attachments.link_pose(grip.link)
         for name in at_hand:
@@ -94,10 +107,10 @@ class Gripping:
             self._attachments.attach(name, grip.link, invert(world_from_link) @ world_from_object)
             self.hands.note_taken(instance, capability, name)
 
-    def _release(self, instance: Instance, capability: Capability, now_ns: int) -> None:
+    def _release(self, instance: Instance, capability: Capability, now_ns: int, *, was_blind: bool) -> None:
         names = self.hands.released_by(instance, capability)
         for name in names:
-            is_sure = self.hands.knows_place_of(name, instance, capability, now_ns)
+            is_sure = not was_blind and self.hands.knows_place_of(name, instance, capability, now_ns)
             began = self._grip_padding.began.pop(name, None)
             self._attachments.let_go(name, list(instance.links), now_ns, sure=is_sure, began=began)
         self.hands.note_released(instance, capability, names)

@@ -11,12 +11,12 @@ from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.scene.joints.module import ModuleTracker
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
-from cell_scene.scene.parts.reach import Reach, grips_of_the_same_hand
+from cell_scene.scene.parts.reach import UNMOVED_M, Reach, grips_of_the_same_hand
+from cell_scene.scene.parts.unseen_grips import UnseenGrips
 from cell_scene.scene.snapshot import Reason
 from cell_scene.timing import NEVER
 
 _CLEARLY_APART_M = 0.02
-_UNMOVED_M = 5e-4
 
 
 @dataclass
@@ -30,6 +30,7 @@ class _Doubt:
     """
 
     why: str
+    unseen_grips: UnseenGrips
     grips: set[str] = field(default_factory=set)
     last_sure: dict[str, Floats] = field(default_factory=dict)
     at_rest_ns: int = NEVER
@@ -69,24 +70,32 @@ class Hands:
             return
         if instance not in self._doubts:
             places = {name: self._attachments.object_pose(name, now_ns) for name in held}
-            self._doubts[instance] = _Doubt(why, last_sure={name: at for name, (at, known) in places.items() if known})
+            self._begin_doubt(instance, why).last_sure = {name: at for name, (at, known) in places.items() if known}
+        self._doubts[instance].unseen_grips.note_parts_at_hand(self._cell.instances[instance], now_ns)
         self._doubts[instance].at_rest_ns = NEVER
         capabilities = self._cell.instances[instance].capabilities.values()
         self._doubts[instance].grips = {each.name for each in capabilities if each.attaches}
 
     def settle(self, instance: str) -> None:
-        self._doubts.pop(instance, None)
+        if (doubt := self._doubts.pop(instance, None)) is not None:
+            doubt.unseen_grips.lose_what_may_have_moved(self._attachments.held_by(instance))
 
     def note_taken(self, instance: Instance, capability: Capability, name: str) -> None:
         self._taken_by[instance.name, name] = capability.name
         self._settle_hand(instance, capability)
 
-    def note_taken_unknown(self, instance: Instance, capability: Capability, why: str) -> None:
+    def note_taken_unknown(self, instance: Instance, capability: Capability, why: str, now_ns: int) -> None:
         if instance.name in self.can_carry:
-            doubt = self._doubts.setdefault(instance.name, _Doubt(why))
+            doubt = self._doubts.get(instance.name) or self._begin_doubt(instance.name, why)
+            doubt.unseen_grips.note_parts_at_hand(instance, now_ns)
             doubt.why = why
             doubt.grips.add(capability.name)
             doubt.holds_something_unknown = True
+
+    def note_grip_anywhere(self, instance: Instance, capability: Capability) -> None:
+        """The grip that has put the module in doubt ran at a place that is not known."""
+        if (doubt := self._doubts.get(instance.name)) is not None:
+            doubt.unseen_grips.note_grip_anywhere(capability.attaches)
 
     def note_released(self, instance: Instance, capability: Capability, names: list[str]) -> None:
         for name in names:
@@ -110,7 +119,7 @@ class Hands:
             return False
         pose, _ = self._attachments.object_pose(name, now_ns)
         radius_m = self._objects.radius_m[self._objects.index[name]]
-        return bool(displacement_bound(doubt.last_sure[name], pose, radius_m) <= _UNMOVED_M)
+        return bool(displacement_bound(doubt.last_sure[name], pose, radius_m) <= UNMOVED_M)
 
     def review(self, tracker: ModuleTracker, now_ns: int) -> None:
         """Signals and sightings can show, while the module is at rest, that what we believe is so or is not."""
@@ -123,6 +132,8 @@ class Hands:
         if (doubt := self._doubts.get(name)) is not None:
             is_at_rest = tracker.machine.state is not None and not tracker.machine.is_moving
             doubt.at_rest_ns = min(doubt.at_rest_ns, now_ns) if is_at_rest else NEVER
+            if not is_at_rest:
+                doubt.unseen_grips.note_parts_at_hand(instance, now_ns)
         if tracker.machine.is_moving:
             return
         for capability in capabilities:
@@ -149,6 +160,10 @@ class Hands:
                 name,
                 f"{text} Say what it holds with confirm_state, attach or detach, or run its release without a permit.",
             )
+
+    def _begin_doubt(self, instance: str, why: str) -> _Doubt:
+        self._doubts[instance] = _Doubt(why, UnseenGrips(self._objects, self._attachments, self._reach))
+        return self._doubts[instance]
 
     def _compare(self, instance: Instance, capability: Capability) -> _Signals:
         in_hand = self._in_hand(instance, capability)

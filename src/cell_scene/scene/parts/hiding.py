@@ -39,7 +39,7 @@ class Hiding:
     def note_viewpoint(self, rows: Indices, viewpoint: Floats) -> None:
         self._viewpoints[rows] = viewpoint
 
-    def excuse_hidden(self, now_ns: int, supports: Mapping[str, str], clamped: Container[str]) -> None:
+    def excuse_hidden(self, now_ns: int, supports: Mapping[str, str], in_jaws: Container[str]) -> None:
         """Looks at each part whose sighting is overdue, before it turns stale."""
         objects = self._objects
         freshness = objects.freshness
@@ -54,7 +54,7 @@ class Hiding:
         is_due = (np.abs(now_ns - self._excused_ns) >= self._patience_ns // 2) | (now_ns > objects.deadline_ns)
         for row in np.flatnonzero(is_overdue & is_due & (objects.own_speed_m_s() == 0)).tolist():
             name = objects.specs[row].entity_id
-            if name in clamped or self.may_be_hidden(row, supports.get(name)):
+            if name in in_jaws or self.may_be_hidden(row, supports.get(name)):
                 objects.excuse(row, now_ns)
                 self._excused_ns[row] = now_ns
 

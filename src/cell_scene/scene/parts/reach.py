@@ -16,6 +16,9 @@ from cell_scene.scene.parts.attachments import Attachments
 REACH_M = 0.005
 """An object this near to the grip, beyond its own padding, is at hand."""
 
+UNMOVED_M = 5e-4
+"""A hand that shifts its part by less than this stands still, but for its encoders' noise."""
+
 _FAR_M = 0.05
 """Beyond this, the gap to an object is that to the sphere around it."""
 

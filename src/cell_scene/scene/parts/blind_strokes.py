@@ -1,0 +1,107 @@
+"""A stroke that completes during a gap in joint states waits for their return, which shows where it happened."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cell_scene.actuation.runs import Event, Happened
+from cell_scene.model.cell import Capability, Cell, Instance
+from cell_scene.scene.joints.measured_joint import MeasuredJoint
+from cell_scene.scene.joints.ranges import JointRanges
+from cell_scene.scene.parts.attachments import EXACT_RANGE, Attachments
+from cell_scene.scene.snapshot import Reason
+
+
+class Due(NamedTuple):
+    """An event to act on now. If it ``was_blind``, its hand may have been anywhere at the time."""
+
+    instance: Instance
+    event: Event
+    was_blind: bool = False
+
+
+@dataclass
+class _Waiting:
+    """``before``: the last position of each joint that was missing when the stroke completed."""
+
+    instance: Instance
+    capability: Capability
+    before: dict[MeasuredJoint, float]
+    was_standing: bool
+    was_seen_running: bool
+
+    @property
+    def is_over(self) -> bool:
+        return not any(joint.is_missing for joint in self.before)
+
+    def due(self) -> Due:
+        """A hand that stood during its stroke is padded for the way it has gone since, as for any late COMPLETE.
+
+        One that was last seen moving may have gone further and come back, as in every pick.
+        """
+        moves = (abs(joint.difference(joint.last_position, before)) for joint, before in self.before.items())
+        has_stayed = self.is_over and max(moves) <= EXACT_RANGE
+        was_blind = not (self.was_standing and (self.was_seen_running or has_stayed))
+        return Due(self.instance, Event(Happened.FINISHED, self.capability), was_blind)
+
+
+class BlindStrokes:
+    """``waiting`` is by instance, in the order of completion."""
+
+    def __init__(self, cell: Cell, joints: JointRanges, attachments: Attachments) -> None:
+        self._cell = cell
+        self._attachments = attachments
+        self._measured = joints.measurements.joints
+        actuated = {joint for tracker in joints.trackers.values() for joint in tracker.actuated}
+        self._is_undriven = ~cell.kinematics.driven_by(actuated)
+        self._running: dict[str, tuple[Capability, int]] = {}
+        self.waiting: dict[str, _Waiting] = {}
+
+    def hear(self, instance: Instance, event: Event, now_ns: int) -> list[Due]:
+        """Any event but a completion ends all waiting, since it may build on what was completed."""
+        capability = event.capability
+        _, began_ns = self._running.pop(instance.name, (None, now_ns))
+        if event.happened is Happened.BEGAN and capability:
+            self._running[instance.name] = capability, now_ns
+        if event.happened is not Happened.FINISHED or capability is None:
+            return [*self._end(list(self.waiting)), Due(instance, event)]
+        if missing := self._missing_joints(instance, capability):
+            before = {joint: joint.last_position for joint in missing}
+            was_standing = not any(joint.meter.speed for joint in missing)
+            was_seen_running = all(joint.measured_ns >= began_ns for joint in missing)
+            self.waiting[instance.name] = _Waiting(instance, capability, before, was_standing, was_seen_running)
+            return []
+        return [Due(instance, event)]
+
+    def take_due(self) -> list[Due]:
+        """The strokes whose joint states are back."""
+        return self._end([name for name, waiting in self.waiting.items() if waiting.is_over])
+
+    def parts_at_stake(self) -> set[str]:
+        """Those that a hand which we cannot see may be closing on, and so may hide."""
+        strokes = [each.capability for each in self.waiting.values()]
+        for name, (capability, _) in self._running.items():
+            if capability.attaches and self._missing_joints(self._cell.instances[name], capability):
+                strokes.append(capability)
+        return {part for capability in strokes for part in capability.attaches}
+
+    def reasons(self) -> Iterator[Reason]:
+        for name, waiting in self.waiting.items():
+            text = f"{name}.{waiting.capability.name} has completed during a gap in the joint states."
+            yield Reason("SCENE_ATTACHMENT_UNKNOWN", name, f"{text} What it holds will be known when they return.")
+
+    def _end(self, names: list[str]) -> list[Due]:
+        return [self.waiting.pop(name).due() for name in names]
+
+    def _missing_joints(self, instance: Instance, capability: Capability) -> list[MeasuredJoint]:
+        """Of those that move the hand, or a part which the stroke handles."""
+        parts = {*capability.attaches, *capability.touches, *capability.releases}
+        links = [grip.link for name, grip in self._attachments.by_object.items() if name in parts]
+        if capability.attaches:
+            links.append(capability.attach_link or instance.root_link)
+        kinematics = self._cell.kinematics
+        moves_them = kinematics.moved_by[[kinematics.link_row[link] for link in links]].any(axis=0)
+        joints = (self._measured[column] for column in np.flatnonzero(moves_them & self._is_undriven))
+        return [joint for joint in joints if joint.is_missing]
