@@ -15,7 +15,7 @@ with SceneClient(namespace=sys.argv[1] if len(sys.argv) > 1 else "example") as s
     verdicts = []
     while len(verdicts) < CHANGES_TO_SHOW:
         result = scene.check(PROBE_JOINTS, PROBE_PATH)
-        if [result.verdict] != verdicts[-1:]:
+        if result.verdict != "unknown" and [result.verdict] != verdicts[-1:]:
             verdicts.append(result.verdict)
             print(f"revision {result.revision}: {result.verdict}", flush=True)
         snapshot = scene.wait_for_revision(snapshot.revision + 1, snapshot.epoch, timeout_s=60)

@@ -15,5 +15,4 @@ def test_the_example_client_sees_the_nest_open_and_close(rig):
     client = rig.launch("client", [sys.executable, REPOSITORY / "examples/live_client.py", rig.namespace])
     assert client.wait() == 0, client.output
     verdicts = [line.split()[-1] for line in client.output.splitlines() if line.startswith("revision")]
-    assert len(verdicts) == 3
-    assert "blocked" in verdicts
+    assert verdicts in (["clear", "blocked", "clear"], ["blocked", "clear", "blocked"])

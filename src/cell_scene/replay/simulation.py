@@ -139,6 +139,11 @@ class SimulatedPlant:
         self._pictures: list[_Repeated] = []
         self._look()
 
+    @property
+    def elapsed_ns(self) -> int:
+        """The plant's own time, which no `delay` adds to."""
+        return self._steps * STEP_NS
+
     def run(self, instance: str, capability: Capability) -> Iterator[Sent]:
         yield self._report(Status(instance, State.STARTING, capability.name))
         yield from self._step()
@@ -193,7 +198,7 @@ class SimulatedPlant:
     def _step(self) -> Iterator[Sent]:
         for topic, names in self._drivers.items():
             raw = encode_joint_state(self._stamp_ns, {name: self._positions[joint] for joint, name in names.items()})
-            yield self._steps * STEP_NS, topic, TYPES[Kind.JOINT_STATES], raw
+            yield self.elapsed_ns, topic, TYPES[Kind.JOINT_STATES], raw
         if not self._steps % _STEPS_FOR_A_PICTURE:
             yield from map(self._sent, self._pictures)
         if not self._steps % _STEPS_FOR_A_REPEAT:
@@ -202,10 +207,10 @@ class SimulatedPlant:
 
     @property
     def _stamp_ns(self) -> int:
-        return self._start_ns + self._steps * STEP_NS
+        return self._start_ns + self.elapsed_ns
 
     def _sent(self, message: _Repeated) -> Sent:
-        return self._steps * STEP_NS, message.topic, message.type_name, message.at(self._stamp_ns)
+        return self.elapsed_ns, message.topic, message.type_name, message.at(self._stamp_ns)
 
 
 def _joint_drivers(cell: Cell) -> dict[str, dict[str, str]]:

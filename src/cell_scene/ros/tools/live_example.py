@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from cell_scene.example import PROBE_JOINTS, PROBE_PATH
+from cell_scene.geometry.poses import Floats
 from cell_scene.model.cell import Capability, Cell
 from cell_scene.model.plan import MoveStep, OpStep
 from cell_scene.planners.checks import Checker
@@ -26,20 +27,23 @@ from cell_scene.timing import SECOND_NS, to_ns
 
 _STEP_S = STEP_NS / SECOND_NS
 _SETTLING_S = 1.0
+_PATIENCE_NS = 5 * SECOND_NS
 
 
 def start_live_example(entities: Entities, cell: Cell) -> None:
     """The entities' node plays the controller of the cell's one gate, and so must have its name."""
-    entities.start_loop("simulator", _Simulator(entities, cell).step)
     scene = entities.enter_context(SceneClient(cell, node=entities.node))
+    entities.start_loop("simulator", _Simulator(entities, scene).step)
     entities.start_loop("narrator", _Narrator(entities, scene).step)
 
 
 class _Simulator:
     """Sends the plant's messages when they are due. The plant goes on only as the gate and the permits let it."""
 
-    def __init__(self, entities: Entities, cell: Cell) -> None:
-        self._cell = cell
+    def __init__(self, entities: Entities, scene: SceneClient) -> None:
+        self._scene = scene
+        self._cell = cell = scene.cell
+        self._last_strokes: dict[str, Capability] = {}
         self._clock = ReceivingClock(entities.node)
         # One cycle is made ahead, to learn its topics: a publisher needs time to be found before it first speaks.
         types = {topic: type_name for _, topic, type_name, _ in simulate_cycle(cell)}
@@ -54,6 +58,7 @@ class _Simulator:
         self._controller = SimulatedController(entities, arm, cell.joint_names, self._clock.now_ns)
         self._entities = entities
         self._start_ns = self._clock.now_ns() + SECOND_NS
+        self._went_on_ns = 0
         self._plant = SimulatedPlant(cell, self._start_ns)
         self._messages = self._cycles()
         self._next = next(self._messages)
@@ -97,20 +102,40 @@ class _Simulator:
         with Entities(self._entities.node) as listening:
             permit = listening.inbox(topics.permit(instance, capability.name))
             while not any(message.data for message in permit.take()):
-                yield from self._plant.wait(_STEP_S)
+                yield from self._be_held_up(_STEP_S)
             yield from self._plant.run(instance, capability)
+        self._last_strokes[instance] = capability
+        self._went_on_ns = self._plant.elapsed_ns
 
     def _move(self, joints: Sequence[str], path: ArrayLike) -> Iterator[Sent]:
+        """After a goal that was cut short, it goes on from where it stands."""
+        rows = np.vstack([self._position(joints), path])
         while True:
             while not self._gate.is_ready:
                 yield from self._plant.wait(_STEP_S)
-            yield from self._await(sent := self._send(joints, path))
+            yield from self._await(sent := self._send(joints, _rest_of(rows, self._position(joints))))
             if sent.status == GoalStatus.STATUS_SUCCEEDED:
+                self._went_on_ns = self._plant.elapsed_ns
                 return
-            yield from self._plant.wait(_SETTLING_S)
+            yield from self._be_held_up(_SETTLING_S)
+
+    def _be_held_up(self, seconds: float) -> Iterator[Sent]:
+        """If this process stalls for seconds, the scene loses track of the modules until each has run again."""
+        yield from self._plant.wait(seconds)
+        if self._plant.elapsed_ns - self._went_on_ns < _PATIENCE_NS or (snapshot := self._scene.snapshot) is None:
+            return
+        print("The cell is held up, so an operator runs each module's last stroke again.", flush=True)
+        for name, capability in self._last_strokes.items():
+            if capability.attaches and not snapshot.attachments:
+                yield from self._plant.run(name, self._cell.instances[name].capabilities["release"])
+            yield from self._plant.run(name, capability)
+        self._went_on_ns = self._plant.elapsed_ns
+
+    def _position(self, joints: Sequence[str]) -> Floats:
+        return np.array([self._controller.positions[joint] for joint in joints])
 
     def _send(self, joints: Sequence[str], path: ArrayLike) -> SentGoal:
-        rows = np.vstack([[self._controller.positions[joint] for joint in joints], path])
+        rows = np.vstack([self._position(joints), path])
         times_s = np.cumsum(np.abs(np.diff(rows, axis=0)).max(axis=1) / JOINT_SPEED + _STEP_S)
         points = []
         for positions, time_s in zip(rows[1:].tolist(), times_s.tolist(), strict=True):
@@ -127,6 +152,13 @@ class _Simulator:
             print("gate: the goal was forwarded, and has succeeded.", flush=True)
         else:
             print(f"gate: the goal was aborted. {sent.result.error_string if sent.result else ''}", flush=True)
+
+
+def _rest_of(rows: Floats, position: Floats) -> Floats:
+    """The waypoints from the end of the segment on which the position lies, so that it adds no detour."""
+    distances = np.linalg.norm(rows - position, axis=1)
+    detours = distances[:-1] + distances[1:] - np.linalg.norm(np.diff(rows, axis=0), axis=1)
+    return rows[int(detours.argmin()) + 1 :]
 
 
 class _Narrator:
