@@ -13,6 +13,7 @@ from cell_scene.cli.replay import add_replay_options, replay_options
 from cell_scene.errors import CellSceneError
 from cell_scene.model.cell import Cell
 from cell_scene.planners.checks import Checker, Clearance, Verdict
+from cell_scene.planners.checks.results import place_in_words
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.scene.snapshot import Reason
 from cell_scene.trajectories.files import read_trajectories
@@ -132,4 +133,5 @@ def _lines_of(judgement: Judgement) -> Iterator[str]:
 def _nearest(least: Clearance) -> str:
     time = "" if least.time_s is None else f"at {least.time_s:.2f} s, "
     rounded_down_mm = least.distance_m * 10_000 // 1 / 10
-    return f"clearance {rounded_down_mm:.1f} mm, between {least.a} and {least.b} ({time}waypoint {least.waypoint:.2f})"
+    place = place_in_words(least.waypoint)
+    return f"clearance {rounded_down_mm:.1f} mm, between {least.a} and {least.b} ({time}{place})"

@@ -24,6 +24,11 @@ class Verdict(StrEnum):
     UNKNOWN = "unknown"
 
 
+def place_in_words(waypoint: float) -> str:
+    """A place on the segment from the start is negative, which no reader could find in a file."""
+    return "before waypoint 0" if waypoint < 0 else f"waypoint {waypoint:.2f}"
+
+
 @dataclass(frozen=True)
 class Contact:
     """The first place at which body ``a``, which moves, comes too near to body ``b``.
@@ -67,7 +72,7 @@ class Contact:
         if not self.fraction:
             return meeting
         time = "" if self.time_s is None else f", at {self.time_s:.3f} s"
-        return f"{meeting}, {self.fraction:.0%} of the way (waypoint {self.waypoint:.2f}{time})"
+        return f"{meeting}, {self.fraction:.0%} of the way ({place_in_words(self.waypoint)}{time})"
 
     def as_json(self) -> dict[str, object]:
         return {**vars(self), "point_m": list(self.point_m), "positions": dict(self.positions)}
