@@ -56,7 +56,6 @@ def tool_path(way: Way) -> Lines | None:
     """
     snapshot = way.scene
     joints = way.joints
-    waypoints = way.waypoints
     cell = snapshot.cell
     checker = _checker_of(cell)
     columns = [cell.kinematics.column[joint] for joint in joints]
@@ -67,12 +66,12 @@ def tool_path(way: Way) -> Lines | None:
         tool = tool_point_of(snapshot, robot)
     except NoMotion:
         return None
-    rows = np.arange(len(waypoints))
+    rows = np.arange(len(way.waypoints))
     ends = []
     colours = []
     for first, last in pairwise(np.linspace(0, rows[-1], _PIECES + 1)):
         places = [first, *rows[(first < rows) & (rows < last)], last]
-        piece = np.transpose([np.interp(places, rows, column) for column in waypoints.T])
+        piece = way.positions_at(places)
         postures = np.tile(snapshot.joint_positions, (len(piece), 1))
         postures[:, columns] = piece
         points = poses_of(cell, tool, cell.kinematics.with_followers(postures))[:, :3, 3]

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from cell_scene.actuation.packml import KNOWN_CODES, State
 from cell_scene.geometry.poses import Floats, frozen
 from cell_scene.model.cell import Cell
@@ -22,6 +25,14 @@ class Way:
     scene: CellSnapshot
     joints: tuple[str, ...]
     waypoints: Floats
+
+    def positions_at(self, places: ArrayLike) -> Floats:
+        """(..., len(joints)), where 2.5 is midway between the third waypoint and the fourth."""
+        rows = np.arange(len(self.waypoints))
+        return np.stack([np.interp(np.asarray(places), rows, column) for column in self.waypoints.T], axis=-1)
+
+    def scene_at(self, place: float) -> CellSnapshot:
+        return posed(self.scene, dict(zip(self.joints, self.positions_at(place).tolist(), strict=True)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -86,8 +86,8 @@ def _scene_at(step: StepResult, done: float) -> CellSnapshot:
 
 
 def _along(snapshot: CellSnapshot, joints: tuple[str, ...], waypoints: Floats, done: float) -> CellSnapshot:
-    values = (float(np.interp(done, _shares(waypoints), column)) for column in waypoints.T)
-    return posed(snapshot, dict(zip(joints, values, strict=True)))
+    place = float(np.interp(done, _shares(waypoints), np.arange(len(waypoints))))
+    return Way(snapshot, joints, waypoints).scene_at(place)
 
 
 def _shares(waypoints: Floats) -> Floats:

@@ -15,7 +15,7 @@ from cell_scene.geometry.poses import IDENTITY, Floats, pose_from_xyz_rpy, trans
 from cell_scene.geometry.shapes import Box, Mesh, Shape
 from cell_scene.view.figures import FIXED, Colour, Figure, Look, mesh_of
 from cell_scene.view.lines import Lines
-from cell_scene.view.moments import Moment, posed
+from cell_scene.view.moments import Moment
 from cell_scene.view.protrusions import Protruding
 
 _LEAST_PADDING_M = 1e-3
@@ -165,13 +165,10 @@ def _reservations(moment: Moment) -> Iterator[tuple[Hashable, _Prop]]:
     """Faint copies of all that moves, at even steps along each reserved path."""
     for way in moment.reserved:
         cell = way.scene.cell
-        rows = np.arange(len(way.waypoints))
-        columns = [cell.kinematics.column[joint] for joint in way.joints]
-        moves = cell.kinematics.moved_by[:, columns].any(axis=1)
+        moves = cell.kinematics.links_below(cell.kinematics.driven_by(way.joints))
         links = [link for link in compress(cell.kinematics.link_ids, moves) if link in cell.shapes]
-        for number, place in enumerate(np.linspace(0, rows[-1], _COPIES + 1)[1:]):
-            values = (float(np.interp(place, rows, column)) for column in way.waypoints.T)
-            poses = posed(way.scene, dict(zip(way.joints, values, strict=True))).poses
+        for number, place in enumerate(np.linspace(0, len(way.waypoints) - 1, _COPIES + 1)[1:]):
+            poses = way.scene_at(place).poses
             for link in links:
                 mesh = partial(one_mesh, cell.shapes[link])
                 pose = poses[cell.entity_row[link]]

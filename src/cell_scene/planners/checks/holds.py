@@ -48,7 +48,7 @@ def stops(snapshot: CellSnapshot, instance: Instance, capability: Capability) ->
     """How far each joint without a `settles_within` gets at most, if the jaws close on one part."""
     if capability.targets.keys() <= capability.settles_within.keys():
         return {}
-    names = _between_the_jaws(snapshot, instance, capability)
+    names = _between_the_jaws(snapshot, instance, capability.name)
     if len(names) != 1:
         return {}
     jaws = jaws_of(snapshot.cell, instance.name, capability.name)
@@ -59,7 +59,7 @@ def stops(snapshot: CellSnapshot, instance: Instance, capability: Capability) ->
 
 def pushes(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> Iterator[tuple[str, Floats]]:
     """Each part that the jaws would push by more than they give, with its world poses (N, 4, 4) at steps of that."""
-    for name in _between_the_jaws(snapshot, instance, capability):
+    for name in _between_the_jaws(snapshot, instance, capability.name):
         start = snapshot.link_pose(name)
         push = jaws_of(snapshot.cell, instance.name, capability.name).push(name, start, snapshot.joint_positions)
         if push.moved_m > PLAY_M and _holders(snapshot, name) <= {instance.name}:
@@ -113,7 +113,7 @@ def _is_of_the_jaws(cell: Cell, instance: Instance, capability: Capability) -> b
 def _jams(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> Iterator[Contact]:
     """The parts that a stroke would have to press into, since they are too wide or since another module has them."""
     cell = snapshot.cell
-    for name in _between_the_jaws(snapshot, instance, capability):
+    for name in _between_the_jaws(snapshot, instance, capability.name):
         row = cell.entity_row[name]
         others = _holders(snapshot, name) - {instance.name}
         if not others and not capability.settles_within:
@@ -194,7 +194,9 @@ def _blanks_of(cell: Cell, instance: str, capability: str) -> dict[str, str]:
     }
 
 
-def _between_the_jaws(snapshot: CellSnapshot, instance: Instance, capability: Capability) -> list[str]:
+@lru_cache(maxsize=4)  # One check of a stroke asks several times.
+def _between_the_jaws(snapshot: CellSnapshot, instance: Instance, capability_name: str) -> Sequence[str]:
+    capability = instance.capabilities[capability_name]
     names = [name for name in dict.fromkeys(capability.touches + capability.attaches) if _is_placed(snapshot, name)]
     if not names or not capability.targets:
         return []

@@ -8,7 +8,7 @@ import numpy as np
 
 from cell_scene.cell.build.contacts import hand_links
 from cell_scene.geometry.poses import Floats, invert, transform_points
-from cell_scene.geometry.shapes import outline_of
+from cell_scene.geometry.shapes import outline_of, radius_of
 from cell_scene.model.cell import Capability, Cell, Instance
 from cell_scene.scene.objects.tracker import ObjectTracker
 from cell_scene.scene.parts.attachments import Attachments
@@ -69,8 +69,8 @@ class Grip:
     def gaps_m(self, world_from_link: Floats, names: Sequence[str], world_from_objects: Floats) -> Floats:
         """The gap between the grip's box and each object's box; negative where they overlap."""
         link_from_objects = invert(world_from_link) @ world_from_objects
-        outlines, radius_of = _outlines(self._cell)
-        radii_m = np.array([radius_of[name] for name in names])
+        outlines, radius_m = _outlines(self._cell)
+        radii_m = np.array([radius_m[name] for name in names])
         centres = link_from_objects[:, :3, 3]
         gaps_m: Floats = np.maximum(self._low - centres, centres - self._high).max(axis=1) - radii_m
         for i in np.flatnonzero(gaps_m < _FAR_M).tolist():
@@ -83,7 +83,7 @@ class Grip:
 def _outlines(cell: Cell) -> tuple[dict[str, Floats], dict[str, float]]:
     """Points around each object, and its radius."""
     points = {name: outline_of(cell.shapes[name]) if name in cell.shapes else np.zeros((1, 3)) for name in cell.objects}
-    return points, {name: float(np.linalg.norm(each, axis=1).max()) for name, each in points.items()}
+    return points, {name: radius_of(cell.shapes.get(name, ())) for name in cell.objects}
 
 
 @lru_cache(maxsize=256)
