@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,18 +24,8 @@ def draft_of(path: Path) -> Iterator[Path]:
     Raises:
         NotWritten: The draft cannot be made, written or renamed.
     """
-    target = Path(os.path.realpath(path))
-    try:
-        with TemporaryDirectory(prefix=".cell-scene.", dir=target.parent) as scratch:
-            draft = Path(scratch, target.name)
-            yield draft
-            if target.is_file():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except NotWritten:
-        raise
-    except OSError as error:
-        raise NotWritten(f"{path} was not written: {error.strerror or error}.") from error
+    with _drafts_of([path]) as drafts, _writing(path):
+        yield drafts[path]
 
 
 def write_files(contents: Mapping[Path, str | bytes]) -> None:
@@ -48,13 +38,43 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
     """
     if folders := [path for path in contents if path.is_dir()]:
         raise NotWritten(f"{folders[0]} was not written: it is a folder.")
-    with ExitStack() as drafts:
-        for path, content in contents.items():
-            data = content.encode() if isinstance(content, str) else content
-            if path.exists() and not path.is_file():
-                path.write_bytes(data)
-                continue
-            with drafts.enter_context(draft_of(path)).open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())  # Else a power cut could leave the new name on an empty file.
+    data = {path: content.encode() if isinstance(content, str) else content for path, content in contents.items()}
+    devices = [path for path in data if path.exists() and not path.is_file()]
+    with _drafts_of(path for path in data if path not in devices) as drafts:
+        for path, content in data.items():
+            with _writing(path):
+                drafts.get(path, path).write_bytes(content)
+        # Else a power cut could leave a new name on an empty file. The disk takes them faster once all are written.
+        for path, draft in drafts.items():
+            with _writing(path), draft.open("rb") as file:
+                os.fsync(file.fileno())
+
+
+@contextmanager
+def _drafts_of(paths: Iterable[Path]) -> Iterator[dict[Path, Path]]:
+    """Those for one folder share a scratch folder in it."""
+    targets = {path: Path(os.path.realpath(path)) for path in paths}
+    with ExitStack() as stack:
+        scratches: dict[Path, str] = {}
+        for path, target in targets.items():
+            if target.parent not in scratches:
+                with _writing(path):
+                    scratch = TemporaryDirectory(prefix=".cell-scene.", dir=target.parent)
+                scratches[target.parent] = stack.enter_context(scratch)
+        drafts = {path: Path(scratches[target.parent], target.name) for path, target in targets.items()}
+        yield drafts
+        for path, target in reversed(targets.items()):
+            with _writing(path):
+                if target.is_file():
+                    shutil.copymode(target, drafts[path])
+                drafts[path].replace(target)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except NotWritten:
+        raise
+    except OSError as error:
+        raise NotWritten(f"{path} was not written: {error.strerror or error}.") from error
