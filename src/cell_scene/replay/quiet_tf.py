@@ -54,9 +54,13 @@ class QuietTf:
         stops = [place for place in others if type(kinds[place]) is not Unfed and kinds[place] not in _BESIDE_TF]
         self._stops = sorted([*stops, *tf_places[~self._columns.is_plain].tolist(), len(batch)])
 
+    def is_stop(self, place: int) -> bool:
+        """Whether no window can hold this message."""
+        return self._stops[bisect_left(self._stops, place)] == place
+
     def place_after(self, first: int, duration_ns: int) -> int:
         """The place after a message that no window can hold; after any other, that of the first one so much later."""
-        if self._stops[bisect_left(self._stops, first)] == first:
+        if self.is_stop(first):
             return first + 1
         return bisect_right(self._times_ns, self._times_ns[first] + duration_ns)
 

@@ -143,7 +143,7 @@ class TopicPlayer:
             yield from self._ticks_before(time_ns)
             next_tick_ns = self._ticked_ns + self._period_ns
             until_ns = min(self._due_ns, next_tick_ns if time_ns <= next_tick_ns else time_ns + self._period_ns)
-            bounds = self.feed.tf_bounds()
+            bounds = None if quiet_tf.is_stop(place) else self.feed.tf_bounds()
             window = quiet_tf.window(place, until_ns, bounds) if bounds else None
             if window is None:  # A search costs as much as many messages, so the next is not made at once.
                 end = quiet_tf.place_after(place, self._period_ns // 20)
