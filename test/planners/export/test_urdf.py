@@ -10,7 +10,7 @@ from support.worlds import furnished_cell, sight
 
 from cell_scene.geometry.poses import invert, transform_points
 from cell_scene.geometry.poses import pose_from_xyz_rpy as at
-from cell_scene.planners.export.urdf import UrdfExport
+from cell_scene.planners.export.urdf import UrdfExport, _widened
 from cell_scene.planners.tesseract.geometry import shapes_of
 from cell_scene.scene.offline import OfflineScene
 from cell_scene.world.world import world_of
@@ -59,6 +59,14 @@ def test_every_body_is_contained(tmp_path, with_meshes):
         points = transform_points(link_from_body, surface_points(body.shapes, 20, rng))
         assert holds(shapes_in(environment.getLink(name)), points).all(), name
     assert not holds(shapes_in(environment.getLink("tray")), np.array([[0, 0, 0.075]]))[0]
+
+
+def test_a_small_thin_piece_far_from_its_origin_is_contained():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        sizes_m = 10 ** rng.uniform(-3, 0) * np.array([1, 10 ** rng.uniform(-3, 0), 10 ** rng.uniform(-4, 0)])
+        piece = Hull.of(rng.normal(size=(40, 3)) * sizes_m + rng.uniform(-5, 5, 3)).as_shape()
+        assert Hull.of(_widened(piece).vertices_m).holds(piece.vertices_m, -2e-4 * sizes_m[0]).all()
 
 
 def test_the_robot_keeps_its_own_concave_mesh_and_its_speed_limit(tmp_path):

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import numpy as np
 from lxml import etree
+from manifold3d import Manifold
 
 from cell_scene.errors import CellSceneError
-from cell_scene.geometry.convex.hulls import Convex, Hull, widened
+from cell_scene.geometry.convex.hulls import Convex, widened
 from cell_scene.geometry.convex.pieces import convex_pieces
 from cell_scene.geometry.kinematics import Joint, JointKind
 from cell_scene.geometry.poses import IDENTITY, Floats, transform_points
 from cell_scene.geometry.shapes import Box, Cylinder, Mesh, Shape, Sphere, outline_of
+from cell_scene.geometry.solids import mesh_of
 from cell_scene.planners.curobo.scenes import represented
 from cell_scene.planners.export.obstacles import numbers
 from cell_scene.world.robot import leader_of
@@ -26,6 +28,7 @@ _MAKE_CONVEX = f"{{{_TESSERACT}}}make_convex"
 _CLOSE_M = 0.025
 _HULL_SHRINKAGE = 3e-4
 """Tesseract's hull of a mesh file is smaller than the mesh, by up to about half this share of its size."""
+_WIDENING = Box((2 * _HULL_SHRINKAGE,) * 3)
 
 
 class UrdfExport:
@@ -180,9 +183,11 @@ def _add_origin(parent: Element, pose: Floats) -> None:
 
 
 def _widened(piece: Mesh) -> Mesh:
-    """By a cube, which adds far fewer faces than a ball would."""
-    side_m = 2 * _HULL_SHRINKAGE * float(np.ptp(piece.vertices_m, axis=0).max())
-    return Hull.of(widened(piece.vertices_m, Box((side_m, side_m, side_m)).outline)).as_shape()
+    """By a cube, which adds far fewer faces than a ball would. Manifold's hull is only exact at about unit size."""
+    low_m = piece.vertices_m.min(axis=0)
+    size_m = float(np.ptp(piece.vertices_m, axis=0).max())
+    hull = Manifold.hull_points(widened((piece.vertices_m - low_m) / size_m, _WIDENING.outline))
+    return mesh_of(hull.scale((size_m, size_m, size_m)).translate(low_m))
 
 
 def _binary_stl(mesh: Mesh) -> bytes:
