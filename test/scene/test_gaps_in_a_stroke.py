@@ -1,6 +1,7 @@
 """Joint states, or the PLC, fall silent while a hand takes a part or lets it go."""
 
-from itertools import groupby, takewhile
+from collections import defaultdict
+from itertools import islice, takewhile
 
 import numpy as np
 import pytest
@@ -10,12 +11,13 @@ from support.gripper_cell import AT_NEST, AT_PALLET, CELL, HOME, ON_PALLET, Live
 from cell_scene.actuation.packml import State, Status
 from cell_scene.cell.load import load_cell
 from cell_scene.example import TENDING_CELL
-from cell_scene.replay.simulation import simulate_cycle
+from cell_scene.replay.simulation import STEP_NS, simulate_cycle
 from cell_scene.sources.feed import SceneFeed
 from cell_scene.timing import to_ns
 
 LIFTED = AT_PALLET + 0.3 * (CELL.plan[0].path[-2] - AT_PALLET)
 GAPS_S = [0.3, 0.7, 1.5]
+START_NS = to_ns(1)
 
 
 @pytest.fixture(scope="module")
@@ -167,26 +169,85 @@ def test_a_hand_that_passes_a_part_while_its_plc_shows_it_at_rest_takes_nothing(
     assert live.run("release").trusted
 
 
-def snapshots_of(cell, messages, gap_ns=range(0)):
+def test_a_pick_that_only_the_signals_show_leaves_the_part_lost(unwatched):
+    live = standing_at(HOME, unwatched)
+    live.say(State.IDLE, signals={"gripped": False})
+    stand(live, AT_PALLET)
+    stand(live, AT_NEST)
+    live.provider.source_lost("gripper1")
+    live.step()
+    assert why(live.say(State.IDLE, signals={"gripped": True})) == ["SCENE_ATTACHMENT_UNKNOWN"]
+    assert why(live.say(State.IDLE, signals={"gripped": False})) == ["SCENE_STALE"]
+
+
+def test_a_grip_that_finds_nothing_loses_no_part(unwatched):
+    live = standing_at(HOME, unwatched)
+    live.say(State.EXECUTE, "grip", signals={"gripped": False})
+    assert not live.say(State.COMPLETE, "grip", signals={"gripped": True}).trusted
+    stand(live, LIFTED + 0.5)
+    live.say(State.EXECUTE, "release")
+    assert live.say(State.COMPLETE, "release", signals={"gripped": False}).trusted
+
+
+def test_a_part_that_is_lifted_while_its_grip_is_held_is_padded_for_the_lift(unwatched):
+    live = standing_at(AT_PALLET, unwatched)
+    live.say(State.EXECUTE, "grip")
+    before = live.say(State.HELD, "grip")
+    stand(live, LIFTED)
+    after = live.run("grip")
+    assert after.trusted
+    assert padding_m(after) >= np.linalg.norm((after.pose_of("gripper1") - before.pose_of("gripper1"))[:3, 3]) > 0.005
+
+
+def undisturbed(time_s, topic):
+    return time_s
+
+
+def disturbed(topics, start_s, length_s, *, come_late):
+    """When each message arrives, or None if it is lost."""
+
+    def arrival_s(time_s, topic):
+        if topic in topics and start_s <= time_s < start_s + length_s:
+            return start_s + length_s if come_late else None
+        return time_s
+
+    return arrival_s
+
+
+def snapshots_of(cell, messages, arrival_s):
+    """One for each step of the simulation."""
+    arriving = defaultdict(list)
+    for time_ns, topic, _, raw in messages:
+        if (time_s := arrival_s(time_ns / 1e9, topic)) is not None:
+            arriving[round(to_ns(time_s) / STEP_NS)].append((topic, raw))
     feed = SceneFeed(cell)
-    for time_ns, batch in groupby(messages, lambda message: message[0]):
-        for _, topic, _, raw in batch:
-            if topic != "joint_states" or time_ns not in gap_ns:
-                feed.feed(topic, raw, to_ns(1) + time_ns)
-        yield feed.tick(to_ns(1) + time_ns)
+    for step in range(messages[-1][0] // STEP_NS):
+        for topic, raw in arriving[step]:
+            feed.feed(topic, raw, START_NS + step * STEP_NS)
+        yield feed.tick(START_NS + step * STEP_NS)
+
+
+@pytest.fixture(scope="module")
+def first_blank():
+    """The tending example, until its first part has come out of the machine."""
+    cell = load_cell(TENDING_CELL)
+    messages = list(takewhile(lambda message: message[0] < to_ns(28), simulate_cycle(cell, START_NS)))
+    return cell, messages, list(snapshots_of(cell, messages, undisturbed))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("gap_s", [0.25, 0.7])
-def test_wherever_a_gap_falls_in_a_tending_cycle_a_trusted_snapshot_covers_each_part(gap_s):
-    """The robot does not wait for us here. The same cycle without a gap says where the parts are."""
-    cell = load_cell(TENDING_CELL)
-    messages = list(takewhile(lambda message: message[0] < to_ns(15), simulate_cycle(cell, to_ns(1))))
-    times_ns = sorted({message[0] for message in messages})
-    undisturbed = list(snapshots_of(cell, messages))
-    for start_s in [*np.arange(3.8, 4.9, 0.05), *np.arange(12.0, 13.6, 0.05)]:
-        gap_ns = range(to_ns(start_s), to_ns(start_s + gap_s))
-        for time_ns, seen, true in zip(times_ns, snapshots_of(cell, messages, gap_ns), undisturbed, strict=True):
-            if seen.trusted and time_ns > gap_ns.stop:
-                error_m = np.linalg.norm((seen.pose_of("blank_1") - true.pose_of("blank_1"))[:3, 3])
-                assert error_m <= padding_m(seen, "blank_1") + 1e-6, (start_s, time_ns)
+@pytest.mark.parametrize("come_late", [False, True])
+@pytest.mark.parametrize("length_s", [0.7, 3.0])
+@pytest.mark.parametrize("topics", ["joint_states", "packml", "joint_states packml"])
+def test_wherever_a_gap_falls_a_trusted_snapshot_covers_the_part(first_blank, topics, length_s, come_late):
+    """The robot does not wait for us here. The same cycle without a gap says where the part is."""
+    cell, messages, truth = first_blank
+    for start_s in (3.5, 4.0, 4.2, 4.3, 4.5, 11.0, 12.0, 12.7, 13.0, 13.2, 18.5, 26.0):
+        arrival_s = disturbed(topics.split(), start_s, length_s, come_late=come_late)
+        pairs = zip(snapshots_of(cell, messages, arrival_s), truth, strict=True)
+        for seen, true in islice(pairs, to_ns(start_s + length_s + 0.6) // STEP_NS, None):
+            for name in ("blank_1", "housing_1"):
+                if seen.trusted and true.pose_of(name) is not None:
+                    assert seen.pose_of(name) is not None, (start_s, name)
+                    error_m = np.linalg.norm((seen.pose_of(name) - true.pose_of(name))[:3, 3])
+                    assert error_m <= padding_m(seen, name) + 1e-6, (start_s, name)

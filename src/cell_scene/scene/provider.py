@@ -184,11 +184,12 @@ class CellProvider:
         self._now_ns = now_ns
         self._joints.measure(columns, positions, now_ns, lag_ns)
 
-    def observe_status(self, status: Status, now_ns: int) -> None:
+    def observe_status(self, status: Status, now_ns: int, late_ns: int = 0) -> None:
+        """``late_ns``: how old the report is, if it was held up on its way."""
         tracker = self._tracker(status.instance)
         self._now_ns = now_ns
         self._joints.hear(status, now_ns)
-        self._act_on_events()
+        self._act_on_events(late_ns)
         self._carriers.review_hand(tracker, now_ns)
 
     def source_alive(self, instance: str, now_ns: int, watchdog_s: float | None = None) -> None:
@@ -314,10 +315,10 @@ class CellProvider:
         self._act_on_events()
         self._carriers.complete(tracker.instance, capability, self._now_ns)
 
-    def _act_on_events(self) -> None:
+    def _act_on_events(self, late_ns: int = 0) -> None:
         events = self._joints.events
         self._joints.events = []
-        self._carriers.handle([(tracker.instance, event) for tracker, event in events], self._now_ns)
+        self._carriers.handle([(tracker.instance, event) for tracker, event in events], self._now_ns, late_ns)
         for _, event in events:
             if event.happened is Happened.BEGAN and event.capability and event.capability.targets:
                 self._stroke_began = True

@@ -148,6 +148,10 @@ class StampWatch:
         received_ns = self.fresh_ns - self._measured_since[1]
         return delay_ns * received_ns // stamped_ns if 0 < stamped_ns < received_ns else delay_ns  # A slow simulation.
 
+    @property
+    def is_falling_behind(self) -> bool:
+        return self._complaint == _GROWING
+
     def rely(self, allowed_lag_ns: int) -> None:
         """From now on something relies on the source, and so also on the stamp that it has already sent."""
         is_new = self.allowed_lag_ns is None

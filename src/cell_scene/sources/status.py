@@ -96,7 +96,8 @@ class StatusTopic:
         elif self._is_out_of_order(name, stamp_ns, now_ns):
             self._provider.source_lost(name, "its reports came out of order")
         else:
-            self._provider.observe_status(status, now_ns)
+            watch = self._watch(name)
+            self._provider.observe_status(status, now_ns, watch.delay_ns if watch.is_falling_behind else 0)
             if watchdog_s:
                 self._provider.source_alive(name, now_ns, watchdog_s)
 

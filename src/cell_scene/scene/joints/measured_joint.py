@@ -34,6 +34,7 @@ class MeasuredJoint:
     top_reach: The same at its top speed, which rises if the joint is seen to keep up more.
     deadline_ns: Until then both hold with no new report.
     is_missing: It was reported, but has a gap now or is stale. ``last_position`` outlasts that.
+    moved_ns: When it was last measured in motion.
     """
 
     def __init__(self, joint: Joint, owner: Instance, travel: float, *, may_start_unasked: bool) -> None:
@@ -45,6 +46,7 @@ class MeasuredJoint:
         self.position: float | None = None
         self.last_position = 0.0
         self.is_missing = False
+        self.moved_ns = -NEVER
         self.seen_ns = self._lag_ns = 0
         self.seen_reach = self.top_reach = 0.0
         self.deadline_ns = NEVER
@@ -69,6 +71,8 @@ class MeasuredJoint:
             self.meter.advance(self.difference(position, before), now_ns - lag_ns)
             if now_ns > self.seen_ns:
                 self._ages.add(now_ns - self.seen_ns + self._lag_ns, now_ns)
+        if self.meter.speed:
+            self.moved_ns = now_ns - lag_ns
         if self.meter.kept_speed > self.top_speed * (1 + _ROUNDING):
             self.top_speed = _HEADROOM * self.meter.kept_speed
         self.position = self.last_position = position

@@ -1,4 +1,4 @@
-"""A stroke that completes during a gap in joint states waits for their return, which shows where it happened."""
+"""Whether it is known where a stroke happened. One that completes in a gap of the joint states waits for them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +20,14 @@ class Due(NamedTuple):
     instance: Instance
     event: Event
     was_blind: bool = False
+
+
+class _Running(NamedTuple):
+    """``was_left``: the report of its start was held up, and the hand had moved by the time that it came."""
+
+    capability: Capability
+    began_ns: int
+    was_left: bool
 
 
 @dataclass
@@ -56,21 +64,25 @@ class BlindStrokes:
         self._measured = joints.measurements.joints
         actuated = {joint for tracker in joints.trackers.values() for joint in tracker.actuated}
         self._is_undriven = ~cell.kinematics.driven_by(actuated)
-        self._running: dict[str, tuple[Capability, int]] = {}
+        self._running: dict[str, _Running] = {}
         self.waiting: dict[str, _Waiting] = {}
 
-    def hear(self, instance: Instance, event: Event, now_ns: int) -> list[Due]:
+    def hear(self, instance: Instance, event: Event, now_ns: int, late_ns: int) -> list[Due]:
         """Any event but a completion ends all waiting, since it may build on what was completed."""
         capability = event.capability
-        _, began_ns = self._running.pop(instance.name, (None, now_ns))
+        run = self._running.pop(instance.name, None)
         if event.happened is Happened.BEGAN and capability:
-            self._running[instance.name] = capability, now_ns
+            joints = self._joints_of(instance, capability) if late_ns else []
+            was_left = any(joint.moved_ns > now_ns - late_ns for joint in joints)
+            self._running[instance.name] = _Running(capability, now_ns, was_left)
         if event.happened is not Happened.FINISHED or capability is None:
             return [*self._end(list(self.waiting)), Due(instance, event)]
+        if run is not None and run.was_left:
+            return [Due(instance, event, was_blind=True)]
         if missing := self._missing_joints(instance, capability):
             before = {joint: joint.last_position for joint in missing}
             was_standing = not any(joint.meter.speed for joint in missing)
-            was_seen_running = all(joint.measured_ns >= began_ns for joint in missing)
+            was_seen_running = run is not None and all(joint.measured_ns >= run.began_ns for joint in missing)
             self.waiting[instance.name] = _Waiting(instance, capability, before, was_standing, was_seen_running)
             return []
         return [Due(instance, event)]
@@ -82,7 +94,7 @@ class BlindStrokes:
     def parts_at_stake(self) -> set[str]:
         """Those that a hand which we cannot see may be closing on, and so may hide."""
         strokes = [each.capability for each in self.waiting.values()]
-        for name, (capability, _) in self._running.items():
+        for name, (capability, *_) in self._running.items():
             if capability.attaches and self._missing_joints(self._cell.instances[name], capability):
                 strokes.append(capability)
         return {part for capability in strokes for part in capability.attaches}
@@ -96,12 +108,14 @@ class BlindStrokes:
         return [self.waiting.pop(name).due() for name in names]
 
     def _missing_joints(self, instance: Instance, capability: Capability) -> list[MeasuredJoint]:
-        """Of those that move the hand, or a part which the stroke handles."""
+        return [joint for joint in self._joints_of(instance, capability) if joint.is_missing]
+
+    def _joints_of(self, instance: Instance, capability: Capability) -> list[MeasuredJoint]:
+        """Those that move the hand, or a part which the stroke handles."""
         parts = {*capability.attaches, *capability.touches, *capability.releases}
         links = [grip.link for name, grip in self._attachments.by_object.items() if name in parts]
         if capability.attaches:
             links.append(capability.attach_link or instance.root_link)
         kinematics = self._cell.kinematics
         moves_them = kinematics.moved_by[[kinematics.link_row[link] for link in links]].any(axis=0)
-        joints = (self._measured[column] for column in np.flatnonzero(moves_them & self._is_undriven))
-        return [joint for joint in joints if joint.is_missing]
+        return [self._measured[column] for column in np.flatnonzero(moves_them & self._is_undriven)]

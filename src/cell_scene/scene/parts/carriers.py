@@ -47,7 +47,7 @@ class Carriers:
         matters_now = carries or self._blind_strokes.waiting or self.gripping.follows_any(self._robot_links)
         return -NEVER if matters_now else self.hiding.overdue_ns
 
-    def handle(self, events: Sequence[tuple[Instance, Event]], now_ns: int) -> None:
+    def handle(self, events: Sequence[tuple[Instance, Event]], now_ns: int, late_ns: int) -> None:
         """Acts on what has happened to runs of capabilities, and on those that waited for joint states."""
         if events or self._blind_strokes.waiting:
             self._follow_supports(now_ns)  # Jaws close on a part where its support has put it.
@@ -55,7 +55,7 @@ class Carriers:
         for due in self._blind_strokes.take_due():
             self._act_on(due, now_ns)
         for instance, event in events:
-            for due in self._blind_strokes.hear(instance, event, now_ns):
+            for due in self._blind_strokes.hear(instance, event, now_ns, late_ns):
                 self._act_on(due, now_ns)
 
     def review_hand(self, tracker: ModuleTracker, now_ns: int) -> None:

@@ -8,7 +8,7 @@ from cell_scene.scene.parts.attachments import Attachments
 from cell_scene.scene.parts.grip_padding import GripSlipPadding
 from cell_scene.scene.parts.hands import Hands, handles_parts
 from cell_scene.scene.parts.holds import Holds
-from cell_scene.scene.parts.reach import Reach, grips_of_the_same_hand
+from cell_scene.scene.parts.reach import UNMOVED_M, Reach, grips_of_the_same_hand
 
 
 class Gripping:
@@ -34,6 +34,7 @@ class Gripping:
     def handle(self, instance: Instance, event: Event, now_ns: int, *, was_blind: bool) -> None:
         """``was_blind``: the hand may have been anywhere when this happened."""
         capability = event.capability
+        run = self._grip_padding.runs.get(instance.name)
         if event.happened is not Happened.MAY_HAVE_RUN:
             self._grip_padding.end(instance.name, now_ns, has_finished=event.happened is Happened.FINISHED)
         if event.happened in (Happened.MAY_HAVE_RUN, Happened.LOST_TRACK):
@@ -44,6 +45,7 @@ class Gripping:
                 self.holds.loosen(instance.name, _undone_by(instance, capability), now_ns)
                 self.holds.begin(instance, capability, now_ns)
                 if instance.name in self.hands.can_carry and handles_parts(capability):
+                    self.hands.note_began(instance, capability)
                     self._grip_padding.begin(instance, capability, self.hands.released_by(instance, capability), now_ns)
             case Happened.FINISHED if capability:
                 self.complete(instance, capability, now_ns, was_blind=was_blind)
@@ -52,20 +54,24 @@ class Gripping:
             case Happened.MAY_HAVE_RUN if capability and handles_parts(capability):
                 if capability.attaches or self._attachments.held_by(instance.name):
                     self.hands.doubt(instance.name, f"{capability.name} may have run", now_ns)
-                if capability.attaches and not self._is_placed(instance, capability):
-                    self.hands.note_grip_anywhere(instance, capability)
             case Happened.INTERRUPTED if instance.holds_position or event.in_order:
                 if capability and handles_parts(capability):
                     self.hands.doubt(instance.name, f"{capability.name} was interrupted", now_ns)
             case Happened.INTERRUPTED | Happened.LOST_TRACK:
                 self.holds.loosen(instance.name, instance.capabilities, now_ns)
                 self.hands.doubt(instance.name, event.why, now_ns)
+        if event.happened in (Happened.MAY_HAVE_RUN, Happened.INTERRUPTED, Happened.LOST_TRACK):
+            unfinished = capability or (run and run.capability)
+            if unfinished and unfinished.attaches and not self._is_placed(instance, unfinished):
+                self.hands.note_grip_anywhere(instance, unfinished)
 
     def complete(self, instance: Instance, capability: Capability, now_ns: int, *, was_blind: bool = False) -> None:
         for undone in _undone_by(instance, capability):
             self.holds.end(instance.name, undone, now_ns)
         if capability.releases:
             self._release(instance, capability, now_ns, was_blind=was_blind)
+        for name in self.hands.left_behind(instance, capability, now_ns) if capability.attaches else ():
+            self._attachments.let_go(name, list(instance.links), now_ns, sure=False)
         self.holds.complete(instance, capability, now_ns)
         if not capability.attaches:
             return
@@ -103,6 +109,9 @@ class Gripping:
             return
         world_from_link, _ = self._attachments.link_pose(grip.link)
         for name in at_hand:
+            row = self._objects.index[name]
+            if not self._objects.held[row] and (carried_m := self.hands.carried_m(instance, name)) > UNMOVED_M:
+                self._objects.set_slip(row, max(self._objects.padding.slip_m[row], carried_m))
             world_from_object, _ = self._attachments.object_pose(name, now_ns)
             self._attachments.attach(name, grip.link, invert(world_from_link) @ world_from_object)
             self.hands.note_taken(instance, capability, name)

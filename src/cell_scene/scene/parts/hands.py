@@ -24,9 +24,10 @@ class _Doubt:
     """It is not known what one module holds.
 
     grips: The capabilities whose hand is still in doubt. A dual gripper has two hands.
-    last_sure: Where its parts were when the doubt began.
+    last_sure: Where its parts were when the doubt began, until they are moved from there.
     at_rest_ns: Since when its PLC has shown it at rest. A sighting from before that may be from before a grip.
     holds_something_unknown: A grip completed with no part, or several, at hand. No signal or camera can clear that.
+    was_open: Its signals have shown the hand open, while we believed that it held a part.
     """
 
     why: str
@@ -35,6 +36,7 @@ class _Doubt:
     last_sure: dict[str, Floats] = field(default_factory=dict)
     at_rest_ns: int = NEVER
     holds_something_unknown: bool = False
+    was_open: bool = False
 
 
 class _Signals(Enum):
@@ -56,6 +58,7 @@ class Hands:
         self._doubts: dict[str, _Doubt] = {}
         self._taken_by: dict[tuple[str, str], str] = {}
         self._refuted: dict[str, set[str]] = {}
+        self._last_begun: dict[str, Capability] = {}
         self.can_carry = frozenset(name for name, instance in cell.instances.items() if _can_carry(cell, instance))
         for name in sorted(self.can_carry):
             self.doubt(name, "nothing has shown it since the start", 0)
@@ -79,6 +82,9 @@ class Hands:
     def settle(self, instance: str) -> None:
         if (doubt := self._doubts.pop(instance, None)) is not None:
             doubt.unseen_grips.lose_what_may_have_moved(self._attachments.held_by(instance))
+
+    def note_began(self, instance: Instance, capability: Capability) -> None:
+        self._last_begun[instance.name] = capability
 
     def note_taken(self, instance: Instance, capability: Capability, name: str) -> None:
         self._taken_by[instance.name, name] = capability.name
@@ -115,11 +121,19 @@ class Hands:
         doubt = self._doubts.get(instance.name)
         if doubt is None or (hand and hand.isdisjoint(doubt.grips)):
             return True
-        if name not in doubt.last_sure:
-            return False
-        pose, _ = self._attachments.object_pose(name, now_ns)
-        radius_m = self._objects.radius_m[self._objects.index[name]]
-        return bool(displacement_bound(doubt.last_sure[name], pose, radius_m) <= UNMOVED_M)
+        self._forget_moved_parts(doubt, now_ns)
+        return name in doubt.last_sure
+
+    def left_behind(self, instance: Instance, capability: Capability, now_ns: int) -> list[str]:
+        """The parts that we believe in this hand, although it has been seen open and has moved."""
+        doubt = self._doubts.get(instance.name)
+        in_hand = self._in_hand(instance, capability) if doubt is not None and doubt.was_open else []
+        return [name for name in in_hand if not self.knows_place_of(name, instance, capability, now_ns)]
+
+    def carried_m(self, instance: Instance, name: str) -> float:
+        """How far a hand in doubt may have carried a part that we believe to be free."""
+        doubt = self._doubts.get(instance.name)
+        return 0.0 if doubt is None else doubt.unseen_grips.carried_m(name)
 
     def review(self, tracker: ModuleTracker, now_ns: int) -> None:
         """Signals and sightings can show, while the module is at rest, that what we believe is so or is not."""
@@ -128,10 +142,12 @@ class Hands:
         capabilities = [each for each in instance.capabilities.values() if handles_parts(each)]
         verdicts = {each.name: tracker.verdicts(each.postconditions) for each in capabilities}
         refuted_before = self._refuted.get(name, set())
-        self._refuted[name] = refuted = {each for each in verdicts if False in verdicts[each]}
+        refuted = {each for each in verdicts if False in verdicts[each]}
+        self._refuted[name] = refuted | {each for each in refuted_before if None in verdicts[each]}
         if (doubt := self._doubts.get(name)) is not None:
             is_at_rest = tracker.machine.state is not None and not tracker.machine.is_moving
             doubt.at_rest_ns = min(doubt.at_rest_ns, now_ns) if is_at_rest else NEVER
+            self._forget_moved_parts(doubt, now_ns)
             if not is_at_rest:
                 doubt.unseen_grips.note_parts_at_hand(instance, now_ns)
         if tracker.machine.is_moving:
@@ -144,11 +160,14 @@ class Hands:
                 self._settle_hand(instance, capability)
             elif signals is _Signals.DISAGREE and capability.name in refuted_before:
                 self.doubt(name, f"its signals show that {capability.name} has run unseen", now_ns)
+                if capability is not self._last_begun.get(name):
+                    self.note_grip_anywhere(instance, capability)
         held = self._attachments.held_by(name)
         for part in held:
             grips = {each.name for each in capabilities if part in each.attaches}
             if grips and grips <= refuted:
                 self.doubt(name, "a postcondition of its grip is false", now_ns)
+                self._doubts[name].was_open = True
         if name in self._doubts and not held and (name not in self.can_carry or self._is_seen_empty(tracker, now_ns)):
             self.settle(name)
 
@@ -164,6 +183,13 @@ class Hands:
     def _begin_doubt(self, instance: str, why: str) -> _Doubt:
         self._doubts[instance] = _Doubt(why, UnseenGrips(self._objects, self._attachments, self._reach))
         return self._doubts[instance]
+
+    def _forget_moved_parts(self, doubt: _Doubt, now_ns: int) -> None:
+        for name, sure in list(doubt.last_sure.items()):
+            pose, is_known = self._attachments.object_pose(name, now_ns)
+            radius_m = self._objects.radius_m[self._objects.index[name]]
+            if is_known and displacement_bound(sure, pose, radius_m) > UNMOVED_M:
+                del doubt.last_sure[name]
 
     def _compare(self, instance: Instance, capability: Capability) -> _Signals:
         in_hand = self._in_hand(instance, capability)

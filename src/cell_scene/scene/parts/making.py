@@ -28,14 +28,15 @@ class Making:
                 self._blanks[made.instance, made.capability].append((name, made.entity_id, made.fixture))
 
     def handle(self, instance: Instance, event: Event, now_ns: int) -> None:
-        may_have_run = event.happened in (Happened.BEGAN, Happened.MAY_HAVE_RUN, Happened.FINISHED)
-        if event.capability is None or not may_have_run:
+        """A module that we have lost track of may run any of its capabilities."""
+        if event.happened in (Happened.INTERRUPTED, Happened.FOUND_COMPLETE):
             return
-        for blank, finished, fixture in self._blanks.get((instance.name, event.capability.name), ()):
-            if self._is_in(blank, self._cell.instances[fixture]):
-                self._add(finished, blank, now_ns)
-                if event.happened is Happened.FINISHED:
-                    self._remove(blank, finished, now_ns)
+        for capability in [event.capability.name] if event.capability else instance.capabilities:
+            for blank, finished, fixture in self._blanks.get((instance.name, capability), ()):
+                if self._is_in(blank, self._cell.instances[fixture]):
+                    self._add(finished, blank, now_ns)
+                    if event.happened is Happened.FINISHED:
+                        self._remove(blank, finished, now_ns)
 
     def _is_in(self, name: str, fixture: Instance) -> bool:
         carriers = *self._attachments.holders_of(name), self._holds.clamps.get(name), self._supports.by_object.get(name)

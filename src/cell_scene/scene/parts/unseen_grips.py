@@ -1,6 +1,7 @@
 """A hand that is in doubt may carry off a part unseen. Once the doubt ends, such a part is no longer where it was."""
 
 from collections.abc import Iterable
+from math import inf
 from typing import NamedTuple
 
 from cell_scene.geometry.poses import Floats, displacement_bound, invert
@@ -44,19 +45,20 @@ class UnseenGrips:
     def lose_what_may_have_moved(self, held: Iterable[str]) -> None:
         """``held``: what the module turns out to hold. Such a part explains a grip."""
         objects = self._objects
-        names = {name for name, chance in self._at_hand.items() if self._may_have_moved(name, chance)}
+        names = {name for name in self._at_hand if self.carried_m(name) > UNMOVED_M}
         if self._anywhere.isdisjoint(held):
             names |= self._anywhere
         for row in (objects.index[name] for name in names):
             if not (objects.held[row] or objects.freshness.absent[row]):
                 objects.lose(row)
 
-    def _may_have_moved(self, name: str, chance: _Chance) -> bool:
+    def carried_m(self, name: str) -> float:
+        """How far a part may be from where we have it, if the hand took it when it was first at hand."""
         objects = self._objects
         row = objects.index[name]
-        if objects.is_seen_since(row, chance.last_ns):
-            return False
+        chance = self._at_hand.get(name)
+        if chance is None or objects.is_seen_since(row, chance.last_ns):
+            return 0.0
         link_pose, is_exact = self._attachments.link_pose(chance.link)
         carried = link_pose @ invert(chance.link_pose) @ objects.poses[row]
-        moved_m = float(displacement_bound(objects.poses[row], carried, objects.radius_m[row]))
-        return moved_m > UNMOVED_M or not is_exact
+        return float(displacement_bound(objects.poses[row], carried, objects.radius_m[row])) if is_exact else inf
