@@ -169,6 +169,23 @@ def test_a_hand_that_passes_a_part_while_its_plc_shows_it_at_rest_takes_nothing(
     assert live.run("release").trusted
 
 
+@pytest.mark.parametrize("lag_s", [0.1, 0.4])
+def test_a_quick_grip_waits_for_joint_states_that_come_late(unwatched, lag_s):
+    live = Live(unwatched)
+    live.run("release")
+    way_down = np.linspace(LIFTED, AT_PALLET, 30)
+    behind = round(lag_s / 0.02)
+    for number, arm in enumerate([*[LIFTED] * 30, *way_down, *[AT_PALLET] * 30]):
+        live.now_ns += to_ns(0.02)
+        live.provider.observe_joints(CELL.columns_of("robot1"), arm, live.now_ns, to_ns(lag_s))
+        live.provider.tick(live.now_ns)
+        if number == 60 - behind:  # The arm has just arrived.
+            live.run("grip")
+    snapshot = live.step(AT_PALLET)
+    assert (why(snapshot), list(snapshot.attachments)) == ([], ["part"])
+    assert off_m(snapshot) < 1e-4
+
+
 def test_a_pick_that_only_the_signals_show_leaves_the_part_lost(unwatched):
     live = standing_at(HOME, unwatched)
     live.say(State.IDLE, signals={"gripped": False})

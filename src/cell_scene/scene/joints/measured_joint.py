@@ -61,6 +61,12 @@ class MeasuredJoint:
         """When the last position was true."""
         return self.seen_ns - self._lag_ns
 
+    def lags_behind(self, time_ns: int) -> bool:
+        """Whether the last position is too old to stand for the one at that time."""
+        return self.position is not None and time_ns - self.measured_ns > (
+            0 if self.meter.speed else self._least_gap_ns
+        )
+
     def observe(self, position: float, now_ns: int, lag_ns: int) -> bool:
         """``lag_ns``: how old the position was on arrival. Returns whether anything has changed."""
         before = self.position

@@ -1,4 +1,4 @@
-"""Whether it is known where a stroke happened. One that completes in a gap of the joint states waits for them."""
+"""Whether it is known where a stroke happened. One that completes ahead of the joint states waits for them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,17 +32,18 @@ class _Running(NamedTuple):
 
 @dataclass
 class _Waiting:
-    """``before``: the last position of each joint that was missing when the stroke completed."""
+    """``before``: the last position of each of the ``joints`` that was missing when the stroke completed."""
 
     instance: Instance
-    capability: Capability
+    run: _Running
+    joints: list[MeasuredJoint]
     before: dict[MeasuredJoint, float]
     was_standing: bool
     was_seen_running: bool
 
     @property
     def is_over(self) -> bool:
-        return not any(joint.is_missing for joint in self.before)
+        return not any(joint.is_missing or joint.lags_behind(self.run.began_ns) for joint in self.joints)
 
     def due(self) -> Due:
         """A hand that stood during its stroke is padded for the way it has gone since, as for any late COMPLETE.
@@ -50,9 +51,9 @@ class _Waiting:
         One that was last seen moving may have gone further and come back, as in every pick.
         """
         moves = (abs(joint.difference(joint.last_position, before)) for joint, before in self.before.items())
-        has_stayed = self.is_over and max(moves) <= EXACT_RANGE
+        has_stayed = self.is_over and max(moves, default=0.0) <= EXACT_RANGE
         was_blind = not (self.was_standing and (self.was_seen_running or has_stayed))
-        return Due(self.instance, Event(Happened.FINISHED, self.capability), was_blind)
+        return Due(self.instance, Event(Happened.FINISHED, self.run.capability), was_blind)
 
 
 class BlindStrokes:
@@ -77,15 +78,21 @@ class BlindStrokes:
             self._running[instance.name] = _Running(capability, now_ns, was_left)
         if event.happened is not Happened.FINISHED or capability is None:
             return [*self._end(list(self.waiting)), Due(instance, event)]
-        if run is not None and run.was_left:
-            return [Due(instance, event, was_blind=True)]
-        if missing := self._missing_joints(instance, capability):
-            before = {joint: joint.last_position for joint in missing}
-            was_standing = not any(joint.meter.speed for joint in missing)
-            was_seen_running = run is not None and all(joint.measured_ns >= run.began_ns for joint in missing)
-            self.waiting[instance.name] = _Waiting(instance, capability, before, was_standing, was_seen_running)
-            return []
-        return [Due(instance, event)]
+        run = _Running(capability, now_ns, was_left=False) if run is None else run._replace(capability=capability)
+        joints = self._joints_of(instance, capability)
+        missing = [joint for joint in joints if joint.is_missing]
+        waiting = _Waiting(
+            instance,
+            run,
+            joints,
+            before={joint: joint.last_position for joint in missing},
+            was_standing=not any(joint.meter.speed for joint in missing),
+            was_seen_running=all(joint.measured_ns >= run.began_ns for joint in joints),
+        )
+        if run.was_left or waiting.is_over:
+            return [Due(instance, event, was_blind=run.was_left)]
+        self.waiting[instance.name] = waiting
+        return []
 
     def take_due(self) -> list[Due]:
         """The strokes whose joint states are back."""
@@ -93,22 +100,20 @@ class BlindStrokes:
 
     def parts_at_stake(self) -> set[str]:
         """Those that a hand which we cannot see may be closing on, and so may hide."""
-        strokes = [each.capability for each in self.waiting.values()]
+        strokes = [each.run.capability for each in self.waiting.values()]
         for name, (capability, *_) in self._running.items():
-            if capability.attaches and self._missing_joints(self._cell.instances[name], capability):
+            joints = self._joints_of(self._cell.instances[name], capability) if capability.attaches else []
+            if any(joint.is_missing for joint in joints):
                 strokes.append(capability)
         return {part for capability in strokes for part in capability.attaches}
 
     def reasons(self) -> Iterator[Reason]:
         for name, waiting in self.waiting.items():
-            text = f"{name}.{waiting.capability.name} has completed during a gap in the joint states."
-            yield Reason("SCENE_ATTACHMENT_UNKNOWN", name, f"{text} What it holds will be known when they return.")
+            text = f"{name}.{waiting.run.capability.name} has completed, but the joint states of that time are missing."
+            yield Reason("SCENE_ATTACHMENT_UNKNOWN", name, f"{text} What it holds will be known when they come.")
 
     def _end(self, names: list[str]) -> list[Due]:
         return [self.waiting.pop(name).due() for name in names]
-
-    def _missing_joints(self, instance: Instance, capability: Capability) -> list[MeasuredJoint]:
-        return [joint for joint in self._joints_of(instance, capability) if joint.is_missing]
 
     def _joints_of(self, instance: Instance, capability: Capability) -> list[MeasuredJoint]:
         """Those that move the hand, or a part which the stroke handles."""
