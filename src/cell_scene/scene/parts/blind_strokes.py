@@ -23,11 +23,11 @@ class Due(NamedTuple):
 
 
 class _Running(NamedTuple):
-    """``was_left``: the report of its start was held up, and the hand had moved by the time that it came."""
+    """``is_outdated``: the report of its start was held up, and the hand had moved by the time that it came."""
 
     capability: Capability
     began_ns: int
-    was_left: bool
+    is_outdated: bool
 
 
 @dataclass
@@ -64,7 +64,8 @@ class BlindStrokes:
         self._attachments = attachments
         self._measured = joints.measurements.joints
         actuated = {joint for tracker in joints.trackers.values() for joint in tracker.actuated}
-        self._is_undriven = ~cell.kinematics.driven_by(actuated)
+        is_leader = np.array([joint.mimic is None for joint in cell.kinematics.movable], dtype=bool)
+        self._needs_measuring = is_leader & ~cell.kinematics.driven_by(actuated)
         self._running: dict[str, _Running] = {}
         self.waiting: dict[str, _Waiting] = {}
 
@@ -74,11 +75,11 @@ class BlindStrokes:
         run = self._running.pop(instance.name, None)
         if event.happened is Happened.BEGAN and capability:
             joints = self._joints_of(instance, capability) if late_ns else []
-            was_left = any(joint.moved_ns > now_ns - late_ns for joint in joints)
-            self._running[instance.name] = _Running(capability, now_ns, was_left)
+            is_outdated = any(joint.moved_ns > now_ns - late_ns for joint in joints)
+            self._running[instance.name] = _Running(capability, now_ns, is_outdated)
         if event.happened is not Happened.FINISHED or capability is None:
             return [*self._end(list(self.waiting)), Due(instance, event)]
-        run = _Running(capability, now_ns, was_left=False) if run is None else run._replace(capability=capability)
+        run = _Running(capability, now_ns, is_outdated=False) if run is None else run._replace(capability=capability)
         joints = self._joints_of(instance, capability)
         missing = [joint for joint in joints if joint.is_missing]
         waiting = _Waiting(
@@ -89,8 +90,8 @@ class BlindStrokes:
             was_standing=not any(joint.meter.speed for joint in missing),
             was_seen_running=all(joint.measured_ns >= run.began_ns for joint in joints),
         )
-        if run.was_left or waiting.is_over:
-            return [Due(instance, event, was_blind=run.was_left)]
+        if run.is_outdated or waiting.is_over:
+            return [Due(instance, event, was_blind=run.is_outdated)]
         self.waiting[instance.name] = waiting
         return []
 
@@ -123,4 +124,4 @@ class BlindStrokes:
             links.append(capability.attach_link or instance.root_link)
         kinematics = self._cell.kinematics
         moves_them = kinematics.moved_by[[kinematics.link_row[link] for link in links]].any(axis=0)
-        return [self._measured[column] for column in np.flatnonzero(moves_them & self._is_undriven)]
+        return [self._measured[column] for column in np.flatnonzero(moves_them & self._needs_measuring)]
