@@ -59,6 +59,15 @@ def test_goes_straight_while_the_way_is_open_and_around_once_it_closes(smooth):
     assert (verdict(closing, joints, straight), verdict(closing, joints, around)) == ("blocked", "clear")
 
 
+@pytest.mark.slow
+def test_a_search_goes_on_while_its_paths_cut_a_corner_and_time_is_left():
+    """About one search in 250 needs more than four tries."""
+    closing = OfflineScene(gantry_cell()).begin("gate", "close")
+    for _ in range(400):
+        around = plan_to_joints(closing, "g", {"g__x_axis": 0.2}, options=PlanOptions(time_s=60))
+        assert around[-1].tolist() == [0.2, 0, 0]
+
+
 def test_a_short_move_can_be_smoothed():
     path = plan_to_joints(
         OfflineScene(workcell()).snapshot, "arm", {"arm__joint1": 0.01}, options=PlanOptions(smooth=True)

@@ -3,6 +3,7 @@
 The planners test only samples along a path, so none is returned until the checks have proved it clear.
 """
 
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -122,7 +123,7 @@ class _Scene:
         yield np.array([self.start, goals[0]])
         problem, slots = self._problem(goals)
         for goal in goals:
-            for step in _OMPL_STEPS:
+            for step in _ompl_steps(time_s):
                 if (path := solve_ompl(problem, self.start[slots], goal[slots], step, time_s)) is None:
                     break
                 yield self._filled(slots, path)
@@ -158,6 +159,14 @@ class _Scene:
     def _is_clear(self, path: Floats) -> bool:
         world = self.world
         return self._checker.check_trajectory(world.snapshot, world.joints, path, world.robot).verdict is Verdict.CLEAR
+
+
+def _ompl_steps(time_s: float) -> Iterator[float]:
+    """A path may cut a corner between even the finest samples, so those are tried again while there is time."""
+    deadline_s = time.monotonic() + time_s
+    yield from _OMPL_STEPS
+    while time.monotonic() < deadline_s:
+        yield _OMPL_STEPS[-1]
 
 
 def _subdivided(path: Floats) -> Floats:
