@@ -83,6 +83,17 @@ def test_ok_outlasts_the_provider_by_half_a_second(peers):
     assert not peers.ok_after(0.002, planner_goes_on)
 
 
+def test_one_heartbeat_that_a_stall_held_up_brings_no_trust_back(peers):
+    def planner_goes_on():
+        peers.report(peers.snapshot)
+
+    assert not peers.ok_after(2, planner_goes_on)
+    peers.beat()
+    assert not peers.ok_after(0, planner_goes_on)
+    peers.beat()
+    assert peers.ok_after(0, planner_goes_on)
+
+
 def test_ok_outlasts_a_silent_planner_by_half_a_second(peers):
     assert peers.ok_after(0.499, peers.beat)
     assert not peers.ok_after(0.002, peers.beat)

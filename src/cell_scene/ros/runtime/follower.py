@@ -55,6 +55,7 @@ class Follower:
         self._lease = Lease()
         self._lock = threading.Lock()
         self._polled_s = time.monotonic()
+        self._heard_s: float | None = None
         self._unread: tuple[bytes, Reason] | None = None
         self._view = View()
 
@@ -68,7 +69,10 @@ class Follower:
                 self._read(raw)
             for heartbeat in heartbeats:
                 self.provider_digest = heartbeat.digest
-                self._lease.hear(heartbeat.epoch, heartbeat.version, since_s + heartbeat.lease_s, since_s)
+                # The first after a silence may have been made before it, by a provider that stalled while sending.
+                if self._heard_s is None or self._polled_s - self._heard_s <= heartbeat.lease_s:
+                    self._lease.hear(heartbeat.epoch, heartbeat.version, since_s + heartbeat.lease_s, since_s)
+                self._heard_s = self._polled_s
             if (doubt := self._doubt()) is not self._view.doubt:
                 self._view = View(self._view.received, self._view.raw, doubt)
             return self._view
